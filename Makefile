@@ -1,0 +1,73 @@
+VERSION := 0.1.0
+
+# Each folder uses only those before it. CORE links without libcurl and libmicrohttpd.
+CORE := base cluster policy fabric filter score gang admit simulate report
+EDGE := kube server
+CORE_SOURCES := $(wildcard $(CORE:=/*.c))
+EDGE_SOURCES := $(wildcard $(EDGE:=/*.c))
+CMD_SOURCES := $(wildcard cmd/*.c)
+SUPPORT_SOURCES := $(wildcard tests/support/*.c)
+
+CORE_LIBS := -lcjson -lyaml -lcrypto -lm -pthread
+EDGE_LIBS := -lcurl -lmicrohttpd -lgnutls -lssl
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wformat=2 -Wstrict-prototypes -Werror
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -pthread -DTOPOGATE_VERSION='"$(VERSION)"'
+
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
+ASAN := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+TSAN := -O1 -g -fsanitize=thread
+
+.PHONY: all unit fuzz clean
+.SECONDARY:
+all: build/topogate
+
+# $(call flavour,FOLDER,COMPILER,FLAGS) builds the program and its libraries under FOLDER.
+define flavour
+$(1)/obj/%.o: %.c
+	@mkdir -p $$(@D)
+	$(2) $$(LANGUAGE) $$(if $$(filter tests/%,$$<),-Wall,$$(WARNINGS)) $$(CPPFLAGS) $(3) -MMD -MP -c $$< -o $$@
+$(1)/libcore.a: $$(CORE_SOURCES:%.c=$(1)/obj/%.o)
+$(1)/libedge.a: $$(EDGE_SOURCES:%.c=$(1)/obj/%.o)
+$(1)/libsupport.a: $$(SUPPORT_SOURCES:%.c=$(1)/obj/%.o)
+$(1)/libcore.a $(1)/libedge.a $(1)/libsupport.a:
+	@mkdir -p $$(@D) && rm -f $$@ && $$(AR) rcs $$@ $$^
+$(1)/topogate: $$(CMD_SOURCES:%.c=$(1)/obj/%.o) $(1)/libedge.a $(1)/libcore.a
+	$(2) $(3) $$(LDFLAGS) $$^ $$(EDGE_LIBS) $$(CORE_LIBS) -o $$@
+endef
+$(eval $(call flavour,build,$(CC),$(CFLAGS)))
+$(eval $(call flavour,build/asan,$(CC),$(ASAN)))
+$(eval $(call flavour,build/tsan,$(CC),$(TSAN)))
+$(eval $(call flavour,build/fuzz,clang,$(ASAN) -fsanitize=fuzzer-no-link))
+
+UNIT_TESTS := $(patsubst %.c,build/asan/%,$(wildcard tests/unit/test_*.c tests/unit/edge/test_*.c))
+
+build/asan/tests/unit/test_%: build/asan/obj/tests/unit/test_%.o build/asan/libsupport.a build/asan/libcore.a
+	@mkdir -p $(@D)
+	$(CC) $(ASAN) $^ -lcmocka $(CORE_LIBS) -o $@
+
+build/asan/tests/unit/edge/test_%: build/asan/obj/tests/unit/edge/test_%.o build/asan/libsupport.a build/asan/libedge.a build/asan/libcore.a
+	@mkdir -p $(@D)
+	$(CC) $(ASAN) $^ -lcmocka $(EDGE_LIBS) $(CORE_LIBS) -o $@
+
+unit: $(UNIT_TESTS)
+	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+FUZZ_TARGETS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 20
+
+build/fuzz/fuzz_%: build/fuzz/obj/tests/fuzz/fuzz_%.o build/fuzz/libedge.a build/fuzz/libcore.a
+	clang $(ASAN) -fsanitize=fuzzer $^ $(EDGE_LIBS) $(CORE_LIBS) -o $@
+
+fuzz: $(FUZZ_TARGETS:%=build/fuzz/fuzz_%)
+	@set -e; for name in $(FUZZ_TARGETS); do \
+		echo "fuzz $$name"; mkdir -p build/fuzz/corpus/$$name; \
+		build/fuzz/fuzz_$$name -max_total_time=$(FUZZ_SECONDS) -timeout=10 -verbosity=0 \
+			-artifact_prefix=build/fuzz/$$name- build/fuzz/corpus/$$name tests/fuzz/seeds/$$name; \
+	done
+
+clean:
+	rm -rf build
+
+-include deploy/packaging.mk tests/tests.mk tests/bench/bench.mk
+-include $(shell find build -name '*.d' 2>/dev/null)

@@ -1,0 +1,40 @@
+#include "base/alloc.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void *must(void *allocated)
+{
+    if (!allocated) {
+        fputs("topogate: out of memory\n", stderr);
+        abort();
+    }
+    return allocated;
+}
+
+void *xcalloc(size_t count, size_t size)
+{
+    return must(calloc(count ? count : 1, size));
+}
+
+void *xreallocarray(void *items, size_t count, size_t size)
+{
+    return must(reallocarray(items, count ? count : 1, size));
+}
+
+char *xstrdup(const char *text)
+{
+    return must(strdup(text));
+}
+
+char *xasprintf(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    return must(length < 0 ? NULL : text);
+}

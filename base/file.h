@@ -1,0 +1,16 @@
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct bytes {
+    char *data; /* followed by a NUL that `length` leaves out */
+    size_t length;
+};
+
+/* Reads a whole file of at most `limit` bytes into the arena. "-" is standard input. */
+bool file_read(struct arena *arena, const char *path, size_t limit, struct bytes *bytes,
+               struct error *error);
+
+/* `path` as seen from the folder that holds `file`. */
+char *file_beside(struct arena *arena, const char *file, const char *path);

@@ -1,0 +1,198 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+#include <stdlib.h>
+
+enum {
+    TREE_BYTES_PER_BYTE = 8,
+    TREE_BYTES_SPARE = 16 << 20,
+    FEW_KEYS = 12
+};
+
+/* cJSON's hooks are process-wide, so they look here to see whether this thread is parsing. */
+static _Thread_local struct {
+    struct arena *arena;
+    size_t limit;
+} parsing;
+
+static void *hook_allocate(size_t size)
+{
+    if (!parsing.arena)
+        return must(malloc(size));
+    return parsing.arena->used > parsing.limit ? NULL : arena_alloc(parsing.arena, 1, size);
+}
+
+static void hook_free(void *memory)
+{
+    if (!parsing.arena)
+        free(memory);
+}
+
+__attribute__((constructor)) static void install_hooks(void)
+{
+    cJSON_InitHooks(&(cJSON_Hooks){hook_allocate, hook_free});
+}
+
+/* A C string would end at \u0000, and hide the rest from every check. */
+static const char *without_escaped_nul(struct arena *arena, const char *text, size_t length)
+{
+    static const char nul[] = "\\u0000";
+    enum {
+        NUL_LENGTH = sizeof nul - 1
+    };
+    if (!memchr(text, '\\', length) || !memmem(text, length, nul, NUL_LENGTH))
+        return text;
+    char *copy = arena_strndup(arena, text, length);
+    for (char *at = copy; (at = strchr(at, '\\')) && at[1]; at += 2)
+        if (strncmp(at, nul, NUL_LENGTH) == 0)
+            memcpy(at, "\\ufffd", NUL_LENGTH); // NOLINT(bugprone-not-null-terminated-result)
+    return copy;
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp((*(const cJSON *const *)a)->string, (*(const cJSON *const *)b)->string);
+}
+
+static const cJSON *duplicate_among_many(const cJSON *object, size_t count)
+{
+    struct arena scratch = {0};
+    const cJSON **members = ARENA_NEW(&scratch, const cJSON *, count);
+    size_t filled = 0;
+    JSON_EACH (member, object)
+        members[filled++] = member;
+    qsort(members, count, sizeof(const cJSON *), compare_keys);
+    const char *repeated = NULL;
+    for (size_t i = 1; i < count && !repeated; i++)
+        if (compare_keys(&members[i - 1], &members[i]) == 0)
+            repeated = members[i]->string;
+    arena_free(&scratch);
+
+    const cJSON *last = NULL;
+    JSON_EACH (member, repeated ? object : NULL)
+        if (strcmp(member->string, repeated) == 0)
+            last = member;
+    return last;
+}
+
+const cJSON *json_duplicate_key(const cJSON *object)
+{
+    size_t count = (size_t)cJSON_GetArraySize(object);
+    if (count > FEW_KEYS)
+        return duplicate_among_many(object, count);
+    JSON_EACH (member, object)
+        for (const cJSON *later = member->next; later; later = later->next)
+            if (*member->string == *later->string && strcmp(member->string, later->string) == 0)
+                return later;
+    return NULL;
+}
+
+static bool check_tree(const cJSON *node, int depth, struct error *error)
+{
+    if (depth > JSON_MAX_DEPTH)
+        return error_set(error, "JSON is nested deeper than the limit of %d", JSON_MAX_DEPTH);
+    const cJSON *duplicate = cJSON_IsObject(node) ? json_duplicate_key(node) : NULL;
+    if (duplicate)
+        return error_set(error, "JSON has the key \"%.100s\" twice", duplicate->string);
+    JSON_EACH (child, node)
+        if (child->child && !check_tree(child, depth + 1, error))
+            return false;
+    return true;
+}
+
+const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *error)
+{
+    if (length == 0 || memchr(text, '\0', length)) {
+        error_format(error, "not JSON: it %s", length ? "holds a NUL byte" : "is empty");
+        return NULL;
+    }
+    text = without_escaped_nul(arena, text, length);
+
+    const char *end = text;
+    parsing.arena = arena;
+    parsing.limit = arena->used + length * TREE_BYTES_PER_BYTE + TREE_BYTES_SPARE;
+    const cJSON *root = cJSON_ParseWithLengthOpts(text, length, &end, false);
+    parsing.arena = NULL;
+
+    while (root && end < text + length && strchr(" \t\r\n", *end))
+        end++;
+    if (!root && arena->used > parsing.limit)
+        error_format(error, "JSON has more values than the limit for its size");
+    else if (!root)
+        error_format(error, "not JSON, or nested too deeply, at byte %td", end - text);
+    else if (end < text + length)
+        error_format(error, "text follows the JSON value at byte %td", end - text);
+    else if (check_tree(root, 1, error))
+        return root;
+    return NULL;
+}
+
+static const cJSON *member_named(const cJSON *object, const char *key, size_t length)
+{
+    JSON_EACH (member, cJSON_IsObject(object) ? object : NULL)
+        if (*member->string == *key && strncmp(member->string, key, length) == 0 &&
+            !member->string[length])
+            return cJSON_IsNull(member) ? NULL : member;
+    return NULL;
+}
+
+const cJSON *json_get(const cJSON *object, const char *key)
+{
+    return member_named(object, key, strlen(key));
+}
+
+const cJSON *json_at(const cJSON *object, const char *path)
+{
+    for (const char *dot; (dot = strchr(path, '.')); path = dot + 1)
+        object = member_named(object, path, (size_t)(dot - path));
+    return json_get(object, path);
+}
+
+const char *json_string_at(const cJSON *object, const char *path)
+{
+    return cJSON_GetStringValue(json_at(object, path));
+}
+
+/* The length of the character at `at` if JSON may hold it as it is, else 0. */
+static size_t plain_length(const unsigned char *at)
+{
+    if (*at < 0x80)
+        return *at >= 0x20 && *at != '"' && *at != '\\' && *at != 0x7f;
+    size_t length = *at < 0xc2 ? 0 : *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : *at < 0xf5 ? 4 : 0;
+    for (size_t i = 1; i < length; i++)
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+    bool overlong = (*at == 0xe0 && at[1] < 0xa0) || (*at == 0xf0 && at[1] < 0x90);
+    bool no_character = (*at == 0xed && at[1] >= 0xa0) || (*at == 0xf4 && at[1] >= 0x90);
+    return overlong || no_character ? 0 : length;
+}
+
+void json_write_string(FILE *out, const char *text)
+{
+    if (!text) {
+        fputs("null", out);
+        return;
+    }
+    putc_unlocked('"', out);
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        const unsigned char *run = at;
+        for (size_t length; (length = plain_length(at));)
+            at += length;
+        fwrite_unlocked(run, 1, (size_t)(at - run), out);
+        if (!*at)
+            break;
+        if (*at == '"' || *at == '\\')
+            fprintf(out, "\\%c", *at);
+        else
+            fprintf(out, "\\u%04x", *at < 0x80 ? *at : 0xfffd);
+    }
+    putc_unlocked('"', out);
+}
+
+char *json_print(cJSON *built)
+{
+    char *text = must(cJSON_PrintUnformatted(built));
+    cJSON_Delete(built);
+    return text;
+}

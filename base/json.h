@@ -1,0 +1,44 @@
+/*
+ * cJSON with its traps closed. Parsed trees live in an arena and are read-only: never pass one to
+ * cJSON_Delete. Trees built with cJSON_Create* are ordinary, and json_print frees them.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+#include <cjson/cJSON.h>
+#include <stdio.h>
+
+enum {
+    JSON_MAX_DEPTH = 100
+};
+
+/*
+ * Refuses trailing text, duplicate keys, nesting past JSON_MAX_DEPTH, and a tree that would take
+ * more than 8 bytes for each byte of text, plus 16 MiB. \u0000 reads as U+FFFD.
+ */
+const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *error);
+
+/* The later of two members of `object` with the same key, or NULL. */
+const cJSON *json_duplicate_key(const cJSON *object);
+
+/* Case-sensitive. NULL if `object` is not an object, or if the member is absent or null. */
+const cJSON *json_get(const cJSON *object, const char *key);
+/* json_get along a path of plain keys, such as "spec.template.metadata". */
+const cJSON *json_at(const cJSON *object, const char *path);
+/* NULL unless the value at `path` is a string. */
+const char *json_string_at(const cJSON *object, const char *path);
+
+#define JSON_EACH(item, parent)                                                                    \
+    for (const cJSON *item = json_first(parent); (item); (item) = (item)->next) // NOLINT
+
+static inline const cJSON *json_first(const cJSON *parent)
+{
+    return parent ? parent->child : NULL;
+}
+
+/* Quoted and escaped; bytes that are not UTF-8 become U+FFFD. NULL writes null. */
+void json_write_string(FILE *out, const char *text);
+/* Prints a built tree compactly, and deletes it. The caller frees the text. */
+char *json_print(cJSON *built);

@@ -1,0 +1,106 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+bool text_starts_with(const char *text, const char *prefix)
+{
+    return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool text_to_int(const char *text, int64_t least, int64_t most, int64_t *value)
+{
+    if (!text || !isdigit((unsigned char)text[*text == '-' || *text == '+']))
+        return false;
+    char *end = NULL;
+    errno = 0;
+    long long parsed = strtoll(text, &end, 10);
+    if (errno || *end || parsed < least || parsed > most)
+        return false;
+    *value = parsed;
+    return true;
+}
+
+int text_compare_naturally(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    enum {
+        LONGEST = 64
+    };
+    size_t a_length = strnlen(a, LONGEST);
+    size_t b_length = strnlen(b, LONGEST);
+    size_t row[LONGEST + 1];
+    for (size_t j = 0; j <= b_length; j++)
+        row[j] = j;
+    for (size_t i = 1; i <= a_length; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= b_length; j++) {
+            bool differ = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+            size_t replaced = diagonal + differ;
+            diagonal = row[j];
+            row[j] = MIN(replaced, MIN(row[j], row[j - 1]) + 1);
+        }
+    }
+    return row[b_length];
+}
+
+const char *text_nearest(const char *text, const char *const *candidates)
+{
+    const char *nearest = NULL;
+    size_t least = SIZE_MAX;
+    for (; *candidates; candidates++) {
+        size_t distance = edit_distance(text, *candidates);
+        if (distance < least) {
+            least = distance;
+            nearest = *candidates;
+        }
+    }
+    return nearest;
+}
+
+void text_write_printable(FILE *out, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        bool c1_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+        at += c1_control;
+        if (c1_control || iscntrl(*at))
+            fprintf(out, "\\x%02x", *at);
+        else
+            fputc(*at, out);
+    }
+}
+
+bool strings_contain(const struct strings *strings, const char *text)
+{
+    for (size_t i = 0; i < strings->count; i++)
+        if (text_equal(strings->items[i], text))
+            return true;
+    return false;
+}
+
+bool strings_match(const struct strings *patterns, const char *text)
+{
+    for (size_t i = 0; text && i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], text, 0) == 0)
+            return true;
+    return false;
+}
+
+char *strings_join(struct arena *arena, const struct strings *strings, const char *separator)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < strings->count; i++)
+        size += strlen(strings->items[i]) + strlen(separator);
+    char *joined = arena_alloc(arena, size, 1);
+    char *end = joined;
+    for (size_t i = 0; i < strings->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), strings->items[i]);
+    return joined;
+}

@@ -1,0 +1,35 @@
+/* Strings, lists of strings, and numbers as text. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+struct strings {
+    const char **items;
+    size_t count;
+};
+
+/* NULL equals only NULL. */
+static inline bool text_equal(const char *a, const char *b)
+{
+    return a == b || (a && b && strcmp(a, b) == 0);
+}
+
+bool text_starts_with(const char *text, const char *prefix);
+/* A whole decimal number from `least` to `most`, and nothing else. */
+bool text_to_int(const char *text, int64_t least, int64_t most, int64_t *value);
+/* Orders "r2" before "r10". For qsort on an array of strings. */
+int text_compare_naturally(const void *a, const void *b);
+/* The candidate that is the fewest edits away. `candidates` ends with NULL. */
+const char *text_nearest(const char *text, const char *const *candidates);
+/* Writes users' text for a terminal, with control characters as \xNN. */
+void text_write_printable(FILE *out, const char *text);
+
+bool strings_contain(const struct strings *strings, const char *text);
+/* Whether one of the shell patterns, such as "mlx5_*", matches. `*` also matches a slash. */
+bool strings_match(const struct strings *patterns, const char *text);
+char *strings_join(struct arena *arena, const struct strings *strings, const char *separator);

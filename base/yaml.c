@@ -1,0 +1,352 @@
+#include "base/yaml.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <stdlib.h>
+#include <uthash.h>
+#include <yaml.h>
+
+struct anchor {
+    const cJSON *node;
+    size_t values;
+    int height;
+    UT_hash_handle hh;
+};
+
+struct loader {
+    yaml_parser_t parser;
+    yaml_event_t event;
+    struct arena *arena;
+    const char *file;
+    const char *text;
+    size_t length;
+    struct anchor *anchors;
+    size_t values;         /* so far, with aliases expanded */
+    size_t aliased_values; /* those that aliases added */
+    int deepest;           /* within the value being loaded */
+    struct error *error;
+};
+
+static int event_line(const struct loader *loader)
+{
+    return (int)loader->event.start_mark.line + 1;
+}
+
+#define fail_at(loader, line, format, ...)                                                         \
+    error_set((loader)->error, "%s:%d: " format, (loader)->file, (line), ##__VA_ARGS__)
+
+static bool advance(struct loader *loader)
+{
+    yaml_event_delete(&loader->event);
+    const yaml_parser_t *parser = &loader->parser;
+    if (yaml_parser_parse(&loader->parser, &loader->event))
+        return true;
+
+    int line = (int)parser->problem_mark.line + 1;
+    if (parser->error == YAML_READER_ERROR)
+        for (size_t i = 0; i < parser->problem_offset && i < loader->length; i++)
+            line += loader->text[i] == '\n';
+    if (!parser->context)
+        return fail_at(loader, line, "not valid YAML: %s", parser->problem);
+    return fail_at(loader, line, "not valid YAML: %s %s from line %zu", parser->problem,
+                   parser->context, parser->context_mark.line + 1);
+}
+
+static bool is_one_of(const char *text, const char *const *words)
+{
+    for (; *words; words++)
+        if (**words == *text && strcmp(*words, text) == 0)
+            return true;
+    return false;
+}
+
+static bool plain_number(const char *text, double *value)
+{
+    char digits[64];
+    size_t length = 0;
+    if (!*text || !strchr("+-.0123456789", *text) || strlen(text) >= sizeof digits)
+        return false;
+    for (; *text; text++)
+        if (*text != '_')
+            digits[length++] = *text;
+    digits[length] = '\0';
+
+    char *end = NULL;
+    bool octal = text_starts_with(digits, "0o");
+    *value = (double)strtoll(digits + (octal ? 2 : 0), &end, octal ? 8 : 0);
+    if (*end && strspn(digits, "+-.0123456789eE") == length)
+        *value = strtod(digits, &end);
+    return !*end && *value < 1e308 && *value > -1e308;
+}
+
+static int plain_type(const char *text, double *number)
+{
+    static const char *const nulls[] = {"", "~", "null", "Null", "NULL", NULL};
+    static const char *const truths[] = {"true", "True", "TRUE", "yes", "Yes", "YES",
+                                         "on",   "On",   "ON",   "y",   "Y",   NULL};
+    static const char *const falsehoods[] = {"false", "False", "FALSE", "no", "No", "NO",
+                                             "off",   "Off",   "OFF",   "n",  "N",  NULL};
+    if (is_one_of(text, nulls))
+        return cJSON_NULL;
+    if (is_one_of(text, truths))
+        return cJSON_True;
+    if (is_one_of(text, falsehoods))
+        return cJSON_False;
+    return plain_number(text, number) ? cJSON_Number : cJSON_String;
+}
+
+static bool load_scalar(struct loader *loader, cJSON *node)
+{
+    const char *text = (const char *)loader->event.data.scalar.value;
+    const char *tag = (const char *)loader->event.data.scalar.tag;
+    size_t length = loader->event.data.scalar.length;
+    if (strlen(text) != length)
+        return fail_at(loader, event_line(loader), "a string holds a NUL character");
+    if (text_equal(tag, "tag:yaml.org,2002:binary"))
+        return fail_at(loader, event_line(loader), "!!binary is not supported; write the text");
+    bool typed = tag ? text_starts_with(tag, "tag:yaml.org,2002:") && !text_equal(tag, YAML_STR_TAG)
+                     : loader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+    node->valuestring = arena_strndup(loader->arena, text, length);
+    node->type = typed ? plain_type(text, &node->valuedouble) : cJSON_String;
+    return true;
+}
+
+/* An alias shares its anchor's children. An anchor is known only once whole, so no cycle forms. */
+static bool load_alias(struct loader *loader, cJSON *node, int depth)
+{
+    const char *name = (const char *)loader->event.data.alias.anchor;
+    struct anchor *anchor = NULL;
+    HASH_FIND_STR(loader->anchors, name, anchor);
+    if (!anchor)
+        return fail_at(loader, event_line(loader), "*%s names no complete anchor above it", name);
+    loader->values += anchor->values;
+    loader->aliased_values += anchor->values;
+    loader->deepest = depth + anchor->height;
+    if (loader->aliased_values > YAML_MAX_ALIASED_VALUES)
+        return fail_at(loader, event_line(loader), "aliases expand past the limit of %d values",
+                       YAML_MAX_ALIASED_VALUES);
+    *node = *anchor->node;
+    return true;
+}
+
+static void append(cJSON *parent, cJSON *child)
+{
+    /* As in cJSON, the first child's `prev` is the last child. */
+    child->next = NULL;
+    child->prev = parent->child ? parent->child->prev : child;
+    if (parent->child)
+        parent->child->prev->next = child;
+    else
+        parent->child = child;
+    parent->child->prev = child;
+}
+
+static cJSON *load_value(struct loader *loader, int depth);
+
+static bool load_sequence(struct loader *loader, cJSON *node, int depth)
+{
+    node->type = cJSON_Array;
+    while (advance(loader)) {
+        if (loader->event.type == YAML_SEQUENCE_END_EVENT)
+            return true;
+        cJSON *item = load_value(loader, depth + 1);
+        if (!item)
+            return false;
+        append(node, item);
+    }
+    return false;
+}
+
+/* Keys written in the mapping win over merged ones, and earlier merged ones over later. */
+static bool merge(struct loader *loader, cJSON *node, const cJSON *source)
+{
+    if (!cJSON_IsObject(source))
+        return fail_at(loader, yaml_line(source), "<< takes a mapping or a list of mappings");
+    JSON_EACH (member, source) {
+        /* Each lookup walks the mapping, so it counts against the limit as a sixteenth of it. */
+        loader->aliased_values += (size_t)cJSON_GetArraySize(node) / 16;
+        if (loader->aliased_values > YAML_MAX_ALIASED_VALUES)
+            return fail_at(loader, yaml_line(source), "<< merges past the limit of %d values",
+                           YAML_MAX_ALIASED_VALUES);
+        if (!cJSON_GetObjectItemCaseSensitive(node, member->string)) {
+            cJSON *copy = ARENA_NEW(loader->arena, cJSON, 1);
+            *copy = *member;
+            append(node, copy);
+        }
+    }
+    return true;
+}
+
+static bool finish_mapping(struct loader *loader, cJSON *node, const cJSON *merged)
+{
+    const cJSON *duplicate = json_duplicate_key(node);
+    if (duplicate)
+        return fail_at(loader, yaml_line(duplicate), "duplicate key \"%s\", first set on line %d",
+                       duplicate->string,
+                       yaml_line(cJSON_GetObjectItemCaseSensitive(node, duplicate->string)));
+    if (merged && !cJSON_IsArray(merged))
+        return merge(loader, node, merged);
+    JSON_EACH (source, merged)
+        if (!merge(loader, node, source))
+            return false;
+    return true;
+}
+
+static bool load_mapping(struct loader *loader, cJSON *node, int depth)
+{
+    const cJSON *merged = NULL;
+    node->type = cJSON_Object;
+    while (advance(loader)) {
+        if (loader->event.type == YAML_MAPPING_END_EVENT)
+            return finish_mapping(loader, node, merged);
+        bool plain = loader->event.type == YAML_SCALAR_EVENT &&
+                     loader->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
+        const cJSON *key = load_value(loader, depth + 1);
+        if (key && !key->valuestring)
+            return fail_at(loader, yaml_line(key),
+                           "a key must be text; is this a template that was not rendered?");
+        cJSON *value = key && advance(loader) ? load_value(loader, depth + 1) : NULL;
+        if (!value)
+            return false;
+        value->string = key->valuestring;
+        value->valueint = yaml_line(key);
+        if (!plain || !text_equal(value->string, "<<"))
+            append(node, value);
+        else if (merged)
+            return fail_at(loader, yaml_line(key), "duplicate key <<; write <<: [*a, *b]");
+        else
+            merged = value;
+    }
+    return false;
+}
+
+static const char *anchor_name(const yaml_event_t *event)
+{
+    return (
+        const char *)(event->type == YAML_SCALAR_EVENT           ? event->data.scalar.anchor
+                      : event->type == YAML_SEQUENCE_START_EVENT ? event->data.sequence_start.anchor
+                      : event->type == YAML_MAPPING_START_EVENT  ? event->data.mapping_start.anchor
+                                                                 : NULL);
+}
+
+static void remember(struct loader *loader, const char *name, struct anchor found)
+{
+    struct anchor *anchor = ARENA_NEW(loader->arena, struct anchor, 1);
+    struct anchor *replaced = NULL;
+    *anchor = found;
+    HASH_FIND_STR(loader->anchors, name, replaced);
+    if (replaced)
+        HASH_DEL(loader->anchors, replaced);
+    HASH_ADD_KEYPTR(hh, loader->anchors, name, strlen(name), anchor);
+}
+
+static cJSON *load_value(struct loader *loader, int depth)
+{
+    int line = event_line(loader);
+    const char *name = arena_strdup(loader->arena, anchor_name(&loader->event));
+    size_t values_before = loader->values++;
+    int deepest_before = loader->deepest;
+    loader->deepest = depth;
+
+    cJSON *node = ARENA_NEW(loader->arena, cJSON, 1);
+    yaml_event_type_t type = loader->event.type;
+    bool ok = depth > JSON_MAX_DEPTH              ? true
+              : type == YAML_SCALAR_EVENT         ? load_scalar(loader, node)
+              : type == YAML_ALIAS_EVENT          ? load_alias(loader, node, depth)
+              : type == YAML_SEQUENCE_START_EVENT ? load_sequence(loader, node, depth)
+                                                  : load_mapping(loader, node, depth);
+    if (ok && loader->deepest > JSON_MAX_DEPTH)
+        ok = fail_at(loader, line, "nested deeper than the limit of %d", JSON_MAX_DEPTH);
+    if (!ok)
+        return NULL;
+
+    node->string = NULL;
+    node->valueint = line;
+    if (name)
+        remember(loader, name,
+                 (struct anchor){.node = node,
+                                 .values = loader->values - values_before,
+                                 .height = loader->deepest - depth});
+    if (loader->deepest < deepest_before)
+        loader->deepest = deepest_before;
+    return node;
+}
+
+static bool load_stream(struct loader *loader, struct documents *documents)
+{
+    while (advance(loader)) {
+        if (loader->event.type == YAML_STREAM_END_EVENT)
+            return true;
+        if (loader->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        const cJSON *root = advance(loader) ? load_value(loader, 1) : NULL;
+        if (!root)
+            return false;
+        if (!cJSON_IsNull(root))
+            *ARENA_PUSH(loader->arena, documents->items, documents->count) = root;
+    }
+    return false;
+}
+
+bool yaml_parse(struct arena *arena, const char *file, const char *text, size_t length,
+                struct documents *documents, struct error *error)
+{
+    struct loader loader = {
+        .arena = arena, .file = file, .text = text, .length = length, .error = error};
+    if (!yaml_parser_initialize(&loader.parser))
+        must(NULL);
+    yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text, length);
+    *documents = (struct documents){0};
+    bool ok = load_stream(&loader, documents);
+    HASH_CLEAR(hh, loader.anchors);
+    yaml_event_delete(&loader.event);
+    yaml_parser_delete(&loader.parser);
+    return ok;
+}
+
+bool yaml_read_file(struct arena *arena, const char *path, struct documents *documents,
+                    struct error *error)
+{
+    struct arena scratch = {0};
+    struct bytes bytes;
+    bool ok = file_read(&scratch, path, YAML_MAX_BYTES, &bytes, error) &&
+              yaml_parse(arena, path, bytes.data, bytes.length, documents, error);
+    arena_free(&scratch);
+    return ok;
+}
+
+static bool add_objects(struct arena *arena, const char *path, const cJSON *node,
+                        struct documents *objects, struct error *error)
+{
+    const char *kind = json_string_at(node, "kind");
+    if (!kind || !json_string_at(node, "apiVersion"))
+        return error_set(error, "%s:%d: not a Kubernetes object: it has no %s", path,
+                         yaml_line(node), kind ? "apiVersion" : "kind");
+    size_t length = strlen(kind);
+    if (length < 4 || strcmp(kind + length - 4, "List") != 0 ||
+        (length > 4 && !json_get(node, "items"))) {
+        *ARENA_PUSH(arena, objects->items, objects->count) = node;
+        return true;
+    }
+    const cJSON *items = json_get(node, "items");
+    if (items && !cJSON_IsArray(items))
+        return error_set(error, "%s:%d: items must be a list", path, yaml_line(items));
+    JSON_EACH (item, items)
+        if (!add_objects(arena, path, item, objects, error))
+            return false;
+    return true;
+}
+
+bool yaml_read_objects(struct arena *arena, const char *path, struct documents *objects,
+                       struct error *error)
+{
+    struct documents documents;
+    *objects = (struct documents){0};
+    if (!yaml_read_file(arena, path, &documents, error))
+        return false;
+    for (size_t i = 0; i < documents.count; i++)
+        if (!add_objects(arena, path, documents.items[i], objects, error))
+            return false;
+    return true;
+}

@@ -1,0 +1,36 @@
+/*
+ * YAML (and so JSON) files as read-only cJSON trees in an arena, typed as Kubernetes types them:
+ * plain `yes`, `off` and `0644` are not strings. Anchors and `<<` work, and a duplicate key is an
+ * error. Every scalar keeps its text in `valuestring`. Errors start with "FILE:LINE: ".
+ */
+#pragma once
+
+#include "base/json.h"
+
+enum {
+    YAML_MAX_BYTES = 256 << 20,
+    YAML_MAX_ALIASED_VALUES = 1000000, /* values that aliases may add to one file */
+};
+
+struct documents {
+    const cJSON **items; /* empty documents are left out */
+    size_t count;
+};
+
+bool yaml_parse(struct arena *arena, const char *file, const char *text, size_t length,
+                struct documents *documents, struct error *error);
+bool yaml_read_file(struct arena *arena, const char *path, struct documents *documents,
+                    struct error *error);
+
+/*
+ * Reads a file of Kubernetes objects. Lists are opened, and each object has a string `kind` and
+ * `apiVersion`.
+ */
+bool yaml_read_objects(struct arena *arena, const char *path, struct documents *objects,
+                       struct error *error);
+
+/* The line of a value that came from this reader; for a member of a mapping, its key's. */
+static inline int yaml_line(const cJSON *node)
+{
+    return node->valueint;
+}
