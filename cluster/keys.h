@@ -1,0 +1,24 @@
+/* The labels and annotations that topogate reads and writes. */
+#pragma once
+
+#define KEY_GANG "topogate.io/gang" /* also the name of the scheduling gate */
+#define KEY_GANG_SIZE "topogate.io/gang-size"
+#define KEY_RANK "topogate.io/rank"
+#define KEY_REQUIRED_LEVEL "topogate.io/required-level"
+#define KEY_SEGMENT_SIZE "topogate.io/segment-size"
+#define KEY_SEGMENT_LEVEL "topogate.io/segment-level"
+#define KEY_PATIENCE "topogate.io/patience"
+
+/* Written on pods by the server. */
+#define KEY_NODE "topogate.io/node"
+#define KEY_PLAN "topogate.io/plan"
+#define KEY_WAITING "topogate.io/waiting"
+
+/* On nodes. */
+#define KEY_HEALTH "topogate.io/health"
+#define KEY_NODE_HEALTH "health.topogate.io/node"
+#define KEY_FABRIC_HEALTH "health.topogate.io/fabric"
+#define KEY_UPLINK "topogate.io/uplink"
+#define KEY_NVLINK_GROUP_SIZE "topogate.io/nvlink-group-size"
+#define KEY_RAIL_COUNT "rdma-rail-count"
+#define KEY_GPU_PRODUCT "nvidia.com/gpu.product"

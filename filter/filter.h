@@ -1,0 +1,45 @@
+/* Which nodes may hold a pod, free room aside. One predicate a file. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "policy/policy.h"
+
+/* What the predicates need of one pod, worked out once for all nodes. It lives in the arena. */
+struct filter;
+const struct filter *filter_new(struct arena *arena, const struct cluster *cluster,
+                                const struct policy *policy, const struct pod *pod);
+
+/*
+ * NULL if the host may hold the pod, else the cause as a constant phrase, such as "has a taint that
+ * the pod does not tolerate". With LOAD_RESIDENT, other workloads' pods are not in the way.
+ */
+const char *filter_host(const struct filter *filter, const struct host *host, enum load load);
+/* The same for the rules that the scheduler does not know: health and trust zones. */
+const char *filter_host_by_policy(const struct filter *filter, const struct host *host);
+
+/* Whether two pods may use the same nodes, and bind their gang in the same way. */
+bool filter_same(const struct pod *a, const struct pod *b);
+
+/* What a pod's required affinity asks of the members of its own gang. */
+struct self_rules {
+    struct strings together; /* node labels: all members share one value of each */
+    struct strings apart;    /* node labels: no two members share a value */
+    bool one_per_node;       /* by a host port, say */
+};
+
+struct self_rules filter_self_rules(struct arena *arena, const struct pod *pod);
+
+enum health {
+    HEALTH_OK,
+    HEALTH_DEGRADED,
+    HEALTH_FAILED
+};
+
+struct host_health {
+    enum health health;
+    bool uplink_degraded;
+    const char *cause; /* the signal, or NULL */
+};
+
+/* Current once world_fleet has run. */
+struct host_health host_health(const struct host *host);

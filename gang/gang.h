@@ -1,0 +1,45 @@
+/* A gang as it stands now. It lives in an arena and borrows from the world, until the next change.
+ */
+#pragma once
+
+#include "cluster/cluster.h"
+
+struct member {
+    const struct pod *pod; /* for an expected member, a stand-in of the same shape */
+    bool expected;         /* its pod does not exist yet */
+    int rank;
+    struct resources demand; /* its requests, and the devices that it claims */
+    struct host *host;       /* where it is bound or planned; NULL if it needs a node */
+    bool bound;
+    const char *former_node; /* where this rank ran before, or NULL */
+};
+
+struct gang {
+    const char *key; /* differs between two gangs that have had the same name */
+    const char *namespace;
+    const char *name;
+    struct owner workload; /* all NULL for bare pods */
+    const char *scheduler_name;
+    int32_t priority;
+    int64_t created;
+
+    size_t size;            /* members that should be running now */
+    struct member *members; /* by rank; no terminating or finished pod is among them */
+    size_t member_count;
+    size_t leaving; /* its terminating pods that still hold a node */
+
+    int required_level; /* an index for policy_level, or -1 */
+    int segment_size;   /* 0 for none */
+    int segment_level;
+    int64_t patience; /* its own, or the policy's */
+
+    /* Why it cannot be planned, whatever is free: "3 of 4 members exist", or a contradiction. */
+    const char *hold;
+    bool foreign_gate;      /* a member is behind another controller's scheduling gate */
+    struct strings refused; /* nodes that the scheduler has lately refused it */
+};
+
+struct gangs {
+    struct gang **items;
+    size_t count;
+};

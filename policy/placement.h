@@ -1,0 +1,19 @@
+/* GpuFabric.spec.placement. Durations are in milliseconds. */
+#pragma once
+
+#include "base/text.h"
+
+struct placement_policy {
+    int64_t patience;               /* patience: 0s */
+    int64_t claim_after;            /* claimAfter: a gang that waited this long claims a domain */
+    int64_t hold_limit;             /* holdLimit: 5m, for room held for members to come */
+    int64_t settle;                 /* settle: 300ms of quiet after a gang's pods leave */
+    bool evict_incomplete;          /* evictIncomplete: false */
+    bool preemption;                /* preemption: false */
+    bool nominate;                  /* nominate: true */
+    bool shadow;                    /* shadow: false */
+    bool scheduling_gate;           /* schedulingGate: false; /mutate adds the gate */
+    const char *route_to;           /* routeTo: the scheduler that /mutate sends GPU pods to */
+    struct strings scheduler_names; /* schedulerNames: if empty, those that are seen to call */
+    int max_gang_size;              /* maxGangSize: 4096 */
+};

@@ -1,0 +1,56 @@
+/* The policy files as one immutable, counted value. */
+#pragma once
+
+#include "base/error.h"
+#include "policy/placement.h"
+
+#include <stdatomic.h>
+
+enum {
+    MAX_LEVELS = 8
+};
+
+struct level {
+    const char *name;
+    const char *label;
+};
+
+struct rdma_policy {
+    struct strings networks;  /* "namespace/name" */
+    struct strings resources; /* patterns */
+    struct strings device_classes;
+};
+
+struct policy {
+    struct level levels[MAX_LEVELS]; /* widest first, without "node" */
+    size_t level_count;
+    struct rdma_policy rdma;
+    struct strings exempt_namespaces;
+    struct placement_policy placement;
+
+    /* Each has its own header and reader in this folder. */
+    const struct gpu_policy *gpus;
+    const struct health_policy *health;
+    const struct workload_table *workloads;
+    const struct trust_policy *trust;
+    const struct evidence_policy *evidence;
+    const struct image_policy *images;
+    const struct rate_policy *rates;
+    const struct gate *gates;
+    size_t gate_count;
+
+    struct strings files; /* all that was read, key files too, for a reload to watch */
+    struct arena arena;
+    atomic_int references;
+};
+
+/* Each path is a file or a folder. With none, the built-in default. Gives one reference, or NULL.
+ */
+const struct policy *policy_load(const struct strings *paths, struct error *error);
+const struct policy *policy_parse(const char *file, const char *text, size_t length,
+                                  struct error *error);
+const struct policy *policy_retain(const struct policy *policy);
+void policy_release(const struct policy *policy); /* accepts NULL */
+
+/* A level's index, where "node" is `level_count`; or -1. */
+int policy_level(const struct policy *policy, const char *name);
