@@ -1,0 +1,54 @@
+"""Fixtures for tests/cli and tests/e2e."""
+
+import pytest
+
+from harness import ROOT, Cluster, ControlPlane, run_topogate
+from harness.wipe import Wiper
+
+
+@pytest.fixture
+def shared():
+    """The folder of outside test data beside the checkout."""
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("../shared is absent")
+    return folder
+
+
+@pytest.fixture
+def topogate():
+    """Runs a command: topogate("check", path, stdin="...") returns the CompletedProcess."""
+    return run_topogate
+
+
+@pytest.fixture(scope="session")
+def plane(tmp_path_factory):
+    with ControlPlane(tmp_path_factory.mktemp("plane")) as control_plane:
+        yield control_plane
+
+
+@pytest.fixture(scope="session")
+def wiper(plane):
+    return Wiper(plane.api)
+
+
+@pytest.fixture
+def cluster(plane, wiper, tmp_path):
+    """An empty cluster. What the test starts through it is stopped and checked afterwards."""
+    wiper.wipe()
+    with Cluster(plane, tmp_path / "cluster") as empty:
+        yield empty
+
+
+@pytest.fixture
+def api(cluster):
+    return cluster.api
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Shows the end of each process's log beside a failure."""
+    report = (yield).get_result()
+    cluster = getattr(item, "funcargs", {}).get("cluster")
+    if report.failed and cluster:
+        report.sections += [(str(p.log_path), p.tail(25)) for p in cluster.processes]

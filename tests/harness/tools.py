@@ -1,0 +1,15 @@
+"""Where the checkout, the binary under test and the outside tools are."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BINARY = ROOT / os.environ.get("TOPOGATE", "build/topogate")
+
+
+@functools.cache
+def tool(name):
+    """The path of etcd, kubectl, helm and the like, installed on first use."""
+    return subprocess.check_output([ROOT / "tests/tools/fetch", name], text=True).strip()
