@@ -1,0 +1,76 @@
+/* What a check is given, and how it reports. One check a file; checks.c holds their table. */
+#pragma once
+
+#include "admit/evidence.h"
+#include "admit/image_query.h"
+#include "admit/view.h"
+#include "policy/gate.h"
+
+/* What a pod asks of the fabric, its device claims included. */
+struct usage {
+    int64_t gpus;
+    bool rdma_network;   /* it attaches one of the fabric's networks */
+    bool rdma_device;    /* it asks for one of the fabric's resources or device classes */
+    bool rdma_host_path; /* it has a host path at, above or below /dev/infiniband */
+    struct strings device_classes;
+    const struct claim *unknown_claim; /* one whose object is missing: it could be for anything */
+};
+
+struct finding {
+    const struct gate *gate;
+    enum rule rule;
+    enum action action; /* ACTION_NONE if an exception lifts it */
+    const struct exception *exception;
+    const char *field;
+    const char *message;
+    const cJSON *at; /* the value nearest to the field, for its line */
+};
+
+struct findings {
+    struct finding *items;
+    size_t count;
+};
+
+struct inquiry {
+    struct arena *arena;
+    const struct policy *policy;
+    const struct gate *gate;
+    const struct pod_view *pod;
+    const struct usage *usage;
+    struct dossier *dossier; /* dossier_get and dossier_list give the cluster's objects */
+    const struct image_query *images;
+
+    /* For `breach`. */
+    enum rule rule;
+    int64_t now;
+    struct findings *findings;
+};
+
+/* Pure: it reads the inquiry, and calls `breach` for each thing that is wrong. */
+typedef void check_function(struct inquiry *inquiry);
+
+/*
+ * Reports the field `below` (NULL for none) under `place`. The message says what is wrong, then
+ * after a semicolon how to fix it. The gate decides whether this denies or warns. An update is let
+ * through if the old object gave the same message, so put the offending value in it. An exception
+ * by image covers what is reported at or under that container's or volume's place.
+ */
+void breach(struct inquiry *inquiry, const struct place *place, const char *below,
+            const char *format, ...) PRINTF_LIKE(4, 5);
+
+/* NULL if the image was not fetched, which a check reports as a breach. */
+const struct image_facts *inquiry_image(const struct inquiry *inquiry, const char *image);
+
+struct check {
+    check_function *run;
+    const struct kind *evidence[6]; /* the kinds that it looks up; they are watched for it */
+};
+
+/*
+ * A key of spec.require runs once for each matching gate that has it on. Any other rule runs once,
+ * for the gate that is strictest about it; a slowdown only for a pod with GPUs.
+ */
+extern const struct check checks[RULE_COUNT];
+
+check_function check_host_network, check_capabilities, check_runtime_class, check_service_account,
+    check_networks, check_rdma_access, check_node_selector_keys, check_network_annotation;

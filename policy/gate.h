@@ -1,0 +1,110 @@
+/* A GpuTopologyGate: which pods it matches, and what it requires of them. */
+#pragma once
+
+#include "base/reader.h"
+#include "policy/policy.h"
+
+enum rule {
+    /* Keys of spec.require. */
+    RULE_HOST_NETWORK,
+    RULE_CAPABILITIES_ALLOWED,
+    RULE_RUNTIME_CLASS,
+    RULE_NON_DEFAULT_SERVICE_ACCOUNT,
+    RULE_NETWORKS,
+    RULE_RDMA_VIA_NAD_OR_DEVICE_PLUGIN,
+    RULE_NODE_SELECTOR_KEYS,
+    RULE_POD_SECURITY,
+    RULE_IMAGE_DIGEST_PIN,
+    RULE_COSIGN_VERIFY,
+    RULE_HF_TOKENS_IN_IMAGES,
+    RULE_NETWORK_POLICY,
+    RULE_TRAIN_FABRIC_NET_POL_ISOLATION,
+    RULE_WORKLOAD_IDENTITY,
+    RULE_FORBID_NODE_WIDE_OBJECT_IAM,
+    RULE_CMEK,
+    RULE_WEIGHT_BUCKET_PUBLIC_ACCESS,
+
+    /* Keys of spec.slowdowns. */
+    RULE_GPU_COUNT,
+    RULE_RANK_SPREAD,
+    RULE_NCCL_HCA,
+    RULE_NCCL_DISABLED,
+    RULE_NCCL_LEVEL,
+    RULE_TRANSPORT,
+    RULE_SHARED_MEMORY,
+    RULE_IPC_LOCK,
+
+    /* Held for every pod that a gate matches. */
+    RULE_TRUST_DOMAINS,
+    RULE_NETWORK_ANNOTATION,
+    RULE_GANG_SETTINGS,
+
+    RULE_COUNT,
+    FIRST_SLOWDOWN = RULE_GPU_COUNT,
+    FIRST_IMPLIED_RULE = RULE_TRUST_DOMAINS,
+};
+
+/* As users write them; NULL follows the last. */
+extern const char *const rule_names[RULE_COUNT + 1];
+
+/* What a breach leads to, mildest first. */
+enum action {
+    ACTION_NONE,
+    ACTION_AUDIT,
+    ACTION_WARN,
+    ACTION_DENY
+};
+
+enum security_profile {
+    PROFILE_PRIVILEGED, /* no limits */
+    PROFILE_BASELINE,
+    PROFILE_RESTRICTED
+};
+
+struct gate_match {
+    bool rdma;
+    bool all_pods;
+    struct strings resources; /* patterns */
+    struct strings node_selector_keys;
+    struct strings namespaces; /* patterns; none means all */
+};
+
+/* Lifts `rules` for pods that satisfy every list that is given. The lists hold patterns. */
+struct exception {
+    bool rules[RULE_COUNT];
+    struct strings namespaces;
+    struct strings service_accounts; /* "namespace/name" */
+    struct strings images;
+    const char *reason;
+    int64_t expires; /* NEVER if it does not */
+};
+
+struct gate {
+    const char *name;
+    const char *file; /* where it was read, for errors that need all of the policy */
+    int rule_lines[RULE_COUNT];
+
+    enum action mode;
+    struct gate_match match;
+    enum action actions[RULE_COUNT]; /* with the mode applied; ACTION_NONE for a rule that is off */
+
+    /* The values of the keys that have one. */
+    struct strings capabilities_allowed; /* as capability_name gives them */
+    const char *runtime_class;
+    struct strings networks; /* "namespace/name" */
+    struct strings node_selector_keys;
+    enum security_profile pod_security;
+
+    struct exception *exceptions;
+    size_t exception_count;
+};
+
+/* Reads one whole document. */
+void gate_read(struct reader *reader, const cJSON *document, struct gate *gate);
+/* After all files: fails on a key that lacks its configuration, and names what to add. */
+bool gates_validate(const struct policy *policy, struct error *error);
+/* Whether any gate has the rule on. */
+bool gates_use(const struct policy *policy, enum rule rule);
+
+/* Upper case and without "CAP_", as container runtimes read it. */
+const char *capability_name(struct arena *arena, const char *written);
