@@ -11,6 +11,7 @@ struct host {
     const struct node *node; /* NULL while pods are bound to a node that does not exist */
     const struct pod **pods; /* bound and not finished; terminating ones too */
     size_t pod_count;
+    int position; /* in the order of the topology tree; fleet_new sets it */
 
     /* The key of the starved gang that gets this node as it drains, or NULL. Borrowed. */
     const char *claimed_by;
