@@ -5,20 +5,52 @@
 #include "cluster/pod.h"
 #include "cluster/store.h"
 
+enum {
+    HOST_VERDICTS = 4
+};
+
 /* A node's name and what runs there. Its address holds until the next change is applied. */
 struct host {
     const char *name;
     const struct node *node; /* NULL while pods are bound to a node that does not exist */
     const struct pod **pods; /* bound and not finished; terminating ones too */
     size_t pod_count;
-    int position; /* in the order of the topology tree; fleet_new sets it */
+    size_t repelling_pods; /* those with anti-affinity */
+    int position;          /* in the order of the topology tree; fleet_new sets it */
 
     /* The key of the starved gang that gets this node as it drains, or NULL. Borrowed. */
     const char *claimed_by;
     int32_t claim_priority;
+
+    size_t index; /* below cluster_hosts().count; it holds as long as cluster_node_epoch does */
+
+    struct usage *usage; /* for host_free */
+    size_t usage_count;
+    bool reserved;
+
+    /* Kept by filter/. */
+    uint8_t health;
+    bool uplink_degraded;
+    const char *health_cause;
+    _Atomic uint64_t verdicts[HOST_VERDICTS]; /* forgotten when the node changes */
+};
+
+struct hosts {
+    struct host **items;
+    size_t count;
 };
 
 struct cluster;
+
+/* The observer may be NULL. It is told after the hosts are, and not of a node's heartbeats. */
+struct cluster *cluster_new(store_observer *observer, void *context);
+void cluster_free(struct cluster *cluster);
+void cluster_apply(struct cluster *cluster, const struct change *change);
+
+struct hosts cluster_hosts(const struct cluster *cluster); /* those that have a node */
+/* Changes whenever a node comes, goes, or changes in a way that placement can see. */
+uint64_t cluster_node_epoch(const struct cluster *cluster);
+size_t cluster_repelling_pods(const struct cluster *cluster); /* bound, with anti-affinity */
 
 const struct store *cluster_store(const struct cluster *cluster);
 struct host *cluster_host(const struct cluster *cluster, const char *name); /* NULL if unknown */
@@ -35,5 +67,11 @@ enum load {
 };
 
 int64_t host_free(const struct host *host, uint64_t resource, enum load load);
+/* The sum over several resources, of what is not below zero. */
+int64_t host_free_of_any(const struct host *host, const uint64_t *resources, size_t count,
+                         enum load load);
 /* How many more pods of this demand fit. */
 int host_slots(const struct host *host, const struct resources *demand, enum load load);
+
+/* Sets a resource that neither the node nor its pods state, such as the devices of a DRA class. */
+void host_set_devices(struct host *host, uint64_t resource, int64_t total, int64_t allocated);

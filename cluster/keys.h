@@ -22,3 +22,5 @@
 #define KEY_NVLINK_GROUP_SIZE "topogate.io/nvlink-group-size"
 #define KEY_RAIL_COUNT "rdma-rail-count"
 #define KEY_GPU_PRODUCT "nvidia.com/gpu.product"
+#define KEY_GPU_CLIQUE "nvidia.com/gpu.clique"
+#define KEY_HOSTNAME "kubernetes.io/hostname"

@@ -9,6 +9,10 @@ struct labels {
 };
 
 struct labels labels_read(struct reader *reader, const cJSON *object, const char *key);
+/* Leaves out the entries that `keep` refuses. */
+struct labels labels_read_some(struct reader *reader, const cJSON *object, const char *key,
+                               bool (*keep)(const char *key, const char *value));
+bool labels_equal(const struct labels *a, const struct labels *b);
 const char *labels_get(const struct labels *labels, const char *key); /* NULL if absent */
 
 struct label {
@@ -18,6 +22,8 @@ struct label {
 
 /* Steps a zeroed `label` through them all. */
 bool labels_next(const struct labels *labels, struct label *label);
+
+struct labels labels_pack(struct arena *arena, const struct label *items, size_t count);
 
 struct requirement {
     const char *key;
@@ -40,3 +46,12 @@ struct selector {
 /* A LabelSelector: matchLabels and matchExpressions. */
 struct selector selector_read(struct reader *reader, const cJSON *label_selector);
 bool selector_matches(const struct selector *selector, const struct labels *labels);
+/* The members of a mapping, then a list of expressions. Either may be NULL. */
+struct selector selector_read_parts(struct reader *reader, const cJSON *labels,
+                                    const cJSON *expressions);
+/* `value` is NULL for an absent label. */
+bool requirement_holds(const struct requirement *requirement, const char *value);
+uint64_t selector_hash(uint64_t hash, const struct selector *selector);
+
+/* A string that Kubernetes would accept as a label's key or a resource's name. NULL gives NULL. */
+const char *as_label_key(struct reader *reader, const cJSON *node);

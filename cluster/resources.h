@@ -14,5 +14,20 @@ struct resources {
     size_t count;
 };
 
+/* Every host has one of each resource named so, as in "host port 8080/TCP". */
+#define HOST_PORT_PREFIX "host port "
+#define RESOURCE_IS_HOST_PORT(id) (((id)&1) != 0)
+/* Devices of a DRA class are counted under this prefix and the name of the class. */
+#define DEVICE_CLASS_PREFIX "deviceclass.resource.kubernetes.io/"
+
 uint64_t resource_id(const char *name);
-int64_t resources_get(const struct resources *resources, uint64_t id); /* 0 if absent */
+int64_t resources_get(const struct resources *resources, uint64_t id);      /* 0 if absent */
+bool resources_equal(const struct resources *a, const struct resources *b); /* in any order */
+/* Gives a copy with `amount` more of one resource. The name is borrowed. */
+struct resources resources_plus(struct arena *arena, const struct resources *resources,
+                                const char *name, int64_t amount);
+
+/* A mapping of names to quantities, such as a node's allocatable. Zeros are left out. */
+struct resources resources_read(struct reader *reader, const cJSON *object, const char *key);
+/* What the scheduler charges for a pod. `status` may be NULL. */
+struct resources resources_read_pod(struct reader *reader, const cJSON *spec, const cJSON *status);

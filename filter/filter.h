@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cluster/cluster.h"
-#include "policy/policy.h"
+#include "policy/health.h"
 
 /* What the predicates need of one pod, worked out once for all nodes. It lives in the arena. */
 struct filter;
@@ -28,12 +28,6 @@ struct self_rules {
 };
 
 struct self_rules filter_self_rules(struct arena *arena, const struct pod *pod);
-
-enum health {
-    HEALTH_OK,
-    HEALTH_DEGRADED,
-    HEALTH_FAILED
-};
 
 struct host_health {
     enum health health;

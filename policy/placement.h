@@ -1,7 +1,7 @@
 /* GpuFabric.spec.placement. Durations are in milliseconds. */
 #pragma once
 
-#include "base/text.h"
+#include "base/reader.h"
 
 struct placement_policy {
     int64_t patience;               /* patience: 0s */
@@ -17,3 +17,5 @@ struct placement_policy {
     struct strings scheduler_names; /* schedulerNames: if empty, those that are seen to call */
     int max_gang_size;              /* maxGangSize: 4096 */
 };
+
+struct placement_policy placement_read(struct reader *reader, const cJSON *node);

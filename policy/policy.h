@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "cluster/labels.h"
 #include "policy/placement.h"
 
 #include <stdatomic.h>
@@ -13,7 +14,11 @@ enum {
 struct level {
     const char *name;
     const char *label;
+    const char *missing; /* a value that stands for no value, or NULL */
 };
+
+/* The node's domain at this level, or NULL if it lacks the label. */
+const char *level_value(const struct level *level, const struct labels *node_labels);
 
 struct rdma_policy {
     struct strings networks;  /* "namespace/name" */
@@ -54,3 +59,6 @@ void policy_release(const struct policy *policy); /* accepts NULL */
 
 /* A level's index, where "node" is `level_count`; or -1. */
 int policy_level(const struct policy *policy, const char *name);
+/* The same by a node label, where kubernetes.io/hostname is "node". */
+int policy_level_by_label(const struct policy *policy, const char *label);
+const char *policy_level_name(const struct policy *policy, int level);

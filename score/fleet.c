@@ -11,12 +11,6 @@ struct address {
     const char *parts[MAX_LEVELS + 1];
 };
 
-static const char *level_value(const struct policy *policy, int level, const struct node *node)
-{
-    const char *value = labels_get(&node->labels, policy->levels[level].label);
-    return value && *value ? value : NULL;
-}
-
 static int compare_addresses(const void *left, const void *right, void *tier_count)
 {
     const struct address *a = left;
@@ -36,7 +30,7 @@ static void find_tiers(struct fleet *fleet, const struct address *addresses)
     for (int level = 0; level < (int)fleet->policy->level_count; level++) {
         bool carried = false;
         for (int i = 0; i < fleet->site_count && !carried; i++)
-            carried = level_value(fleet->policy, level, addresses[i].host->node);
+            carried = level_value(&fleet->policy->levels[level], &addresses[i].host->node->labels);
         if (carried)
             fleet->tiers[fleet->tier_count++].level = level;
     }
@@ -54,7 +48,8 @@ static struct address *sorted_addresses(struct fleet *fleet, struct cluster *clu
         struct address *address = &addresses[i];
         for (int tier = 0; tier + 1 < fleet->tier_count; tier++) {
             int level = fleet->tiers[tier].level;
-            address->parts[tier] = level_value(fleet->policy, level, address->host->node);
+            address->parts[tier] =
+                level_value(&fleet->policy->levels[level], &address->host->node->labels);
             if (!address->parts[tier])
                 break;
         }

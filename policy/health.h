@@ -1,0 +1,31 @@
+/* GpuFabric.spec.health: the node labels and conditions that mark a node as sick. */
+#pragma once
+
+#include "cluster/node.h"
+#include "policy/policy.h"
+
+enum health {
+    HEALTH_OK,
+    HEALTH_DEGRADED,
+    HEALTH_FAILED
+};
+
+struct health_signal {
+    const char *key;
+    bool condition;           /* `key` is a condition's type, not a label */
+    const char *value;        /* the bad value or status */
+    const char *differs_from; /* or: it is bad when this other label has another value */
+    enum health health;
+    bool uncapped;     /* people set it, so it is believed on any number of nodes */
+    const char *cause; /* as in "condition GpuMemWatch=True" */
+};
+
+struct health_policy {
+    struct health_signal *signals; /* topogate's own labels come first */
+    size_t count;
+    int max_excluded_percent;
+};
+
+const struct health_policy *health_read(struct reader *reader, const cJSON *node,
+                                        struct policy *policy);
+bool health_signal_fires(const struct health_signal *signal, const struct node *node);

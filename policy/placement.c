@@ -1,0 +1,31 @@
+#include "policy/placement.h"
+
+#include "base/clock.h"
+
+enum {
+    USUAL_GANG_LIMIT = 4096,
+    LARGEST_GANG_LIMIT = 65536
+};
+
+struct placement_policy placement_read(struct reader *reader, const cJSON *node)
+{
+    read_known_keys(reader, node,
+                    WORDS("patience", "claimAfter", "holdLimit", "settle", "evictIncomplete",
+                          "preemption", "nominate", "shadow", "schedulingGate", "routeTo",
+                          "schedulerNames", "maxGangSize"));
+    struct placement_policy placement = {0};
+    placement.patience = read_duration(reader, node, "patience", 0);
+    placement.claim_after = read_duration(reader, node, "claimAfter", HOUR);
+    placement.hold_limit = read_duration(reader, node, "holdLimit", 5 * MINUTE);
+    placement.settle = read_duration(reader, node, "settle", 300);
+    placement.evict_incomplete = read_bool(reader, node, "evictIncomplete", false);
+    placement.preemption = read_bool(reader, node, "preemption", false);
+    placement.nominate = read_bool(reader, node, "nominate", true);
+    placement.shadow = read_bool(reader, node, "shadow", false);
+    placement.scheduling_gate = read_bool(reader, node, "schedulingGate", false);
+    placement.route_to = read_string(reader, node, "routeTo");
+    placement.scheduler_names = read_strings(reader, node, "schedulerNames");
+    placement.max_gang_size =
+        (int)read_int(reader, node, "maxGangSize", 1, LARGEST_GANG_LIMIT, USUAL_GANG_LIMIT);
+    return placement;
+}

@@ -1,0 +1,50 @@
+#include "policy/rdma.h"
+
+#include "policy/evidence.h"
+
+static const char *usual_networks[] = {"model-training/rdma-train-rail"};
+static const char *usual_resources[] = {"rdma/*"};
+
+struct rdma_policy rdma_read(struct reader *reader, const cJSON *node)
+{
+    read_known_keys(reader, node, WORDS("networks", "resources", "deviceClasses"));
+    struct rdma_policy rdma = {{usual_networks, COUNT(usual_networks)},
+                               {usual_resources, COUNT(usual_resources)},
+                               read_strings(reader, node, "deviceClasses")};
+    if (json_get(node, "networks"))
+        rdma.networks = read_qualified_names(reader, node, "networks");
+    if (json_get(node, "resources"))
+        rdma.resources = read_strings(reader, node, "resources");
+    return rdma;
+}
+
+bool rdma_has_network(const struct rdma_policy *rdma, const char *network)
+{
+    return strings_contain(&rdma->networks, network);
+}
+
+bool rdma_has_device_class(const struct rdma_policy *rdma, const char *device_class)
+{
+    return strings_match(&rdma->device_classes, device_class);
+}
+
+bool rdma_has_resource(const struct rdma_policy *rdma, const char *resource)
+{
+    /* Kubernetes lets a container ask for a device class as if it were a resource. */
+    if (text_starts_with(resource, DEVICE_CLASS_PREFIX) &&
+        rdma_has_device_class(rdma, resource + strlen(DEVICE_CLASS_PREFIX)))
+        return true;
+    return strings_match(&rdma->resources, resource);
+}
+
+bool rdma_used_by(const struct rdma_policy *rdma, const struct pod *pod,
+                  const struct resources *demand)
+{
+    for (size_t i = 0; i < pod->networks.count; i++)
+        if (rdma_has_network(rdma, pod->networks.items[i]))
+            return true;
+    for (size_t i = 0; i < demand->count; i++)
+        if (rdma_has_resource(rdma, demand->items[i].name))
+            return true;
+    return pod->mounts_rdma;
+}
