@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/yaml.h"
 #include "policy/evidence.h"
+#include "policy/images.h"
 
 #include <ctype.h>
 #include <sys/param.h>
@@ -246,6 +247,9 @@ static const char *lacking(const struct policy *policy, enum rule rule)
         return rdma->networks.count || rdma->resources.count || rdma->device_classes.count
                    ? NULL
                    : "spec.rdma.networks, spec.rdma.resources or spec.rdma.deviceClasses";
+    case RULE_COSIGN_VERIFY:
+    case RULE_HF_TOKENS_IN_IMAGES:
+        return images_lack(policy->images, rule == RULE_COSIGN_VERIFY);
     default:
         return NULL;
     }

@@ -1,0 +1,20 @@
+/* One question about one image, from its first request to its finding. */
+#pragma once
+
+#include "admit/repository.h"
+#include "kube/registry_secrets.h"
+#include "policy/images.h"
+
+struct inspection {
+    const struct image_policy *images;
+    const struct image_query *query;
+    struct secret_source *secrets;
+    int64_t deadline;
+    const atomic_bool *stopping;
+
+    struct image_finding finding;
+    bool anonymous; /* no credentials went into the finding */
+};
+
+/* Asks with no login first, and reads pull secrets only if the registry refuses that. */
+void registry_inspect(struct inspection *inspection, struct arena *arena);
