@@ -1,36 +1,124 @@
+# Rendered from deploy/chart by `make manifests`.
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: topogate
+  labels:
+    app.kubernetes.io/part-of: topogate
+  annotations:
+    cert-manager.io/inject-ca-from: topogate/topogate-tls
 webhooks:
   - name: pods.topogate.io
+    failurePolicy: Fail
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Fail
     timeoutSeconds: 10
     clientConfig:
-      service: {namespace: topogate, name: topogate, path: /admit}
+      service: {namespace: topogate, name: topogate, port: 443, path: /admit}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, gpu-operator, nvidia-network-operator, topogate]
+          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [pods, pods/ephemeralcontainers, pods/status, pods/binding, bindings]
-      - apiGroups: [batch, apps, jobset.x-k8s.io, leaderworkerset.x-k8s.io, kubeflow.org, ray.io]
-        apiVersions: ["*"]
-        operations: [CREATE, UPDATE]
-        resources: [jobs, cronjobs, deployments, replicasets, statefulsets, daemonsets, jobsets,
-                    leaderworkersets, pytorchjobs, mpijobs, rayclusters, rayjobs]
+        resources: [pods, pods/ephemeralcontainers, pods/status]
     matchConditions:
-      - name: not-an-ordinary-binding
-        expression: request.kind.kind != 'Binding' || has(object.metadata.annotations)
-      - name: not-an-ordinary-status-write
-        expression: >-
-          request.?subResource.orValue('') != 'status' ||
-          object.metadata.?labels.orValue({}) != oldObject.metadata.?labels.orValue({}) ||
-          ['k8s.v1.cni.cncf.io/networks', 'v1.multus-cni.io/default-network', 'networking.gke.io/interfaces']
-          .exists(k, object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k])
+      - name: gpu-or-rdma-pod
+        expression: |-
+          (oldObject == null ||
+            request.userInfo.username != "system:serviceaccount:topogate:topogate" && (
+              object.spec != oldObject.spec ||
+              object.metadata.?labels != oldObject.metadata.?labels ||
+              request.?subResource.orValue("") != "status" && object.metadata.?annotations != oldObject.metadata.?annotations ||
+              (["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"] +
+                ["gang", "gang-size", "rank", "required-level", "segment-size", "segment-level", "patience"]
+                  .map(k, "topogate.io/" + k)).exists(k,
+                object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]))) &&
+          (oldObject == null ? [object] : [object, oldObject]).exists(p,
+            (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
+              [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
+                k.matches("^(nvidia\\.com/gpu|rdma/.*)$") && string(r[k]) != "0")))
+            || p.?spec.?resourceClaims.orValue([]).size() > 0
+            || p.?spec.?volumes.orValue([]).exists(v,
+              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+            || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
+              p.?metadata.?annotations[?k].orValue("").matches(
+                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])")))
+  - name: bindings.topogate.io
+    failurePolicy: Fail
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service: {namespace: topogate, name: topogate, port: 443, path: /admit}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods/binding, bindings]
+    matchConditions:
+      - name: adds-a-network
+        expression: |-
+          ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
+            k in object.metadata.?annotations.orValue({}))
+  # Judging templates only makes a mistake show sooner: their pods are judged in any case.
+  - name: workloads.topogate.io
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service: {namespace: topogate, name: topogate, port: 443, path: /admit}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
+    rules:
+      - {apiGroups: [batch], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["jobs"]}
+      - {apiGroups: [batch], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["cronjobs"]}
+      - {apiGroups: [apps], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["deployments","replicasets","statefulsets","daemonsets"]}
+      - {apiGroups: [jobset.x-k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["jobsets"]}
+      - {apiGroups: [leaderworkerset.x-k8s.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["leaderworkersets"]}
+      - {apiGroups: [kubeflow.org], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["pytorchjobs"]}
+      - {apiGroups: [kubeflow.org], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["mpijobs"]}
+      - {apiGroups: [ray.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["rayclusters"]}
+    matchConditions:
+      - name: gpu-or-rdma-template
+        expression: |-
+          (oldObject == null || object.spec != oldObject.spec) && [object.spec].exists(s, (
+            request.resource.group == "batch" && request.resource.resource in ["jobs"] ?
+              [s.template] :
+            request.resource.group == "batch" && request.resource.resource in ["cronjobs"] ?
+              [s.jobTemplate.spec.template] :
+            request.resource.group == "apps" && request.resource.resource in ["deployments","replicasets","statefulsets","daemonsets"] ?
+              [s.template] :
+            request.resource.group == "jobset.x-k8s.io" && request.resource.resource in ["jobsets"] ?
+              s.replicatedJobs.map(j, j.template.spec.template) :
+            request.resource.group == "leaderworkerset.x-k8s.io" && request.resource.resource in ["leaderworkersets"] ?
+              [s.leaderWorkerTemplate.workerTemplate, s.leaderWorkerTemplate.?leaderTemplate.orValue({})] :
+            request.resource.group == "kubeflow.org" && request.resource.resource in ["pytorchjobs"] ?
+              s.pytorchReplicaSpecs.map(r, s.pytorchReplicaSpecs[r].template) :
+            request.resource.group == "kubeflow.org" && request.resource.resource in ["mpijobs"] ?
+              s.mpiReplicaSpecs.map(r, s.mpiReplicaSpecs[r].template) :
+            request.resource.group == "ray.io" && request.resource.resource in ["rayclusters"] ?
+              ([s.?headGroupSpec.orValue({})] + s.?workerGroupSpecs.orValue([])).map(g, g.?template.orValue({})) :
+            []).exists(p,
+            (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
+              [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
+                k.matches("^(nvidia\\.com/gpu|rdma/.*)$") && string(r[k]) != "0")))
+            || p.?spec.?resourceClaims.orValue([]).size() > 0
+            || p.?spec.?volumes.orValue([]).exists(v,
+              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+            || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
+              p.?metadata.?annotations[?k].orValue("").matches(
+                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])"))))

@@ -23,13 +23,14 @@ class ApiError(Exception):
 class Https:
     """Requests to one loopback port, on one kept-alive connection for each thread."""
 
-    def __init__(self, port, context):
+    def __init__(self, port, context, host="127.0.0.1"):
+        self.host = host
         self.port = port
         self.context = context
         self._local = threading.local()
 
     def connect(self):
-        return http.client.HTTPSConnection("127.0.0.1", self.port, context=self.context, timeout=90)
+        return http.client.HTTPSConnection(self.host, self.port, context=self.context, timeout=90)
 
     def request(self, method, path, body=None, headers=None):
         """Returns (status, headers, bytes). A body that is not bytes or text is sent as JSON."""

@@ -11,12 +11,17 @@ from .api import ApiError
 from .kubelet import Kubelet
 from .objects import NAMESPACE, merged, node_of
 from .process import Process
-from .server import Topogate
+from .server import NOMINATE, Topogate
 from .service import Service
 from .tools import tool
 from .wait import wait_until
 
 _serial = itertools.count(1)
+
+
+def _marker_identity(kind):
+    version = "admissionregistration.k8s.io/v1"
+    return {"apiVersion": version, "kind": kind, "metadata": {"name": "marker"}}
 
 
 class Cluster:
@@ -107,14 +112,11 @@ class Cluster:
         config = deploy.scheduler_configuration()
         config["profiles"][0]["schedulerName"] = name
         config["extenders"] = [merged(config["extenders"][0], extender)] if server else []
-        if percentage:
-            config["percentageOfNodesToScore"] = percentage
-        return self.run_scheduler(config, server, self.plane.tokens["system:kube-scheduler"])
-
-    def run_scheduler(self, config, server, token):
+        if percentage or not NOMINATE:
+            config["percentageOfNodesToScore"] = percentage or 100
         name = f"scheduler-{next(_serial)}"
-        kubeconfig = str(self.plane.write_kubeconfig(name, token))
-        connection = {"kubeconfig": kubeconfig, "qps": 2000, "burst": 2000}
+        kubeconfig = self.plane.write_kubeconfig(name, self.plane.tokens["system:kube-scheduler"])
+        connection = {"kubeconfig": str(kubeconfig), "qps": 2000, "burst": 2000}
         config = merged(
             config, {"clientConnection": connection, "leaderElection": {"leaderElect": False}}
         )
@@ -137,30 +139,30 @@ class Cluster:
         self._cleanups.callback(process.kill)
         return process.start()
 
-    def webhook(self, server, configuration=None, **changes):
-        """Registers the webhook of deploy/ and waits until the API server uses it.
+    def webhook(self, server, values=None, **changes):
+        """Registers the chart's webhooks for the server's policy, and waits until they act.
 
-        Keywords replace keys of each webhook, and None removes one: matchConditions=None.
+        values are the chart's. Keywords replace keys of each webhook, and None removes one.
         """
-        configuration = configuration or deploy.webhook()
         bundle = base64.b64encode(self.plane.authority.cert.read_bytes()).decode()
-        hooks = [merged(hook, changes) for hook in configuration["webhooks"]]
-        for hook in hooks:
-            url = f"https://127.0.0.1:{server.port}{hook['clientConfig']['service']['path']}"
-            hook["clientConfig"] = {"url": url, "caBundle": bundle}
-        self.api.apply({**configuration, "webhooks": hooks})
-        self._sync_webhooks(configuration["kind"], hooks[0]["clientConfig"])
+        for configuration in deploy.webhooks(server.policy_path, values):
+            hooks = [merged(hook, changes) for hook in configuration["webhooks"]]
+            for hook in hooks:
+                url = f"https://127.0.0.1:{server.port}{hook['clientConfig']['service']['path']}"
+                hook["clientConfig"] = {"url": url, "caBundle": bundle}
+            self.api.apply({**configuration, "webhooks": hooks})
+            self.sync_webhooks(configuration["kind"])
 
     def remove_webhooks(self):
         for kind, marker in list(self._markers.items()):
             for configuration in self.api.list(kind):
                 if configuration["metadata"]["name"] != "marker":
                     self.api.delete(configuration)
-            self.api.delete({**deploy.webhook(), "kind": kind, "metadata": {"name": "marker"}})
+            self.api.delete(_marker_identity(kind))
             wait_until(lambda m=marker: not self._marker_refuses(m), "the webhooks to go")
             del self._markers[kind]
 
-    def _sync_webhooks(self, kind, client_config):
+    def sync_webhooks(self, kind):
         """The API server loads configurations in order, so once a later one acts, ours does.
 
         The marker's condition fails to evaluate, which refuses a request without calling anyone.
@@ -169,15 +171,14 @@ class Cluster:
         rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"]}
         hook = {
             "name": "marker.example.com",
-            "clientConfig": client_config,
+            "clientConfig": {"url": f"https://127.0.0.1:{self.plane.port}/never-called"},
             "rules": [{**rule, "operations": ["CREATE"]}],
             "objectSelector": {"matchLabels": {"marker": marker}},
             "matchConditions": [{"name": "fail", "expression": "object.data.absent == ''"}],
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
         }
-        identity = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind}
-        self.api.apply({**identity, "metadata": {"name": "marker"}, "webhooks": [hook]})
+        self.api.apply({**_marker_identity(kind), "webhooks": [hook]})
         wait_until(lambda: self._marker_refuses(marker), "the webhook to be in force")
 
     def _marker_refuses(self, marker):

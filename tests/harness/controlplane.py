@@ -15,8 +15,8 @@ from .wait import wait_until
 
 # Not the node controllers: with no kubelet they would mark every node dead.
 CONTROLLERS = (
-    "job,cronjob,statefulset,deployment,replicaset,garbagecollector,namespace,serviceaccount,podgc,"
-    "disruption,resourceclaim-controller,persistentvolume-binder,pvc-protection,pv-protection"
+    "job,cronjob,statefulset,deployment,replicaset,daemonset,garbagecollector,namespace,podgc,"
+    "serviceaccount,disruption,resourceclaim-controller,persistentvolume-binder,pvc-protection,pv-protection"
 )
 USERS = {"admin": "system:masters", "system:kube-scheduler": "schedulers"}
 
@@ -61,7 +61,8 @@ class ControlPlane:
             "advertise-address": "127.0.0.1",
             "secure-port": self.port,
             "endpoint-reconciler-type": "none",
-            "service-cluster-ip-range": "10.96.0.0/16",
+            # A server can listen on a Service's own address, and no call leaves this machine.
+            "service-cluster-ip-range": "127.96.0.0/16",
             "tls-cert-file": serving.cert,
             "tls-private-key-file": serving.key,
             "client-ca-file": self.authority.cert,

@@ -1,20 +1,55 @@
 """The files of deploy/, which the tests use as they are but for addresses and certificates."""
 
+import functools
+import json
+import subprocess
+
 import yaml
 
-from .tools import ROOT
+from .tools import ROOT, tool
+
+CHART = ROOT / "deploy/chart"
+DEFAULT_POLICY = CHART / "files/default-policy.yaml"
+
+
+def parse(text):
+    return [document for document in yaml.load_all(text, yaml.CSafeLoader) if document]
 
 
 def load(path):
-    return [document for document in yaml.safe_load_all(path.read_text()) if document]
+    return parse(path.read_text())
+
+
+@functools.cache
+def _helm_template(values):
+    command = "template topogate --namespace topogate --kube-version 1.34.3 --values -"
+    argv = [tool("helm"), *command.split(), CHART]
+    result = subprocess.run(argv, input=values, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise ValueError(result.stderr)
+    return result.stdout
+
+
+def render(**values):
+    """The chart's objects with these values. Raises ValueError with helm's message."""
+    return parse(_helm_template(json.dumps(values)))
 
 
 def rbac():
     return load(ROOT / "deploy/manifests/rbac.yaml")
 
 
-def webhook():
-    return load(ROOT / "deploy/manifests/webhook.yaml")[0]
+def policy_text(path):
+    """A policy file or folder as the one text that the chart takes."""
+    files = sorted(path.glob("*.y*ml")) if path.is_dir() else [path]
+    return "\n---\n".join(file.read_text() for file in files)
+
+
+def webhooks(policy_path=None, values=None):
+    if not policy_path and not values:
+        return load(ROOT / "deploy/manifests/webhook.yaml")
+    objects = render(**{"policy": policy_text(policy_path or DEFAULT_POLICY), **(values or {})})
+    return [o for o in objects if o["kind"].endswith("WebhookConfiguration")]
 
 
 def scheduler_configuration():

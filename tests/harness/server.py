@@ -1,6 +1,7 @@
 """The binary under test: as a command, and as a server."""
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -9,9 +10,12 @@ from pathlib import Path
 import yaml
 
 from .api import Https
+from .deploy import DEFAULT_POLICY, load
+from .objects import merged
 from .process import Process, free_port
 from .tools import BINARY, ROOT
 
+NOMINATE = os.environ.get("TOPOGATE_NOMINATE") != "false"
 SANITIZER_REPORT = re.compile(r"^.*(Sanitizer:|: runtime error: )", re.MULTILINE)
 
 
@@ -47,6 +51,8 @@ class Topogate(Process):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True)
         self.port = free_port()
+        if policy is None and not NOMINATE:
+            policy = load(DEFAULT_POLICY)
         self.pair = options.get("pair") or authority.issue(f"topogate-{self.port}")
         self.policy_path = (
             policy if isinstance(policy, Path | None) else self.folder / "policy.yaml"
@@ -62,6 +68,9 @@ class Topogate(Process):
 
     def write_policy(self, policy):
         """Replaces the policy file in one step, as an editor or the kubelet does."""
+        if not NOMINATE and not isinstance(policy, str):
+            off = {"spec": {"placement": {"nominate": False}}}
+            policy = [merged(off, d) if d["kind"] == "GpuFabric" else d for d in policy]
         draft = self.folder / ".draft"
         draft.write_text(policy if isinstance(policy, str) else yaml.safe_dump_all(policy))
         draft.replace(self.policy_path)

@@ -17,6 +17,10 @@ class Service:
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
 
+    @property
+    def policy_path(self):
+        return self.backends[0].policy_path if self.backends else None
+
     def stop(self):
         self.backends = []
         self._listener.shutdown(socket.SHUT_RDWR)

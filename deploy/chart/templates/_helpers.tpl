@@ -1,0 +1,80 @@
+{{/* The metadata of a namespaced object: (list ROOT NAME). */}}
+{{- define "topogate.metadata" -}}
+namespace: {{ (first .).Release.Namespace }}
+{{ include "topogate.clusterMetadata" . }}
+{{- end }}
+
+{{- define "topogate.clusterMetadata" -}}
+name: {{ last . }}
+labels:
+  app.kubernetes.io/part-of: topogate
+{{- end }}
+
+{{- define "topogate.host" -}}
+topogate.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{- define "topogate.image" -}}
+{{- with .Values.image -}}
+image: {{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+{{- end }}
+
+{{/* Passes the restricted Pod Security profile. */}}
+{{- define "topogate.securityContext" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{/* Where the replicas of a Deployment run: (list ROOT NAME). */}}
+{{- define "topogate.podPlacement" -}}
+{{- $values := (first .).Values -}}
+serviceAccountName: {{ last . }}
+priorityClassName: {{ quote $values.priorityClassName }}
+imagePullSecrets: {{ toJson $values.imagePullSecrets }}
+nodeSelector: {{ toJson $values.nodeSelector }}
+tolerations: {{ toJson $values.tolerations }}
+affinity:
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: {{ . }}
+          labelSelector:
+            matchLabels: {app.kubernetes.io/name: {{ last $ }}}
+      {{- end }}
+{{- end }}
+
+{{/* (list ROOT NAME) */}}
+{{- define "topogate.disruptionBudget" -}}
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {{- include "topogate.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: {{ last . }}}
+{{- end }}
+
+{{/* Binds a role to one of the chart's accounts. With a namespace it is a RoleBinding. */}}
+{{- define "topogate.binding" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if not .namespace }}Cluster{{ end }}RoleBinding
+metadata:
+  {{- with .namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  {{- include "topogate.clusterMetadata" (list .root (.name | default .role)) | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ .kind | default "ClusterRole" }}, name: {{ quote .role }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ .account | default .role }}, namespace: {{ .root.Release.Namespace }}}
+{{- end }}

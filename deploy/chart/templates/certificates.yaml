@@ -1,0 +1,81 @@
+{{/*
+The data of the chart's own two Secrets, as JSON. They are made once in a rendering, and an upgrade
+keeps those that the cluster has. The authority's key is thrown away.
+*/}}
+{{- define "topogate.certificates" -}}
+{{- if not .topogateCertificates -}}
+  {{- $secrets := dict -}}
+  {{- range list "topogate-tls" "topogate-scheduler-tls" -}}
+    {{- $name := . -}}
+    {{- with (lookup "v1" "Secret" $.Release.Namespace $name).data }}{{ $_ := set $secrets $name . }}{{ end -}}
+  {{- end -}}
+  {{- if ne (len $secrets) 2 -}}
+    {{- $days := int .Values.certificates.days -}}
+    {{- $ca := genCAWithKey "topogate-ca" $days (genPrivateKey "ecdsa") -}}
+    {{- range $name, $subject := dict "topogate-tls" (include "topogate.host" .) "topogate-scheduler-tls" "kube-scheduler" -}}
+      {{- $pair := genSignedCertWithKey $subject nil (list $subject) $days $ca (genPrivateKey "ecdsa") -}}
+      {{- $_ := set $secrets $name (dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key)) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- $_ := set . "topogateCertificates" $secrets -}}
+{{- end -}}
+{{- toJson .topogateCertificates -}}
+{{- end }}
+
+{{- if eq .Values.certificates.source "chart" }}
+{{- range $name, $data := include "topogate.certificates" . | fromJson }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {{- include "topogate.metadata" (list $ $name) | nindent 2 }}
+type: kubernetes.io/tls
+data: {{- toYaml $data | nindent 2 }}
+{{- end }}
+{{- else }}
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata: {{- include "topogate.metadata" (list . "topogate-self-signed") | nindent 2 }}
+spec:
+  selfSigned: {}
+---
+# An authority of its own, since any client certificate that it signs opens the scheduler's routes.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {{- include "topogate.metadata" (list . "topogate-ca") | nindent 2 }}
+spec:
+  isCA: true
+  commonName: topogate-ca
+  secretName: topogate-ca
+  duration: 87600h
+  privateKey: {algorithm: ECDSA, rotationPolicy: Never}
+  issuerRef: {name: topogate-self-signed}
+---
+apiVersion: cert-manager.io/v1
+kind: Issuer
+metadata: {{- include "topogate.metadata" (list . "topogate-ca") | nindent 2 }}
+spec:
+  ca: {secretName: topogate-ca}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {{- include "topogate.metadata" (list . "topogate-tls") | nindent 2 }}
+spec:
+  secretName: topogate-tls
+  commonName: topogate
+  dnsNames: [{{ include "topogate.host" . }}]
+  usages: [digital signature, server auth]
+  privateKey: {algorithm: ECDSA}
+  issuerRef: {name: topogate-ca}
+---
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata: {{- include "topogate.metadata" (list . "topogate-scheduler-tls") | nindent 2 }}
+spec:
+  secretName: topogate-scheduler-tls
+  commonName: kube-scheduler
+  # Long, because a control plane's own scheduler uses a copy that nothing renews.
+  duration: 43800h
+  usages: [digital signature, client auth]
+  privateKey: {algorithm: ECDSA}
+  issuerRef: {name: topogate-ca}
+{{- end }}

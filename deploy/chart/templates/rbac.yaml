@@ -1,0 +1,62 @@
+{{- $placement := (include "topogate.policy" . | fromJson).placement -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "topogate.clusterMetadata" (list . "topogate") | nindent 2 }}
+rules:
+  # Its only writes: plans on pods, lifting its scheduling gate, and Events.
+  - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- if or (include "topogate.isTrue" $placement.preemption) (include "topogate.isTrue" $placement.evictIncomplete) }}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  {{- end }}
+  # What the planner reads.
+  - {apiGroups: [""], resources: [nodes, pods, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [get, list, watch]}
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates, resourceslices, deviceclasses], verbs: [get, list, watch]}
+  # The gates' evidence. The server watches only the kinds that its policy needs.
+  - {apiGroups: [""], resources: [namespaces, serviceaccounts, configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions, multi-networkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [storage.cnrm.cloud.google.com], resources: [storagebuckets], verbs: [get, list, watch]}
+  - {apiGroups: [s3.services.k8s.aws], resources: [buckets], verbs: [get, list, watch]}
+  {{- range .Values.rbac.extraRules }}
+  - {{ toJson . }}
+  {{- end }}
+---
+{{ include "topogate.binding" (dict "root" . "role" "topogate") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
+rules:
+  # RBAC cannot limit a creation to one name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [topogate], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [create]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [topogate-plans], verbs: [get, list, watch, update, patch]}
+---
+{{ include "topogate.binding" (dict "root" . "role" "topogate" "kind" "Role" "namespace" .Release.Namespace) }}
+{{- with .Values.rbac.pullSecretNamespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "topogate.clusterMetadata" (list $ "topogate-pull-secrets") | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [secrets], verbs: [get]}
+{{- range . }}
+---
+{{ include "topogate.binding" (dict "root" $ "role" "topogate-pull-secrets" "account" "topogate" "namespace" (trimAll "*" .)) }}
+{{- end }}
+{{- end }}

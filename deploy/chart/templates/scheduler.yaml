@@ -1,0 +1,113 @@
+{{/* A scheduler's configuration: the second one's, or what the cluster's own needs. */}}
+{{- define "topogate.schedulerConfiguration" -}}
+{{- $policy := include "topogate.policy" . | fromJson -}}
+{{- $second := .Values.scheduler.enabled -}}
+{{- $address := include "topogate.host" . -}}
+{{- if and .Values.service.clusterIP (not $second) }}{{ $address = .Values.service.clusterIP }}{{ end -}}
+apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+{{- if $second }}
+leaderElection:
+  resourceNamespace: {{ .Release.Namespace }}
+  resourceName: topogate-scheduler
+{{- else }}
+clientConnection:
+  kubeconfig: /etc/kubernetes/scheduler.conf # where kubeadm keeps it
+{{- end }}
+{{- if eq (toString $policy.placement.nominate | lower) "false" }}
+percentageOfNodesToScore: 100 # with no nomination, a sample may lack the planned node
+{{- end }}
+profiles:
+  - schedulerName: {{ ternary .Values.scheduler.name "default-scheduler" $second }}
+extenders:
+  - urlPrefix: https://{{ if contains ":" $address }}[{{ $address }}]{{ else }}{{ $address }}{{ end }}:{{ .Values.service.port }}
+    filterVerb: filter
+    prioritizeVerb: prioritize
+    preemptVerb: preempt
+    weight: 100
+    nodeCacheCapable: true
+    ignorable: {{ include "topogate.isTrue" $policy.placement.shadow | default "false" }}
+    {{- if not $second }}
+    # Only pods that ask for these wait for topogate.
+    managedResources:
+      {{- range $policy.gpus }}
+      {{- if not (regexMatch `[*?[]` .) }}
+      - name: {{ . }}
+      {{- end }}
+      {{- end }}
+    {{- end }}
+    enableHTTPS: true
+    tlsConfig:
+      serverName: {{ include "topogate.host" . }}
+      caFile: /etc/topogate/client/ca.crt
+      certFile: /etc/topogate/client/tls.crt
+      keyFile: /etc/topogate/client/tls.key
+{{- end }}
+
+{{- $configuration := include "topogate.schedulerConfiguration" . -}}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "topogate.metadata" (list . "topogate-scheduler") | nindent 2 }}
+data:
+  config.yaml: | {{- $configuration | nindent 4 }}
+{{- if .Values.scheduler.enabled }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "topogate.metadata" (list . "topogate-scheduler") | nindent 2 }}
+{{- range list "kube-scheduler" "volume-scheduler" }}
+---
+{{ include "topogate.binding" (dict "root" $ "role" (print "system:" .) "name" (print "topogate-" .) "account" "topogate-scheduler") }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "topogate.metadata" (list . "topogate-scheduler") | nindent 2 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [topogate-scheduler], verbs: [get, update]}
+---
+{{ include "topogate.binding" (dict "root" . "role" "topogate-scheduler" "kind" "Role" "namespace" .Release.Namespace) }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "topogate.metadata" (list . "topogate-scheduler") | nindent 2 }}
+spec:
+  replicas: {{ .Values.scheduler.replicas }}
+  selector:
+    matchLabels: {app.kubernetes.io/name: topogate-scheduler}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: topogate-scheduler}
+      # kube-scheduler reads its configuration and its authority only when it starts.
+      annotations:
+        checksum/config: {{ sha256sum $configuration }}
+        {{- if eq .Values.certificates.source "chart" }}
+        checksum/authority: {{ index (include "topogate.certificates" . | fromJson) "topogate-tls" "ca.crt" | sha256sum }}
+        {{- end }}
+    spec:
+      {{- include "topogate.podPlacement" (list . "topogate-scheduler") | nindent 6 }}
+      containers:
+        - name: kube-scheduler
+          image: {{ .Values.scheduler.image | default (print "registry.k8s.io/kube-scheduler:" (regexFind `^v\d+\.\d+\.\d+` .Capabilities.KubeVersion.Version)) }}
+          command: [kube-scheduler]
+          args:
+            - --config=/etc/topogate/scheduler/config.yaml
+            # Spares it a role in kube-system, where managed clusters limit what may be written.
+            - --authentication-skip-lookup
+          readinessProbe:
+            httpGet: {path: /readyz, port: 10259, scheme: HTTPS}
+          livenessProbe:
+            httpGet: {path: /livez, port: 10259, scheme: HTTPS}
+            failureThreshold: 6
+          resources: {{ toJson .Values.scheduler.resources }}
+          {{- include "topogate.securityContext" . | nindent 10 }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/topogate/scheduler, readOnly: true}
+            - {name: client, mountPath: /etc/topogate/client, readOnly: true}
+      volumes:
+        - {name: config, configMap: {name: topogate-scheduler}}
+        - {name: client, secret: {secretName: topogate-scheduler-tls}}
+---
+{{ include "topogate.disruptionBudget" (list . "topogate-scheduler") }}
+{{- end }}

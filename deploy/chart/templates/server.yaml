@@ -1,0 +1,73 @@
+{{- $policy := include "topogate.policy" . | fromJson -}}
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "topogate.metadata" (list . "topogate-policy") | nindent 2 }}
+data:
+  {{- merge (dict "policy.yaml" $policy.text "webhook-reach.json" (toJson $policy.reach)) .Values.policyFiles | toYaml | nindent 2 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: topogate}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: topogate}
+    spec:
+      {{- include "topogate.podPlacement" (list . "topogate") | nindent 6 }}
+      terminationGracePeriodSeconds: 45
+      containers:
+        - name: topogate
+          {{- include "topogate.image" . | nindent 10 }}
+          args:
+            - serve
+            - --listen=:8443
+            - --namespace={{ .Release.Namespace }}
+            - --tls-cert=/etc/topogate/tls/tls.crt
+            - --tls-key=/etc/topogate/tls/tls.key
+            - --client-ca=/etc/topogate/tls/ca.crt
+            - --policy=/etc/topogate/policy/policy.yaml
+            - --webhook-reach=/etc/topogate/policy/webhook-reach.json
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          ports:
+            - {name: https, containerPort: 8443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          # Keeps answering until the Service has stopped sending here.
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
+          resources: {{ toJson .Values.resources }}
+          {{- include "topogate.securityContext" . | nindent 10 }}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/topogate/tls, readOnly: true}
+            - {name: policy, mountPath: /etc/topogate/policy, readOnly: true}
+      volumes:
+        - {name: tls, secret: {secretName: topogate-tls}}
+        - {name: policy, configMap: {name: topogate-policy}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
+    app.kubernetes.io/name: topogate
+spec:
+  {{- with .Values.service.clusterIP }}
+  clusterIP: {{ quote . }}
+  {{- end }}
+  selector: {app.kubernetes.io/name: topogate}
+  ports:
+    - {name: https, port: {{ .Values.service.port }}, targetPort: https}
+---
+{{ include "topogate.disruptionBudget" (list . "topogate") }}

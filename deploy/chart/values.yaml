@@ -1,0 +1,72 @@
+# The policy's text, as in `--set-file policy=policy.yaml`. Empty means files/default-policy.yaml.
+# The webhook's reach, the scheduler's configuration and the right to evict all follow from it.
+policy: ""
+# Files that the policy names by a relative path, such as cosign keys: {NAME: TEXT}.
+policyFiles: {}
+# Keys laid over the policy's spec.placement, as in `--set placement.shadow=true`.
+placement: {}
+
+image:
+  repository: topogate
+  tag: "" # the chart's appVersion
+  digest: "" # sha256:...; takes the place of the tag
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+priorityClassName: system-cluster-critical
+nodeSelector: {}
+tolerations: []
+resources:
+  requests: {cpu: 200m, memory: 128Mi}
+  limits: {memory: 512Mi}
+extraArgs: []
+
+service:
+  port: 443
+  # A kube-scheduler on the host's network has no cluster DNS, and calls this address.
+  clusterIP: ""
+
+certificates:
+  source: chart # or cert-manager
+  days: 1825 # of those that the chart makes
+
+webhook:
+  enabled: true
+  timeoutSeconds: 10
+  # What happens to a GPU or RDMA pod while no replica answers.
+  failurePolicy: Fail
+  # The same for other pods that a gate matches: by allPods, or by the labels of spec.nodeName.
+  otherPodsFailurePolicy: Ignore
+
+rbac:
+  # Namespaces whose image pull secrets the server may read, for private registries. "*" is all.
+  pullSecretNamespaces: []
+  # More ClusterRole rules, such as get, list and watch on a workload kind that the policy adds.
+  extraRules: []
+
+# A second, stock kube-scheduler, for clusters whose own cannot be configured. Pods choose it with
+# spec.schedulerName, or `--set placement.routeTo=topogate` sends every GPU pod to it.
+scheduler:
+  enabled: false
+  name: topogate
+  replicas: 2
+  image: "" # the cluster's own version of registry.k8s.io/kube-scheduler
+  resources:
+    requests: {cpu: 200m, memory: 256Mi}
+
+# Keeps each GPU node's health, NVLink and rail labels current.
+nodeAgent:
+  enabled: false
+  interval: 60s
+  runtimeClassName: nvidia # the runtime that supplies nvidia-smi
+  nodeSelector: {nvidia.com/gpu.present: "true"}
+  tolerations: [{operator: Exists}]
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 256Mi}
+
+monitoring:
+  prometheusOperator: false # a ServiceMonitor and a PrometheusRule
+  dashboard: false # a ConfigMap for Grafana's sidecar
+  labels: {} # on all three, for the operator's selectors

@@ -1,0 +1,150 @@
+# Rendered from deploy/chart by `make manifests`.
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  namespace: topogate
+  name: topogate
+  labels:
+    app.kubernetes.io/part-of: topogate
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: topogate}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: topogate
+  name: topogate-policy
+  labels:
+    app.kubernetes.io/part-of: topogate
+data:
+  policy.yaml: |
+    apiVersion: policy.platform/v1
+    kind: GpuFabric
+    metadata: {name: default}
+    spec:
+      levels: [block, rack, nvlink-domain]
+      rdma:
+        networks: [model-training/rdma-train-rail]
+        resources: ["rdma/*"]
+      exemptNamespaces: [kube-system, gpu-operator, nvidia-network-operator, topogate]
+      placement:
+        patience: 0s
+    ---
+    apiVersion: policy.platform/v1
+    kind: GpuTopologyGate
+    metadata: {name: gpu-floor}
+    spec:
+      mode: enforce
+      match:
+        resources: [nvidia.com/gpu]
+      require:
+        hostNetwork: false
+        capabilitiesAllowed: [IPC_LOCK]
+        runtimeClass: nvidia
+        nonDefaultServiceAccount: true
+    ---
+    apiVersion: policy.platform/v1
+    kind: GpuTopologyGate
+    metadata: {name: rdma-train-floor}
+    spec:
+      match: {rdma: true}
+      require:
+        networks: [model-training/rdma-train-rail]
+        rdmaViaNADOrDevicePlugin: true
+        nodeSelectorKeys: [sku]
+  webhook-reach.json: '{"allPods":false,"exemptNamespaces":["kube-system","topogate","gpu-operator","nvidia-network-operator"],"networks":["model-training/rdma-train-rail"],"nodeSelectorKeys":[],"resources":["nvidia.com/gpu","rdma/*"]}'
+---
+apiVersion: v1
+kind: Service
+metadata:
+  namespace: topogate
+  name: topogate
+  labels:
+    app.kubernetes.io/part-of: topogate
+    app.kubernetes.io/name: topogate
+spec:
+  selector: {app.kubernetes.io/name: topogate}
+  ports:
+    - {name: https, port: 443, targetPort: https}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: topogate
+  name: topogate
+  labels:
+    app.kubernetes.io/part-of: topogate
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: topogate}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: topogate}
+    spec:
+      serviceAccountName: topogate
+      priorityClassName: "system-cluster-critical"
+      imagePullSecrets: []
+      nodeSelector: {}
+      tolerations: []
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: topogate}
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: topology.kubernetes.io/zone
+                labelSelector:
+                  matchLabels: {app.kubernetes.io/name: topogate}
+      terminationGracePeriodSeconds: 45
+      containers:
+        - name: topogate
+          image: topogate:0.1.0
+          imagePullPolicy: IfNotPresent
+          args:
+            - serve
+            - --listen=:8443
+            - --namespace=topogate
+            - --tls-cert=/etc/topogate/tls/tls.crt
+            - --tls-key=/etc/topogate/tls/tls.key
+            - --client-ca=/etc/topogate/tls/ca.crt
+            - --policy=/etc/topogate/policy/policy.yaml
+            - --webhook-reach=/etc/topogate/policy/webhook-reach.json
+          ports:
+            - {name: https, containerPort: 8443}
+          readinessProbe:
+            httpGet: {path: /readyz, port: https, scheme: HTTPS}
+            periodSeconds: 3
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet: {path: /healthz, port: https, scheme: HTTPS}
+            timeoutSeconds: 5
+            failureThreshold: 6
+          # Keeps answering until the Service has stopped sending here.
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
+          resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"200m","memory":"128Mi"}}
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 65532
+            runAsGroup: 65532
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/topogate/tls, readOnly: true}
+            - {name: policy, mountPath: /etc/topogate/policy, readOnly: true}
+      volumes:
+        - {name: tls, secret: {secretName: topogate-tls}}
+        - {name: policy, configMap: {name: topogate-policy}}

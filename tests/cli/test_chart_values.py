@@ -1,0 +1,113 @@
+"""What the chart renders, with no cluster."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from harness import ROOT, deploy, tool
+
+POLICY = deploy.DEFAULT_POLICY.read_text()
+
+
+def named(objects, kind, name):
+    return next((o for o in objects if (o["kind"], o["metadata"]["name"]) == (kind, name)), None)
+
+
+def policy_files(**values):
+    return named(deploy.render(**values), "ConfigMap", "topogate-policy")["data"]
+
+
+def scheduler(**values):
+    config_map = named(deploy.render(**values), "ConfigMap", "topogate-scheduler")
+    return deploy.parse(config_map["data"]["config.yaml"])[0]
+
+
+def rights(**values):
+    roles = [o for o in deploy.render(**values) if o["kind"] == "ClusterRole"]
+    rules = [rule for role in roles for rule in role["rules"]]
+    return {(verb, name) for rule in rules for verb in rule["verbs"] for name in rule["resources"]}
+
+
+def test_the_plain_manifests_are_current(tmp_path):
+    env = {**os.environ, "HELM": tool("helm")}
+    subprocess.run([ROOT / "deploy/render", tmp_path], env=env, check=True)
+    for path in tmp_path.rglob("*.yaml"):
+        committed = ROOT / "deploy" / path.relative_to(tmp_path)
+        assert deploy.load(path) == deploy.load(committed), "run `make manifests`"
+
+
+def test_the_chart_passes_helm_lint():
+    every_option = "scheduler.enabled=true,nodeAgent.enabled=true,placement.routeTo=topogate"
+    command = f"lint --strict --kube-version 1.34.3 --set {every_option}"
+    subprocess.run([tool("helm"), *command.split(), deploy.CHART], check=True)
+
+
+def test_the_chart_has_the_binary_s_version(topogate):
+    chart = deploy.load(deploy.CHART / "Chart.yaml")[0]
+    assert topogate("--version").stdout == f"topogate {chart['appVersion']}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + POLICY.replace("\n", "\r\n"),
+        "# heading\n---\n---\n" + POLICY.replace("---", "--- # next") + "---\n",
+        "\n---\n".join(json.dumps(document) for document in reversed(deploy.parse(POLICY))),
+    ],
+    ids=["windows", "empty-documents", "json"],
+)
+def test_a_policy_as_people_save_it_has_the_same_reach(text):
+    files = policy_files(policy=text)
+    assert files["policy.yaml"] == text.removeprefix("\ufeff")
+    assert json.loads(files["webhook-reach.json"]) == {
+        "allPods": False,
+        "exemptNamespaces": ["kube-system", "topogate", "gpu-operator", "nvidia-network-operator"],
+        "networks": ["model-training/rdma-train-rail"],
+        "nodeSelectorKeys": [],
+        "resources": ["nvidia.com/gpu", "rdma/*"],
+    }
+
+
+def test_placement_values_lie_over_the_policy():
+    expected = deploy.parse(POLICY)
+    expected[0]["spec"]["placement"] |= {"shadow": True, "nominate": False}
+    values = {"placement": {"shadow": True, "nominate": False}}
+    assert deploy.parse(policy_files(**values)["policy.yaml"]) == expected
+    assert scheduler(**values)["percentageOfNodesToScore"] == 100
+    assert scheduler(**values)["extenders"][0]["ignorable"] is True
+    assert scheduler()["extenders"][0]["ignorable"] is False
+
+
+def test_by_default_the_server_cannot_evict_or_read_secrets():
+    writes = {right for right in rights() if right[0] not in ("get", "list", "watch")}
+    assert writes == {("patch", "pods"), ("patch", "pods/status"), ("create", "events")}
+    assert not [right for right in rights() if right[1] == "secrets"]
+    assert rights(placement={"preemption": "true"}) - rights() == {("create", "pods/eviction")}
+
+
+@pytest.mark.parametrize(
+    ("namespace", "kind"), [("team", "RoleBinding"), ("*", "ClusterRoleBinding")]
+)
+def test_pull_secrets_are_granted_where_asked(namespace, kind):
+    objects = deploy.render(rbac={"pullSecretNamespaces": [namespace]})
+    granted = [o for o in objects if o.get("roleRef", {}).get("name") == "topogate-pull-secrets"]
+    assert [(o["kind"], o["metadata"].get("namespace", "*")) for o in granted] == [
+        (kind, namespace)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"replica": 3}, "replica"),
+        ({"webhook": {"failurePolicy": "fail"}}, "failurePolicy"),
+        ({"policy": "kind: [oops"}, "policy, document 1"),
+        ({"policy": POLICY + "---\nkind: Pod\n"}, "document 4: the kind is Pod"),
+        ({"policy": POLICY.partition("---")[2]}, "no GpuFabric"),
+    ],
+)
+def test_a_bad_value_stops_the_rendering(values, message):
+    with pytest.raises(ValueError, match=message):
+        deploy.render(**values)
