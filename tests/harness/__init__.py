@@ -6,6 +6,7 @@ from .cluster import Cluster
 from .controlplane import ControlPlane
 from .objects import (
     NAMESPACE,
+    definition,
     fleet,
     gang,
     job,
@@ -32,6 +33,7 @@ __all__ = [
     "ControlPlane",
     "Process",
     "Topogate",
+    "definition",
     "fleet",
     "free_port",
     "gang",

@@ -108,6 +108,23 @@ def job(name, size, namespace=NAMESPACE, rdma=True, spec=None, **options):
     }
 
 
+def definition(group, version, kind, plural=None):
+    """A namespaced CustomResourceDefinition that takes any fields."""
+    plural = plural or f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        },
+    }
+
+
 def policy(*gates, **fabric):
     """Policy documents: the default GpuFabric with fabric merged in, and a gate for each spec."""
     default = {
