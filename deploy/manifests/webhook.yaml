@@ -25,7 +25,7 @@ webhooks:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [pods, pods/ephemeralcontainers, pods/status]
+        resources: [pods, pods/ephemeralcontainers, pods/resize, pods/status]
     matchConditions:
       - name: gpu-or-rdma-pod
         expression: |-
@@ -66,10 +66,11 @@ webhooks:
         operations: [CREATE]
         resources: [pods/binding, bindings]
     matchConditions:
-      - name: adds-a-network
+      - name: adds-a-network-or-a-label
         expression: |-
           ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
-            k in object.metadata.?annotations.orValue({}))
+            k in object.metadata.?annotations.orValue({})) ||
+          object.metadata.?labels.orValue({}).exists(k, !k.startsWith("topology.kubernetes.io/"))
   # Judging templates only makes a mistake show sooner: their pods are judged in any case.
   - name: workloads.topogate.io
     failurePolicy: Ignore

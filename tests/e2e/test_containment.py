@@ -124,12 +124,14 @@ def test_no_subresource_adds_the_network_or_a_container_unseen(cluster, api):
     take_down(cluster)
     metadata = {"name": "plain", "annotations": {NETWORKS: "rdma-train-rail"}}
     binding = {"metadata": metadata, "target": {"name": "n1"}}
+    labelling = {**binding, "metadata": {"name": "gpu", "labels": {"trust-domain": "other"}}}
     debugger = {"spec": {"ephemeralContainers": [{"name": "debug", "image": IMAGE}]}}
     for write in (
         lambda: api.patch(bystander, {"metadata": metadata}),
         lambda: api.patch(bystander, {"metadata": metadata}, "status"),
         lambda: api.post(bystander, "binding", binding),
         lambda: api.request("POST", f"/api/v1/namespaces/{NAMESPACE}/bindings", binding),
+        lambda: api.post(gpu, "binding", labelling),
         lambda: api.patch(gpu, debugger, "ephemeralcontainers"),
         lambda: api.patch(gpu, {"metadata": {"labels": {"trust-domain": "other"}}}, "status"),
     ):

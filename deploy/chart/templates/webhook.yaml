@@ -39,7 +39,7 @@ webhooks:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [pods, pods/ephemeralcontainers, pods/status]
+        resources: [pods, pods/ephemeralcontainers, pods/resize, pods/status]
     matchConditions:
       - name: gpu-or-rdma-pod
         expression: |-
@@ -54,10 +54,11 @@ webhooks:
         operations: [CREATE]
         resources: [pods/binding, bindings]
     matchConditions:
-      - name: adds-a-network
+      - name: adds-a-network-or-a-label
         expression: |-
           {{ include "topogate.networkKeys" . }}.exists(k,
-            k in object.metadata.?annotations.orValue({}))
+            k in object.metadata.?annotations.orValue({})) ||
+          object.metadata.?labels.orValue({}).exists(k, !k.startsWith("topology.kubernetes.io/"))
   {{- if or $policy.allPods $reach.nodeSelectorKeys }}
   - name: other-pods.topogate.io
     failurePolicy: {{ .Values.webhook.otherPodsFailurePolicy }}
@@ -66,7 +67,7 @@ webhooks:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [pods, pods/ephemeralcontainers, pods/status]
+        resources: [pods, pods/ephemeralcontainers, pods/resize, pods/status]
     matchConditions:
       - name: a-gate-may-match
         expression: |-
