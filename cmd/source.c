@@ -1,0 +1,96 @@
+#include "cmd/source.h"
+
+#include "base/yaml.h"
+#include "kube/feed.h"
+
+enum {
+    LIST_ATTEMPTS = 3 /* a paged list can outlive the API server's history */
+};
+
+bool source_available(const struct source *source)
+{
+    return source->files.count || kube_available(source->kubeconfig);
+}
+
+bool source_requires(const struct kind *kind)
+{
+    return text_equal(kind->api_version, "v1") &&
+           (text_equal(kind->plural, "nodes") || text_equal(kind->plural, "pods"));
+}
+
+static bool deliver_object(const cJSON *json, const char *path, struct kinds kinds,
+                           struct sink sink, struct error *error)
+{
+    for (size_t i = 0; i < kinds.count; i++) {
+        if (!kind_describes(kinds.items[i], json))
+            continue;
+        const struct object *object = object_read(kinds.items[i], json, path, error);
+        if (!object)
+            return false;
+        sink.apply(sink.context, &(struct change){CHANGE_PUT, kinds.items[i], object});
+        object_release(object);
+    }
+    return true;
+}
+
+static bool load_files(const struct strings *files, struct kinds kinds, struct sink sink,
+                       struct error *error)
+{
+    for (size_t i = 0; i < kinds.count; i++)
+        sink.apply(sink.context, &(struct change){CHANGE_LIST_BEGIN, kinds.items[i], NULL});
+    bool ok = true;
+    for (size_t i = 0; ok && i < files->count; i++) {
+        struct arena arena = {0};
+        struct documents objects;
+        ok = yaml_read_objects(&arena, files->items[i], &objects, error);
+        for (size_t j = 0; ok && j < objects.count; j++)
+            ok = deliver_object(objects.items[j], files->items[i], kinds, sink, error);
+        arena_free(&arena);
+    }
+    for (size_t i = 0; ok && i < kinds.count; i++)
+        sink.apply(sink.context, &(struct change){CHANGE_LIST_END, kinds.items[i], NULL});
+    return ok;
+}
+
+static void warn(void *context, const char *problem)
+{
+    fprintf(stderr, "topogate: warning: %s: ", (const char *)context);
+    text_write_printable(stderr, problem);
+    fputc('\n', stderr);
+}
+
+static bool load_kind(struct kube *kube, const struct kind *kind, struct sink sink,
+                      struct error *error)
+{
+    struct feed feed = {.kube = kube,
+                        .subscriptions = &(struct subscription){.kind = kind, .sink = sink},
+                        .count = 1,
+                        .on_skip = warn,
+                        .context = "skipped"};
+    enum feed_result result = FEED_EXPIRED;
+    for (int attempt = 0; result == FEED_EXPIRED && attempt < LIST_ATTEMPTS; attempt++)
+        result = feed_list(&feed);
+    if (result == FEED_FORBIDDEN && !source_requires(kind))
+        warn("going on without", feed.error.text);
+    else if (result != FEED_OK && result != FEED_ABSENT)
+        return error_set(error, "cannot list %s: %.900s", kind->plural, feed.error.text);
+    return true;
+}
+
+bool source_load(const struct source *source, struct kinds kinds, struct sink sink,
+                 struct error *error)
+{
+    if (source->files.count && source->kubeconfig)
+        return error_set(error, "give --cluster or --kubeconfig, not both");
+    if (source->files.count)
+        return load_files(&source->files, kinds, sink, error);
+    if (!source_available(source))
+        return error_set(error, "no cluster: give --kubeconfig FILE or --cluster FILE, or set "
+                                "$KUBECONFIG (kubectl's own file is ~/.kube/config)");
+    struct kube *kube = kube_open(source->kubeconfig, error);
+    bool ok = kube != NULL;
+    for (size_t i = 0; ok && i < kinds.count; i++)
+        ok = load_kind(kube, kinds.items[i], sink, error);
+    kube_close(kube);
+    return ok;
+}

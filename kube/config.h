@@ -1,0 +1,52 @@
+/* Where the API server is and who we are, from kubeconfig files or the pod's service account. */
+#pragma once
+
+#include "base/text.h"
+#include "base/yaml.h"
+
+/* Given in place, or as a file that is read at each use so that it may rotate; or absent. */
+struct secret {
+    const char *text;
+    const char *file;
+};
+
+struct exec_plugin {
+    const char *api_version;
+    struct strings argv; /* empty without a plugin */
+    struct strings env;  /* "NAME=value" */
+    const char *install_hint;
+    bool wants_cluster;
+};
+
+struct kube_config {
+    const char *server;
+    const char *server_name;
+    const char *proxy;
+    bool insecure;
+    struct secret authority;
+
+    struct secret token;
+    struct secret certificate;
+    struct secret key;
+    struct exec_plugin exec;
+
+    const char *namespace;
+};
+
+struct kubeconfig_file {
+    const char *path;
+    const cJSON *root;
+};
+
+/* Merges as kubectl does: the first file to name a context, cluster or user wins. Reads no file. */
+bool kube_config_read(struct arena *arena, const struct kubeconfig_file *files, size_t count,
+                      struct kube_config *config, struct error *error);
+
+/* From `kubeconfig`, else the list in $KUBECONFIG, else the pod's service account. */
+bool kube_config_load(struct arena *arena, const char *kubeconfig, struct kube_config *config,
+                      struct error *error);
+bool kube_config_available(const char *kubeconfig);
+
+/* Gives NULL for an absent secret. */
+bool secret_read(struct arena *arena, const struct secret *secret, const char **text,
+                 struct error *error);
