@@ -12,12 +12,6 @@ bool source_available(const struct source *source)
     return source->files.count || kube_available(source->kubeconfig);
 }
 
-bool source_requires(const struct kind *kind)
-{
-    return text_equal(kind->api_version, "v1") &&
-           (text_equal(kind->plural, "nodes") || text_equal(kind->plural, "pods"));
-}
-
 static bool deliver_object(const cJSON *json, const char *path, struct kinds kinds,
                            struct sink sink, struct error *error)
 {
@@ -70,7 +64,7 @@ static bool load_kind(struct kube *kube, const struct kind *kind, struct sink si
     enum feed_result result = FEED_EXPIRED;
     for (int attempt = 0; result == FEED_EXPIRED && attempt < LIST_ATTEMPTS; attempt++)
         result = feed_list(&feed);
-    if (result == FEED_FORBIDDEN && !source_requires(kind))
+    if (result == FEED_FORBIDDEN && !kind_is_essential(kind))
         warn("going on without", feed.error.text);
     else if (result != FEED_OK && result != FEED_ABSENT)
         return error_set(error, "cannot list %s: %.900s", kind->plural, feed.error.text);

@@ -33,6 +33,3 @@ bool source_available(const struct source *source);
  */
 bool source_load(const struct source *source, struct kinds kinds, struct sink sink,
                  struct error *error);
-
-/* Whether nothing can be decided without this kind: nodes and pods. */
-bool source_requires(const struct kind *kind);

@@ -25,6 +25,12 @@ const char *kind_resource(struct arena *arena, const struct kind *kind)
                                  kind->api_version);
 }
 
+bool kind_is_essential(const struct kind *kind)
+{
+    return text_equal(kind->api_version, "v1") &&
+           (text_equal(kind->plural, "nodes") || text_equal(kind->plural, "pods"));
+}
+
 static void tell(const struct subscription *subscription, struct change change)
 {
     change.kind = subscription->kind;

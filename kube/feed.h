@@ -50,3 +50,5 @@ enum feed_result feed_event(struct feed *feed, const char *text, size_t length);
 void subscription_empty(const struct subscription *subscription);
 /* As kubectl names it: "pods", "jobs.batch". */
 const char *kind_resource(struct arena *arena, const struct kind *kind);
+/* Whether nothing can be placed without this kind: nodes and pods. */
+bool kind_is_essential(const struct kind *kind);

@@ -18,3 +18,8 @@ typedef int route_handler(void *context, const struct request *request, FILE *ou
 
 /* Writes {"error": MESSAGE} and returns 400. */
 int http_bad_request(FILE *out, const char *message);
+/* Writes {"error": MESSAGE} and returns the status. */
+int http_error(FILE *out, int status, const char *message);
+
+/* Counts a request or connection that a limit turned away. */
+void http_count_refusal(const char *reason);

@@ -1,0 +1,27 @@
+/* The whole server: its routes, caches, election and reloads, started and stopped in order. */
+#pragma once
+
+#include "cluster/object.h"
+#include "kube/lease.h"
+#include "server/connections.h"
+#include "server/tls.h"
+
+struct service_options {
+    const char *listen;
+    struct tls_files tls;
+    struct strings policy_paths;
+    const char *webhook_reach; /* may be NULL */
+    struct connection_limits limits;
+    struct lease_options lease; /* the duration; the namespace and identity may be NULL */
+    int64_t watch_timeout;
+    int64_t shutdown_delay;
+
+    /* The cluster is live, or comes from `load_offline`; with neither there is none. */
+    struct kube *kube;
+    bool (*load_offline)(const void *context, struct kinds kinds, struct sink sink,
+                         struct error *error);
+    const void *context;
+};
+
+/* Serves until SIGTERM or SIGINT. False if it cannot start. Call before any thread is made. */
+bool service_run(const struct service_options *options, struct error *error);
