@@ -6,6 +6,7 @@
 #include "policy/gate.h"
 #include "policy/gpus.h"
 #include "policy/health.h"
+#include "policy/images.h"
 #include "policy/levels.h"
 #include "policy/rates.h"
 #include "policy/rdma.h"
@@ -52,6 +53,7 @@ static const char *usual_exempt[] = {"kube-system", "gpu-operator", "nvidia-netw
     X("gpus", gpus, gpus_read)                                                                     \
     X("health", health, health_read)                                                               \
     X("rates", rates, rates_read)                                                                  \
+    X("images", images, images_read)                                                               \
     X("trustDomains", trust, trust_read)                                                           \
     X("evidence", evidence, evidence_read)
 
