@@ -16,6 +16,7 @@ extenders:
     # Only pods that ask for these wait for topogate.
     managedResources:
       - name: nvidia.com/gpu
+      - name: amd.com/gpu
     enableHTTPS: true
     tlsConfig:
       serverName: topogate.topogate.svc

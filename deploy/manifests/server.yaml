@@ -27,9 +27,13 @@ data:
     metadata: {name: default}
     spec:
       levels: [block, rack, nvlink-domain]
+      gpus:
+        resources: [nvidia.com/gpu, amd.com/gpu]
+        deviceClasses: [gpu.nvidia.com]
       rdma:
         networks: [model-training/rdma-train-rail]
         resources: ["rdma/*"]
+        deviceClasses: []
       exemptNamespaces: [kube-system, gpu-operator, nvidia-network-operator, topogate]
       placement:
         patience: 0s
@@ -56,7 +60,7 @@ data:
         networks: [model-training/rdma-train-rail]
         rdmaViaNADOrDevicePlugin: true
         nodeSelectorKeys: [sku]
-  webhook-reach.json: '{"allPods":false,"exemptNamespaces":["kube-system","topogate","gpu-operator","nvidia-network-operator"],"networks":["model-training/rdma-train-rail"],"nodeSelectorKeys":[],"resources":["nvidia.com/gpu","rdma/*"]}'
+  webhook-reach.json: '{"allPods":false,"exemptNamespaces":["kube-system","topogate","gpu-operator","nvidia-network-operator"],"networks":["model-training/rdma-train-rail"],"nodeSelectorKeys":[],"resources":["nvidia.com/gpu","amd.com/gpu","rdma/*","deviceclass.resource.kubernetes.io/gpu.nvidia.com"]}'
 ---
 apiVersion: v1
 kind: Service

@@ -41,7 +41,7 @@ webhooks:
           (oldObject == null ? [object] : [object, oldObject]).exists(p,
             (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
               [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
-                k.matches("^(nvidia\\.com/gpu|rdma/.*)$") && string(r[k]) != "0")))
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com)$") && string(r[k]) != "0")))
             || p.?spec.?resourceClaims.orValue([]).size() > 0
             || p.?spec.?volumes.orValue([]).exists(v,
               has(v.hostPath) && v.hostPath.path.matches("^[/.]*(dev([/.]+(infiniband(/.*)?)?)?)?$"))
@@ -116,7 +116,7 @@ webhooks:
             []).exists(p,
             (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
               [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
-                k.matches("^(nvidia\\.com/gpu|rdma/.*)$") && string(r[k]) != "0")))
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com)$") && string(r[k]) != "0")))
             || p.?spec.?resourceClaims.orValue([]).size() > 0
             || p.?spec.?volumes.orValue([]).exists(v,
               has(v.hostPath) && v.hostPath.path.matches("^[/.]*(dev([/.]+(infiniband(/.*)?)?)?)?$"))

@@ -55,8 +55,11 @@ def test_the_chart_has_the_binary_s_version(topogate):
         "\ufeff" + POLICY.replace("\n", "\r\n"),
         "# heading\n---\n---\n" + POLICY.replace("---", "--- # next") + "---\n",
         "\n---\n".join(json.dumps(document) for document in reversed(deploy.parse(POLICY))),
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": deploy.parse(POLICY)}),
+        POLICY.partition("---")[2],
+        "kind: GpuFabric\nspec: {rdma: {networks: null}, gpus: null}",
     ],
-    ids=["windows", "empty-documents", "json"],
+    ids=["windows", "empty-documents", "json", "list", "no-fabric", "nulls"],
 )
 def test_a_policy_as_people_save_it_has_the_same_reach(text):
     files = policy_files(policy=text)
@@ -66,7 +69,12 @@ def test_a_policy_as_people_save_it_has_the_same_reach(text):
         "exemptNamespaces": ["kube-system", "topogate", "gpu-operator", "nvidia-network-operator"],
         "networks": ["model-training/rdma-train-rail"],
         "nodeSelectorKeys": [],
-        "resources": ["nvidia.com/gpu", "rdma/*"],
+        "resources": [
+            "nvidia.com/gpu",
+            "amd.com/gpu",
+            "rdma/*",
+            "deviceclass.resource.kubernetes.io/gpu.nvidia.com",
+        ],
     }
 
 
@@ -84,7 +92,7 @@ def test_by_default_the_server_cannot_evict_or_read_secrets():
     writes = {right for right in rights() if right[0] not in ("get", "list", "watch")}
     assert writes == {("patch", "pods"), ("patch", "pods/status"), ("create", "events")}
     assert not [right for right in rights() if right[1] == "secrets"]
-    assert rights(placement={"preemption": "true"}) - rights() == {("create", "pods/eviction")}
+    assert rights(placement={"preemption": True}) - rights() == {("create", "pods/eviction")}
 
 
 @pytest.mark.parametrize(
@@ -105,7 +113,6 @@ def test_pull_secrets_are_granted_where_asked(namespace, kind):
         ({"webhook": {"failurePolicy": "fail"}}, "failurePolicy"),
         ({"policy": "kind: [oops"}, "policy, document 1"),
         ({"policy": POLICY + "---\nkind: Pod\n"}, "document 4: the kind is Pod"),
-        ({"policy": POLICY.partition("---")[2]}, "no GpuFabric"),
     ],
 )
 def test_a_bad_value_stops_the_rendering(values, message):

@@ -141,14 +141,14 @@ def test_no_subresource_adds_the_network_or_a_container_unseen(cluster, api):
 
 
 def test_the_reach_follows_the_policy(cluster, api):
-    gate = {"match": {"resources": ["amd.com/*"], "nodeSelectorKeys": ["nvlink-domain"]}}
+    gate = {"match": {"resources": ["habana.ai/*"], "nodeSelectorKeys": ["nvlink-domain"]}}
     rdma = {"networks": ["serving/infer.rail"], "resources": ["vpc.amazonaws.com/efa"]}
     cluster.namespace("lab")
     take_down(
         cluster, policy(gate, {"match": {"allPods": True}}, rdma=rdma, exemptNamespaces=["lab"])
     )
     related = {
-        "gate's resource": plain(container=asking("amd.com/gpu")),
+        "gate's resource": plain(container=asking("habana.ai/gaudi")),
         "fabric's resource": plain(container=asking("vpc.amazonaws.com/efa")),
         "network": attached("serving/infer.rail"),
         "selector": plain(nodeSelector={"nvlink-domain": "d1"}),

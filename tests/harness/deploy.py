@@ -41,7 +41,7 @@ def rbac():
 
 def policy_text(path):
     """A policy file or folder as the one text that the chart takes."""
-    files = sorted(path.glob("*.y*ml")) if path.is_dir() else [path]
+    files = sorted([*path.glob("*.y*ml"), *path.glob("*.json")]) if path.is_dir() else [path]
     return "\n---\n".join(file.read_text() for file in files)
 
 

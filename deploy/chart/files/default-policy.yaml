@@ -3,9 +3,13 @@ kind: GpuFabric
 metadata: {name: default}
 spec:
   levels: [block, rack, nvlink-domain]
+  gpus:
+    resources: [nvidia.com/gpu, amd.com/gpu]
+    deviceClasses: [gpu.nvidia.com]
   rdma:
     networks: [model-training/rdma-train-rail]
     resources: ["rdma/*"]
+    deviceClasses: []
   exemptNamespaces: [kube-system, gpu-operator, nvidia-network-operator, topogate]
   placement:
     patience: 0s

@@ -7,51 +7,57 @@ What the chart needs to know of the policy, as JSON:
   allPods    for each gate with allPods, its namespaces (empty: all)
 */}}
 {{- define "topogate.policy" -}}
-{{- $text := .Values.policy | default (.Files.Get "files/default-policy.yaml") | trimPrefix "\ufeff" -}}
-{{- $fabric := dict }}{{ $gates := list }}{{ $parts := list -}}
+{{- $default := .Files.Get "files/default-policy.yaml" -}}
+{{- $text := .Values.policy | default $default | trimPrefix "\ufeff" -}}
+{{- $fabric := dict "apiVersion" "policy.platform/v1" "kind" "GpuFabric" -}}
+{{- $gates := list -}}
 {{- range $index, $part := regexSplit "(?m)^---([ \t\r].*)?$" $text -1 -}}
+  {{- $where := printf "policy, document %d" (add1 $index) -}}
   {{- $document := fromYaml $part | default dict -}}
-  {{- with $document.Error }}{{ fail (printf "policy, document %d: %s" (add1 $index) .) }}{{ end -}}
-  {{- if eq (toString $document.kind) "GpuFabric" -}}
-    {{- $fabric = $document -}}
-    {{- with $.Values.placement -}}
-      {{- $spec := $fabric.spec | default dict -}}
-      {{- $placement := $spec.placement | default dict -}}
-      {{- range $key, $value := . }}{{ $_ := set $placement $key $value }}{{ end -}}
-      {{- $part = printf "\n%s\n" (set $fabric "spec" (set $spec "placement" $placement) | toYaml) -}}
+  {{- with $document.Error }}{{ fail (printf "%s: %s" $where .) }}{{ end -}}
+  {{- range $document.items | default (list $document | compact) -}}
+    {{- if eq (toString .kind) "GpuFabric" }}{{ $fabric = . }}
+    {{- else if eq (toString .kind) "GpuTopologyGate" }}{{ $gates = append $gates . }}
+    {{- else }}{{ fail (printf "%s: the kind is %v, not GpuFabric or GpuTopologyGate" $where .kind) }}
     {{- end -}}
-  {{- else if eq (toString $document.kind) "GpuTopologyGate" -}}
-    {{- $gates = append $gates ((($document.spec).match) | default dict) -}}
-  {{- else if $document -}}
-    {{- fail (printf "policy, document %d: the kind is %v, not GpuFabric or GpuTopologyGate" (add1 $index) $document.kind) -}}
   {{- end -}}
-  {{- $parts = append $parts $part -}}
 {{- end -}}
-{{- if not $fabric }}{{ fail "policy: it has no GpuFabric; files/default-policy.yaml shows one" }}{{ end -}}
 
 {{- $spec := $fabric.spec | default dict -}}
-{{- $gpus := ($spec.gpus).resources | default (list "nvidia.com/gpu") -}}
-{{- $resources := concat $gpus (($spec.rdma).resources | default list) -}}
-{{- $networks := ($spec.rdma).networks | default list -}}
+{{- $placement := $spec.placement | default dict -}}
+{{- with .Values.placement -}}
+  {{- range $key, $value := . }}{{ $_ := set $placement $key $value }}{{ end -}}
+  {{- $text = set $fabric "spec" (set $spec "placement" $placement) | toYaml -}}
+  {{- range $gates }}{{ $text = printf "%s\n---\n%s" $text (toYaml .) }}{{ end -}}
+{{- end -}}
+
+{{- /* A list that the policy leaves out is the default policy's, as it is in the server. */ -}}
+{{- $usual := (splitList "\n---" $default | first | fromYaml).spec -}}
+{{- range $section := list "rdma" "gpus" -}}
+  {{- range $key, $value := get $spec $section | default dict -}}
+    {{- if kindIs "slice" $value }}{{ $_ := set (get $usual $section) $key $value }}{{ end -}}
+  {{- end -}}
+{{- end -}}
+{{- $rdma := $usual.rdma }}{{ $gpus := $usual.gpus -}}
+{{- $exempt := ternary $spec.exemptNamespaces $usual.exemptNamespaces (kindIs "slice" $spec.exemptNamespaces) -}}
+
+{{- $resources := concat $gpus.resources $rdma.resources -}}
+{{- range concat $gpus.deviceClasses $rdma.deviceClasses -}}
+  {{- $resources = append $resources (print "deviceclass.resource.kubernetes.io/" .) -}}
+{{- end -}}
 {{- $keys := list }}{{ $allPods := list -}}
 {{- range $gates -}}
-  {{- $resources = concat $resources (.resources | default list) -}}
-  {{- $keys = concat $keys (.nodeSelectorKeys | default list) -}}
-  {{- if include "topogate.isTrue" .allPods }}{{ $allPods = append $allPods (.namespaces | default list) }}{{ end -}}
+  {{- with (.spec).match -}}
+    {{- $resources = concat $resources (.resources | default list) -}}
+    {{- $keys = concat $keys (.nodeSelectorKeys | default list) -}}
+    {{- if .allPods }}{{ $allPods = append $allPods (.namespaces | default list) }}{{ end -}}
+  {{- end -}}
 {{- end -}}
-{{- $exempt := list "gpu-operator" "nvidia-network-operator" "topogate" -}}
-{{- if kindIs "slice" $spec.exemptNamespaces }}{{ $exempt = $spec.exemptNamespaces }}{{ end -}}
 {{- $reach := dict
       "resources" (uniq $resources)
-      "networks" (uniq $networks)
+      "networks" $rdma.networks
       "nodeSelectorKeys" (uniq $keys)
       "allPods" (and (not (empty $allPods)) (eq .Values.webhook.otherPodsFailurePolicy "Fail"))
       "exemptNamespaces" (concat (list "kube-system" .Release.Namespace) $exempt | uniq) -}}
-{{- dict "text" (ternary $text (join "---" $parts | trimPrefix "\n") (empty .Values.placement)) "placement" ($spec.placement | default dict) "gpus" $gpus
-      "reach" $reach "allPods" $allPods | toJson -}}
-{{- end }}
-
-{{/* Not empty for true and for "true", as the server reads a quoted boolean. */}}
-{{- define "topogate.isTrue" -}}
-{{ if eq (toString . | lower) "true" }}true{{ end }}
+{{- dict "text" $text "placement" $placement "gpus" $gpus.resources "reach" $reach "allPods" $allPods | toJson -}}
 {{- end }}

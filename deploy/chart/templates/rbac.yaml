@@ -10,7 +10,7 @@ rules:
   # Its only writes: plans on pods, lifting its scheduling gate, and Events.
   - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  {{- if or (include "topogate.isTrue" $placement.preemption) (include "topogate.isTrue" $placement.evictIncomplete) }}
+  {{- if or $placement.preemption $placement.evictIncomplete }}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   {{- end }}
   # What the planner reads.

@@ -14,7 +14,7 @@ leaderElection:
 clientConnection:
   kubeconfig: /etc/kubernetes/scheduler.conf # where kubeadm keeps it
 {{- end }}
-{{- if eq (toString $policy.placement.nominate | lower) "false" }}
+{{- if eq (toString $policy.placement.nominate) "false" }}
 percentageOfNodesToScore: 100 # with no nomination, a sample may lack the planned node
 {{- end }}
 profiles:
@@ -26,14 +26,12 @@ extenders:
     preemptVerb: preempt
     weight: 100
     nodeCacheCapable: true
-    ignorable: {{ include "topogate.isTrue" $policy.placement.shadow | default "false" }}
+    ignorable: {{ $policy.placement.shadow | default false }}
     {{- if not $second }}
     # Only pods that ask for these wait for topogate.
     managedResources:
       {{- range $policy.gpus }}
-      {{- if not (regexMatch `[*?[]` .) }}
       - name: {{ . }}
-      {{- end }}
       {{- end }}
     {{- end }}
     enableHTTPS: true

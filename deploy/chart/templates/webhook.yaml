@@ -98,7 +98,7 @@ webhooks:
             {{ include "topogate.allPodsApplies" . }} ||
             {{- end }}
             {{- include "topogate.related" $reach | nindent 12 }}))
-{{- if or $policy.placement.routeTo (include "topogate.isTrue" $policy.placement.schedulingGate) }}
+{{- if or $policy.placement.routeTo $policy.placement.schedulingGate }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
