@@ -1,5 +1,19 @@
 # Rendered from deploy/chart by `make manifests`.
 ---
+# GKE refuses pods of a system priority class outside kube-system unless a quota covers them.
+apiVersion: v1
+kind: ResourceQuota
+metadata:
+  namespace: topogate
+  name: topogate
+  labels:
+    app.kubernetes.io/part-of: topogate
+spec:
+  hard: {pods: "100"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [system-cluster-critical]}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -119,6 +133,7 @@ spec:
             - serve
             - --listen=:8443
             - --namespace=topogate
+            - --shutdown-delay=5s # until the Service has stopped sending here
             - --tls-cert=/etc/topogate/tls/tls.crt
             - --tls-key=/etc/topogate/tls/tls.key
             - --client-ca=/etc/topogate/tls/ca.crt
@@ -134,9 +149,6 @@ spec:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             timeoutSeconds: 5
             failureThreshold: 6
-          # Keeps answering until the Service has stopped sending here.
-          lifecycle:
-            preStop: {sleep: {seconds: 5}}
           resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"200m","memory":"128Mi"}}
           securityContext:
             runAsNonRoot: true

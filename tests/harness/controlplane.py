@@ -16,7 +16,8 @@ from .wait import wait_until
 # Not the node controllers: with no kubelet they would mark every node dead.
 CONTROLLERS = (
     "job,cronjob,statefulset,deployment,replicaset,daemonset,garbagecollector,namespace,podgc,"
-    "serviceaccount,disruption,resourceclaim-controller,persistentvolume-binder,pvc-protection,pv-protection"
+    "serviceaccount,resourcequota,disruption,resourceclaim-controller,"
+    "persistentvolume-binder,pvc-protection,pv-protection"
 )
 USERS = {"admin": "system:masters", "system:kube-scheduler": "schedulers"}
 

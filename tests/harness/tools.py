@@ -8,6 +8,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = ROOT / os.environ.get("TOPOGATE", "build/topogate")
 
+# Nothing that a test starts may find a cluster of the developer's own.
+for variable in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT"):
+    os.environ.pop(variable, None)
+
 
 @functools.cache
 def tool(name):

@@ -27,6 +27,7 @@ spec:
             - serve
             - --listen=:8443
             - --namespace={{ .Release.Namespace }}
+            - --shutdown-delay=5s # until the Service has stopped sending here
             - --tls-cert=/etc/topogate/tls/tls.crt
             - --tls-key=/etc/topogate/tls/tls.key
             - --client-ca=/etc/topogate/tls/ca.crt
@@ -45,9 +46,6 @@ spec:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             timeoutSeconds: 5
             failureThreshold: 6
-          # Keeps answering until the Service has stopped sending here.
-          lifecycle:
-            preStop: {sleep: {seconds: 5}}
           resources: {{ toJson .Values.resources }}
           {{- include "topogate.securityContext" . | nindent 10 }}
           volumeMounts:
@@ -71,3 +69,15 @@ spec:
     - {name: https, port: {{ .Values.service.port }}, targetPort: https}
 ---
 {{ include "topogate.disruptionBudget" (list . "topogate") }}
+{{- if hasPrefix "system-" .Values.priorityClassName }}
+---
+# GKE refuses pods of a system priority class outside kube-system unless a quota covers them.
+apiVersion: v1
+kind: ResourceQuota
+metadata: {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
+spec:
+  hard: {pods: "100"}
+  scopeSelector:
+    matchExpressions:
+      - {scopeName: PriorityClass, operator: In, values: [{{ .Values.priorityClassName }}]}
+{{- end }}
