@@ -1,5 +1,6 @@
 #include "cluster/cluster.h"
 
+#include "cluster/inventory.h"
 #include "cluster/usage.h"
 
 #include <stdlib.h>
@@ -46,13 +47,16 @@ static void drop(struct cluster *cluster, struct host *host)
     struct entry *entry = (struct entry *)host;
     HASH_DEL(cluster->entries, entry); // NOLINT(clang-analyzer-*): it misreads uthash's lists
     free(host->pods);
+    free(host->slices.items);
+    free(host->device_claims.items);
     free(host->usage);
     free(entry);
 }
 
 static void drop_if_unused(struct cluster *cluster, struct host *host)
 {
-    if (host && !host->node && host->pod_count == 0)
+    if (host && !host->node && !host->pod_count && !host->slices.count &&
+        !host->device_claims.count)
         drop(cluster, host);
 }
 
@@ -61,6 +65,12 @@ static void *with_room(void *items, size_t count)
 {
     return count & (count - 1) ? items
                                : xreallocarray(items, count ? count * 2 : 1, sizeof(void *));
+}
+
+void host_forget_verdicts(struct host *host)
+{
+    for (size_t i = 0; i < HOST_VERDICTS; i++)
+        host->verdicts[i] = 0;
 }
 
 static void node_changed(struct cluster *cluster, const struct node *old, const struct node *new)
@@ -76,8 +86,7 @@ static void node_changed(struct cluster *cluster, const struct node *old, const 
         hosts->items[host->index]->index = host->index;
     }
     usage_set_node(host, new);
-    for (size_t i = 0; i < HOST_VERDICTS; i++)
-        host->verdicts[i] = 0;
+    host_forget_verdicts(host);
     cluster->node_epoch++;
     drop_if_unused(cluster, host);
 }
@@ -107,8 +116,45 @@ static void pod_changed(struct cluster *cluster, const struct pod *old, const st
         usage_count_pod(host, new, 1);
         host->repelling_pods += new->constraints->anti_affinity.count > 0;
         cluster->repelling_pods += new->constraints->anti_affinity.count > 0;
+        if (new->claim_count)
+            inventory_count(host, cluster->store);
     }
+    if (left && old->claim_count)
+        inventory_count(left, cluster->store);
     drop_if_unused(cluster, left);
+}
+
+/* Puts a slice or a claim on the list of its host, or takes it off. */
+static void list_on_host(struct cluster *cluster, const struct object *object, bool listed)
+{
+    bool is_slice = object->kind == &device_slice_kind;
+    const char *node = is_slice ? ((const struct device_slice *)object)->node
+                                : ((const struct device_claim *)object)->node;
+    if (!node)
+        return;
+    struct host *host = find_or_add(cluster, node);
+    struct objects *list = is_slice ? &host->slices : &host->device_claims;
+    if (listed) {
+        list->items = with_room(list->items, list->count);
+        list->items[list->count++] = object;
+    }
+    for (size_t i = 0; !listed && i < list->count; i++)
+        if (list->items[i] == object)
+            list->items[i] = list->items[--list->count];
+    if (is_slice)
+        host_forget_verdicts(host);
+    inventory_count(host, cluster->store);
+    drop_if_unused(cluster, host);
+}
+
+static void class_changed(struct cluster *cluster, const struct device_class *old)
+{
+    for (struct entry *entry = cluster->entries; entry; entry = entry->hh.next) {
+        if (old)
+            host_set_devices(&entry->host, old->resource, 0, 0);
+        if (entry->host.slices.count)
+            inventory_count(&entry->host, cluster->store);
+    }
 }
 
 static void observe(void *context, const struct object *old, const struct object *new)
@@ -121,6 +167,12 @@ static void observe(void *context, const struct object *old, const struct object
         node_changed(cluster, (const struct node *)old, (const struct node *)new);
     else if (kind == &pod_kind)
         pod_changed(cluster, (const struct pod *)old, (const struct pod *)new);
+    else if (kind == &device_class_kind)
+        class_changed(cluster, (const struct device_class *)old);
+    if (new && (kind == &device_slice_kind || kind == &device_claim_kind))
+        list_on_host(cluster, new, true);
+    if (old && (kind == &device_slice_kind || kind == &device_claim_kind))
+        list_on_host(cluster, old, false);
     if (cluster->observer)
         cluster->observer(cluster->context, old, new);
 }

@@ -9,14 +9,21 @@ enum {
     HOST_VERDICTS = 4
 };
 
+struct objects {
+    const struct object **items;
+    size_t count;
+};
+
 /* A node's name and what runs there. Its address holds until the next change is applied. */
 struct host {
     const char *name;
     const struct node *node; /* NULL while pods are bound to a node that does not exist */
     const struct pod **pods; /* bound and not finished; terminating ones too */
     size_t pod_count;
-    size_t repelling_pods; /* those with anti-affinity */
-    int position;          /* in the order of the topology tree; fleet_new sets it */
+    size_t repelling_pods;        /* those with anti-affinity */
+    struct objects slices;        /* of cluster/devices.h; the host named "" has those of no node */
+    struct objects device_claims; /* allocated here */
+    int position;                 /* in the order of the topology tree; fleet_new sets it */
 
     /* The key of the starved gang that gets this node as it drains, or NULL. Borrowed. */
     const char *claimed_by;
@@ -72,6 +79,8 @@ int64_t host_free_of_any(const struct host *host, const uint64_t *resources, siz
                          enum load load);
 /* How many more pods of this demand fit. */
 int host_slots(const struct host *host, const struct resources *demand, enum load load);
+
+void host_forget_verdicts(struct host *host);
 
 /* Sets a resource that neither the node nor its pods state, such as the devices of a DRA class. */
 void host_set_devices(struct host *host, uint64_t resource, int64_t total, int64_t allocated);

@@ -8,6 +8,8 @@
 #define KEY_SEGMENT_SIZE "topogate.io/segment-size"
 #define KEY_SEGMENT_LEVEL "topogate.io/segment-level"
 #define KEY_PATIENCE "topogate.io/patience"
+#define KEY_TRUST_DOMAIN "trust-domain"
+#define KEY_KUEUE_TOPOLOGY "kueue.x-k8s.io/podset-required-topology"
 
 /* Written on pods by the server. */
 #define KEY_NODE "topogate.io/node"
@@ -24,3 +26,4 @@
 #define KEY_GPU_PRODUCT "nvidia.com/gpu.product"
 #define KEY_GPU_CLIQUE "nvidia.com/gpu.clique"
 #define KEY_HOSTNAME "kubernetes.io/hostname"
+#define KEY_ZONE "topology.kubernetes.io/zone"

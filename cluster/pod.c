@@ -1,5 +1,6 @@
 #include "cluster/pod.h"
 
+#include "cluster/hash.h"
 #include "cluster/keys.h"
 #include "cluster/networks.h"
 
@@ -120,6 +121,13 @@ static void read_pod(struct reader *reader, const cJSON *json, struct object *ob
     }
     bool settled = pod->node_name && !asks_for_devices(pod) && !pod_has_settings(pod);
     pod->constraints = constraints_read(reader, spec, &pod->labels, object->namespace, settled);
+    pod->shape = reader->failed ? 0 : pod_shape(pod);
+}
+
+uint64_t pod_shape(const struct pod *pod)
+{
+    return hash_text(constraints_hash(pod->constraints),
+                     labels_get(&pod->labels, KEY_TRUST_DOMAIN));
 }
 
 const struct kind pod_kind = {"v1", "Pod", "pods", true, sizeof(struct pod), read_pod, NULL};

@@ -19,6 +19,8 @@ const char *filter_host_by_policy(const struct filter *filter, const struct host
 
 /* Whether two pods may use the same nodes, and bind their gang in the same way. */
 bool filter_same(const struct pod *a, const struct pod *b);
+/* The exact test, by what their volumes and claims come to and not by their names. */
+bool filter_equal(const struct filter *a, const struct filter *b);
 
 /* What a pod's required affinity asks of the members of its own gang. */
 struct self_rules {
@@ -28,6 +30,9 @@ struct self_rules {
 };
 
 struct self_rules filter_self_rules(struct arena *arena, const struct pod *pod);
+/* Adds what `pod` asks because of `other`, which binds the whole gang. */
+void filter_add_rules(struct arena *arena, struct self_rules *rules, const struct pod *pod,
+                      const struct pod *other);
 
 struct host_health {
     enum health health;
@@ -37,3 +42,5 @@ struct host_health {
 
 /* Current once world_fleet has run. */
 struct host_health host_health(const struct host *host);
+/* Works out every host's health, which depends on how many others show the same signal. */
+void health_assess(const struct cluster *cluster, const struct policy *policy);

@@ -2,12 +2,12 @@
  */
 #pragma once
 
-#include "cluster/cluster.h"
+#include "filter/filter.h"
 
 struct member {
-    const struct pod *pod; /* for an expected member, a stand-in of the same shape */
-    bool expected;         /* its pod does not exist yet */
-    int rank;
+    const struct pod *pod;   /* for an expected member, a stand-in of the same shape */
+    bool expected;           /* its pod does not exist yet */
+    int rank;                /* unique, and below the size that the gang started with */
     struct resources demand; /* its requests, and the devices that it claims */
     struct host *host;       /* where it is bound or planned; NULL if it needs a node */
     bool bound;
@@ -31,7 +31,8 @@ struct gang {
     int required_level; /* an index for policy_level, or -1 */
     int segment_size;   /* 0 for none */
     int segment_level;
-    int64_t patience; /* its own, or the policy's */
+    int64_t patience;        /* its own, or the policy's */
+    struct self_rules rules; /* what its members ask of each other */
 
     /* Why it cannot be planned, whatever is free: "3 of 4 members exist", or a contradiction. */
     const char *hold;

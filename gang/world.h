@@ -18,6 +18,8 @@ const struct policy *world_policy(const struct world *world);
 struct cluster *world_cluster(const struct world *world);
 /* The topology tree of score/fleet.h, rebuilt here only after a node or the policy has changed. */
 const struct fleet *world_fleet(struct world *world);
+/* Changes whenever a gang's ideal could: not for ordinary pods, nor for reservations. */
+uint64_t world_epoch(const struct world *world);
 
 /* Told, during world_apply, of each object that comes, changes or goes. */
 void world_observe(struct world *world, store_observer *observer, void *context);
@@ -33,6 +35,8 @@ struct gang *world_gang(struct world *world, struct arena *arena, const char *ke
 
 /* The key of the pod's gang, or NULL. The pod need not be in the world. */
 const char *world_gang_key(const struct world *world, struct arena *arena, const struct pod *pod);
+/* The rank that the pod's own labels give it, or -1 if it could take any free one. */
+int world_pod_rank(const struct world *world, const struct pod *pod);
 /* The pod's requests, and the devices that it claims. */
 struct resources world_demand(const struct world *world, struct arena *arena,
                               const struct pod *pod);

@@ -2,10 +2,9 @@
  */
 #pragma once
 
+#include "cluster/keys.h"
 #include "cluster/labels.h"
 #include "policy/policy.h"
-
-#define KEY_TRUST_DOMAIN "trust-domain"
 
 struct trust_domain {
     const char *name;

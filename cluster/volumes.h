@@ -1,0 +1,30 @@
+/* What ties a persistent volume to some nodes. */
+#pragma once
+
+#include "cluster/node.h"
+
+struct volume_claim {
+    struct object object;
+    const char *volume; /* NULL until it is bound */
+    const char *class_name;
+    const char *selected_node; /* where a volume is being made for it, or NULL */
+};
+
+struct volume {
+    struct object object;
+    struct node_selector nodes;
+    const char *zones; /* the older way, a label such as "a__b"; or NULL */
+    const char *class_name;
+    bool available;
+};
+
+struct volume_class {
+    struct object object;
+    struct node_selector nodes; /* where it can make volumes */
+    bool waits_for_pod;
+    bool makes_volumes;
+};
+
+extern const struct kind volume_claim_kind;
+extern const struct kind volume_kind;
+extern const struct kind volume_class_kind;

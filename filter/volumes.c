@@ -1,0 +1,108 @@
+/* Persistent volumes that only some nodes can reach. */
+#include "cluster/volumes.h"
+
+#include "cluster/keys.h"
+#include "filter/predicates.h"
+
+static struct domains *add_domains(struct arena *arena, struct filter *filter, const char *key)
+{
+    struct domains *added =
+        ARENA_PUSH(arena, filter->volume_domains.items, filter->volume_domains.count);
+    *added = (struct domains){.key = key};
+    return added;
+}
+
+static void need_nodes(struct arena *arena, struct filter *filter, struct node_selector nodes)
+{
+    if (!nodes.present)
+        return;
+    *ARENA_PUSH(arena, filter->volume_nodes.items, filter->volume_nodes.count) = nodes;
+    filter->node_hash = node_selector_hash(filter->node_hash, &nodes);
+}
+
+static void need_volume(struct arena *arena, struct filter *filter, const struct volume *volume)
+{
+    need_nodes(arena, filter, volume->nodes);
+    if (!volume->zones || volume->nodes.present)
+        return;
+    struct domains *zones = add_domains(arena, filter, KEY_ZONE);
+    for (const char *zone = volume->zones; zone;) {
+        const char *end = strstr(zone, "__");
+        domains_add(arena, zones, end ? arena_strndup(arena, zone, (size_t)(end - zone)) : zone);
+        zone = end ? end + 2 : NULL;
+    }
+}
+
+/* Local disks: the node must have a volume of the class that nobody has claimed. */
+static void need_spare_volume(struct arena *arena, const struct store *store, struct filter *filter,
+                              const char *class_name)
+{
+    struct domains spare = {0};
+    STORE_EACH (entry, store, &volume_kind) {
+        const struct volume *volume = (const struct volume *)store_object(entry);
+        if (!volume->available || !text_equal(volume->class_name, class_name))
+            continue;
+        const struct selector *labels =
+            volume->nodes.count == 1 ? &volume->nodes.terms[0].labels : NULL;
+        if (!labels || labels->count != 1 || labels->items[0].op != OP_IN ||
+            (spare.key && !text_equal(spare.key, labels->items[0].key)))
+            return; /* not tied to nodes in the usual way, so the scheduler decides */
+        spare.key = labels->items[0].key;
+        for (size_t i = 0; i < labels->items[0].values.count; i++)
+            domains_add(arena, &spare, labels->items[0].values.items[i]);
+    }
+    *add_domains(arena, filter, spare.key) = spare;
+}
+
+static void need_claim(struct arena *arena, const struct cluster *cluster, struct filter *filter,
+                       const struct volume_claim *claim)
+{
+    const struct store *store = cluster_store(cluster);
+    const struct object *volume = store_get(store, &volume_kind, NULL, claim->volume);
+    const struct volume_class *class =
+        (const struct volume_class *)store_get(store, &volume_class_kind, NULL, claim->class_name);
+    const struct host *selected = cluster_host(cluster, claim->selected_node);
+    if (claim->volume) {
+        if (volume)
+            need_volume(arena, filter, (const struct volume *)volume);
+    } else if (!class || !class->waits_for_pod) {
+        if (store_count(store, &volume_class_kind) || store_listed(store, &volume_class_kind))
+            filter->nowhere = "cannot mount a volume claim that is not bound yet";
+    } else if (selected && selected->node) {
+        domains_add(arena, add_domains(arena, filter, KEY_HOSTNAME),
+                    labels_get(&selected->node->labels, KEY_HOSTNAME));
+    } else if (class->makes_volumes) {
+        need_nodes(arena, filter, class->nodes);
+    } else {
+        need_spare_volume(arena, store, filter, claim->class_name);
+    }
+}
+
+void volumes_prepare(struct arena *arena, const struct cluster *cluster, struct filter *filter)
+{
+    const struct store *store = cluster_store(cluster);
+    const struct pod *pod = filter->pod;
+    const struct strings *names = &pod->constraints->volume_claims;
+    for (size_t i = 0; i < names->count; i++) {
+        const struct object *claim =
+            store_get(store, &volume_claim_kind, pod->object.namespace, names->items[i]);
+        /* Only a pod from the API server has a version; a manifest's claims may come with it. */
+        if (claim)
+            need_claim(arena, cluster, filter, (const struct volume_claim *)claim);
+        else if (*pod->object.resource_version && store_listed(store, &volume_claim_kind))
+            filter->nowhere = "cannot mount a volume claim that does not exist";
+    }
+    domains_sort(&filter->volume_domains);
+    filter->node_hash = domains_hash(filter->node_hash, &filter->volume_domains);
+}
+
+bool passes_volumes(const struct filter *filter, const struct host *host)
+{
+    for (size_t i = 0; i < filter->volume_nodes.count; i++)
+        if (!node_selector_matches(&filter->volume_nodes.items[i], host->node))
+            return false;
+    for (size_t i = 0; i < filter->volume_domains.count; i++)
+        if (!domains_hold(&filter->volume_domains.items[i], host->node))
+            return false;
+    return true;
+}
