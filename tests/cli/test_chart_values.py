@@ -40,6 +40,7 @@ def test_the_plain_manifests_are_current(tmp_path):
 
 def test_the_chart_passes_helm_lint():
     every_option = "scheduler.enabled=true,nodeAgent.enabled=true,placement.routeTo=topogate"
+    every_option += ",monitoring.prometheusOperator=true,monitoring.dashboard=true"
     command = f"lint --strict --kube-version 1.34.3 --set {every_option}"
     subprocess.run([tool("helm"), *command.split(), deploy.CHART], check=True)
 
