@@ -2,17 +2,17 @@
 #pragma once
 
 #include "admit/evidence.h"
-#include "admit/image_query.h"
+#include "admit/image_inquiry.h"
 #include "admit/view.h"
 #include "policy/gate.h"
 
 /* What a pod asks of the fabric, its device claims included. */
-struct usage {
+struct fabric_use {
     int64_t gpus;
-    bool rdma_network;   /* it attaches one of the fabric's networks */
-    bool rdma_device;    /* it asks for one of the fabric's resources or device classes */
-    bool rdma_host_path; /* it has a host path at, above or below /dev/infiniband */
-    struct strings device_classes;
+    bool rdma_network;        /* it attaches one of the fabric's networks */
+    bool rdma_device;         /* it asks for one of the fabric's resources or device classes */
+    bool rdma_host_path;      /* it has a host path at, above or below /dev/infiniband */
+    struct strings resources; /* the names of those it asks for, and of the device classes */
     const struct claim *unknown_claim; /* one whose object is missing: it could be for anything */
 };
 
@@ -26,9 +26,14 @@ struct finding {
     const cJSON *at; /* the value nearest to the field, for its line */
 };
 
+enum {
+    MAX_FINDINGS = 500 /* of each action; further ones are counted but not kept */
+};
+
 struct findings {
     struct finding *items;
     size_t count;
+    size_t found[ACTION_DENY + 1];
 };
 
 struct inquiry {
@@ -36,12 +41,15 @@ struct inquiry {
     const struct policy *policy;
     const struct gate *gate;
     const struct pod_view *pod;
-    const struct usage *usage;
+    const struct fabric_use *usage;
     struct dossier *dossier; /* dossier_get and dossier_list give the cluster's objects */
-    const struct image_query *images;
+    struct image_inquiry *images;
 
     /* For `breach`. */
     enum rule rule;
+    enum action action;
+    const struct gate **excepting; /* the gates whose exceptions count */
+    size_t excepting_count;
     int64_t now;
     struct findings *findings;
 };
@@ -58,8 +66,8 @@ typedef void check_function(struct inquiry *inquiry);
 void breach(struct inquiry *inquiry, const struct place *place, const char *below,
             const char *format, ...) PRINTF_LIKE(4, 5);
 
-/* NULL if the image was not fetched, which a check reports as a breach. */
-const struct image_facts *inquiry_image(const struct inquiry *inquiry, const char *image);
+/* Whether an exception lifts the rule at this place, so that evidence need not be fetched. */
+bool excepted(const struct inquiry *inquiry, const struct place *place);
 
 struct check {
     check_function *run;
@@ -72,5 +80,19 @@ struct check {
  */
 extern const struct check checks[RULE_COUNT];
 
-check_function check_host_network, check_capabilities, check_runtime_class, check_service_account,
-    check_networks, check_rdma_access, check_node_selector_keys, check_network_annotation;
+check_function check_host_network;
+check_function check_capabilities;
+check_function check_runtime_class;
+check_function check_service_account;
+check_function check_networks;
+check_function check_rdma_access;
+check_function check_node_selector_keys;
+check_function check_network_policy;
+check_function check_fabric_isolation;
+check_function check_workload_identity;
+check_function check_node_identity;
+check_function check_cmek;
+check_function check_bucket_access;
+check_function check_trust_domains;
+check_function check_network_annotation;
+check_function check_gang_settings;

@@ -1,20 +1,20 @@
 /* The cluster objects that checks may consult. The caller does any locking. */
 #pragma once
 
-#include "cluster/object.h"
-
-struct objects {
-    const struct object **items;
-    size_t count;
-};
+#include "cluster/cluster.h"
 
 struct evidence;
 
 struct evidence *evidence_new(void);
 void evidence_free(struct evidence *evidence);
 void evidence_apply(struct evidence *evidence, const struct change *change);
+const struct store *evidence_store(const struct evidence *evidence);
 /* Forgets the other kinds, which will no longer be kept current. */
 void evidence_keep_only(struct evidence *evidence, const struct kinds *kinds);
+
+enum {
+    MAX_LOOKUPS = 128 /* a review may make more, but they are answered from the watch alone */
+};
 
 /* One object, or with no `name` all of a kind in a namespace. */
 struct lookup {
@@ -22,8 +22,10 @@ struct lookup {
     const char *namespace; /* "" outside namespaces */
     const char *name;
 
-    bool doubted;  /* it found nothing, or a denial rests on it: the watch may be behind */
-    bool answered; /* the API server was asked, and `answer` takes the place of the watch's */
+    bool recent;  /* asked for since the last dossier_settle */
+    bool doubted; /* it found nothing, or a denial rests on it: the watch may be behind */
+    bool asked;
+    bool answered; /* the API server's `answer` takes the place of the watch's */
     struct objects answer;
 };
 
@@ -33,8 +35,7 @@ struct dossier {
     const struct evidence *evidence;
     struct lookup *lookups;
     size_t lookup_count;
-    size_t *trail; /* indexes into `lookups`, one for each time of asking */
-    size_t trail_count;
+    const struct kind *unread; /* one that was asked for, and neither listed nor answered */
 };
 
 /* What these give is borrowed until the evidence changes. */
@@ -42,5 +43,5 @@ const void *dossier_get(struct dossier *dossier, const struct kind *kind, const 
                         const char *name);
 struct objects dossier_list(struct dossier *dossier, const struct kind *kind,
                             const char *namespace);
-/* Doubts all that was asked since `trail_count` was `mark`. */
-void dossier_doubt_since(struct dossier *dossier, size_t mark);
+/* Ends a check's turn: with `doubt`, doubts all that it asked for. Gives and clears `unread`. */
+const struct kind *dossier_settle(struct dossier *dossier, bool doubt);

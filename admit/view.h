@@ -5,8 +5,9 @@
 #pragma once
 
 #include "admit/place.h"
-#include "cluster/labels.h"
-#include "cluster/resources.h"
+#include "cluster/node.h"
+
+#define DEFAULT_SCHEDULER "default-scheduler"
 
 /* Walks a pointer over `owner->ITEMs`, which has `owner->ITEM_count` items. */
 #define EACH(item, owner)                                                                          \
@@ -22,7 +23,7 @@ struct variable {
 };
 
 /* An entry of envFrom. */
-struct source {
+struct env_source {
     struct place place;
     const char *prefix;     /* "" for none */
     const char *config_map; /* NULL for a Secret */
@@ -33,19 +34,22 @@ struct volume {
     struct place place;
     const char *name;
     const char *type;      /* its key: "emptyDir" (also when it has none), "hostPath", "csi"... */
-    const char *host_path; /* cleaned: absolute, with no ".", ".." or needless slash */
+    const char *host_path; /* as written */
     bool in_memory;        /* an emptyDir with the medium Memory */
     const char *image;     /* image.reference */
     const char *claim;     /* persistentVolumeClaim.claimName */
-    const char *storage_class; /* of an ephemeral volume */
-    const char *csi_driver;
-    const char *bucket; /* csi.volumeAttributes.bucketName */
+    const char *bucket;    /* csi.volumeAttributes.bucketName */
+};
+
+/* A claim that is made for the pod: an ephemeral volume's, or a StatefulSet's. */
+struct new_disk {
+    struct place place;
+    const char *storage_class; /* NULL for the default class */
 };
 
 struct mount {
     struct place place;
-    const char *path; /* cleaned */
-    const char *sub_path;
+    const char *path;            /* absolute, with no ".", ".." or needless slash */
     const struct volume *volume; /* NULL if the pod has none of that name */
 };
 
@@ -68,7 +72,7 @@ struct container {
     struct resources resources; /* the greater of each request and its limit */
     struct variable *variables;
     size_t variable_count;
-    struct source *sources;
+    struct env_source *sources;
     size_t source_count;
     struct mount *mounts;
     size_t mount_count;
@@ -114,13 +118,14 @@ struct pod_view {
     bool host_network;
     bool host_ipc;
     struct labels node_selector;
-    struct selector *terms; /* of the required node affinity: one of them must hold */
-    size_t term_count;
+    struct node_selector affinity; /* the required node affinity */
 
     struct container *containers; /* init, regular, then ephemeral */
     size_t container_count;
     struct volume *volumes;
     size_t volume_count;
+    struct new_disk *new_disks;
+    size_t new_disk_count;
     struct claim *claims;
     size_t claim_count;
 };
@@ -129,11 +134,13 @@ struct pod_view {
  * Reads the pod or template `json`, found at `path` in the reader's root. The reader borrows. The
  * result is whole only if the reader has not failed.
  */
-const struct pod_view *pod_view_read(struct reader *reader, const cJSON *json, const char *path,
-                                     const char *namespace);
+struct pod_view *pod_view_read(struct reader *reader, const cJSON *json, const char *path,
+                               const char *namespace);
 
 /* Whether the pod can run only on nodes that carry this label, with this value unless NULL. */
 bool pod_selects(const struct pod_view *pod, const char *key, const char *value);
 
-/* Whether one cleaned path is the other, or lies under it. */
-bool path_within(const char *path, const char *folder);
+bool pod_attaches(const struct pod_view *pod, const char *network);
+
+struct place label_place(struct arena *arena, const struct pod_view *pod, const char *key);
+struct place annotation_place(struct arena *arena, const struct pod_view *pod, const char *key);

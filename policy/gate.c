@@ -39,6 +39,8 @@ const char *const rule_names[RULE_COUNT + 1] = {
     [RULE_GANG_SETTINGS] = "gangSettings",
 };
 
+const char *const action_names[ACTION_DENY + 1] = {"excepted", "audit", "warn", "deny"};
+
 static const char *const linux_capabilities[] = {
     "AUDIT_CONTROL",   "AUDIT_READ",   "AUDIT_WRITE",
     "BLOCK_SUSPEND",   "BPF",          "CHECKPOINT_RESTORE",
@@ -153,6 +155,8 @@ static void read_rules(struct reader *reader, const cJSON *spec, struct gate *ga
         static const enum action actions[] = {ACTION_WARN, ACTION_DENY, ACTION_NONE};
         int choice =
             read_choice(reader, slowdowns, rule_names[rule], WORDS("warn", "deny", "ignore"), 0);
+        const cJSON *value = json_get(slowdowns, rule_names[rule]);
+        gate->rule_lines[rule] = value ? yaml_line(value) : 0;
         gate->actions[rule] = MIN(actions[choice], gate->mode);
     }
 
@@ -223,13 +227,16 @@ void gate_read(struct reader *reader, const cJSON *document, struct gate *gate)
         read_require(reader, metadata, "name");
     read_require(reader, document, "spec");
     const cJSON *spec = read_object(reader, document, "spec");
-    read_known_keys(reader, spec, WORDS("mode", "match", "require", "slowdowns", "exceptions"));
+    read_known_keys(reader, spec,
+                    WORDS("mode", "templates", "match", "require", "slowdowns", "exceptions"));
 
     static const enum action modes[] = {ACTION_DENY, ACTION_WARN, ACTION_AUDIT};
+    const char *const *mode_names = WORDS("enforce", "warn", "audit");
     *gate = (struct gate){
         .name = read_string(reader, metadata, "name"),
         .file = arena_strdup(reader->arena, reader->file),
-        .mode = modes[read_choice(reader, spec, "mode", WORDS("enforce", "warn", "audit"), 0)],
+        .mode = modes[read_choice(reader, spec, "mode", mode_names, 0)],
+        .template_mode = modes[read_choice(reader, spec, "templates", mode_names, 0)],
         .match = read_match(reader, read_object(reader, spec, "match")),
     };
     read_rules(reader, spec, gate);

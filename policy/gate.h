@@ -47,6 +47,11 @@ enum rule {
 /* As users write them; NULL follows the last. */
 extern const char *const rule_names[RULE_COUNT + 1];
 
+static inline bool rule_is_slowdown(enum rule rule)
+{
+    return rule >= FIRST_SLOWDOWN && rule < FIRST_IMPLIED_RULE;
+}
+
 /* What a breach leads to, mildest first. */
 enum action {
     ACTION_NONE,
@@ -54,6 +59,9 @@ enum action {
     ACTION_WARN,
     ACTION_DENY
 };
+
+/* For findings, where no action means that an exception lifted it. */
+extern const char *const action_names[ACTION_DENY + 1];
 
 enum security_profile {
     PROFILE_PRIVILEGED, /* no limits */
@@ -81,10 +89,11 @@ struct exception {
 
 struct gate {
     const char *name;
-    const char *file; /* where it was read, for errors that need all of the policy */
-    int rule_lines[RULE_COUNT];
+    const char *file;           /* where it was read, for errors that need all of the policy */
+    int rule_lines[RULE_COUNT]; /* 0 for a rule that it does not name */
 
     enum action mode;
+    enum action template_mode; /* the most that a breach in a workload's template leads to */
     struct gate_match match;
     enum action actions[RULE_COUNT]; /* with the mode applied; ACTION_NONE for a rule that is off */
 

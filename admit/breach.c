@@ -1,0 +1,113 @@
+/* Records what checks report, and applies the gates' exceptions to it. */
+#include "admit/check.h"
+
+#include "admit/hf_token.h"
+#include "base/clock.h"
+
+static bool lies_under(const struct place *place, const struct place *above)
+{
+    for (; place; place = place->parent)
+        if (place == above || (place->json && place->json == above->json))
+            return true;
+    return false;
+}
+
+static bool mounts_place(const struct container *container, const struct place *place)
+{
+    EACH (mount, container)
+        if (mount->volume && lies_under(place, &mount->volume->place))
+            return true;
+    return false;
+}
+
+/*
+ * An image answers for its own container. A volume needs every container that mounts it to have
+ * such an image, and what the whole pod shares needs all of them to.
+ */
+static bool images_cover(const struct strings *images, const struct pod_view *pod,
+                         const struct place *place)
+{
+    EACH (container, pod)
+        if (lies_under(place, &container->place))
+            return strings_match(images, container->image);
+    EACH (volume, pod)
+        if (volume->image && lies_under(place, &volume->place))
+            return strings_match(images, volume->image);
+
+    bool mounted = false;
+    bool all_match = true;
+    EACH (container, pod) {
+        bool matches = strings_match(images, container->image);
+        bool mounts = mounts_place(container, place);
+        if (mounts && !matches)
+            return false;
+        mounted |= mounts;
+        all_match &= matches;
+    }
+    return mounted || all_match;
+}
+
+static bool covers(const struct exception *exception, const struct inquiry *inquiry,
+                   const struct place *place)
+{
+    const struct pod_view *pod = inquiry->pod;
+    if (!exception->rules[inquiry->rule] ||
+        (exception->namespaces.count && !strings_match(&exception->namespaces, pod->namespace)))
+        return false;
+    if (exception->service_accounts.count &&
+        !strings_match(&exception->service_accounts,
+                       arena_printf(inquiry->arena, "%s/%s", pod->namespace, pod->service_account)))
+        return false;
+    return !exception->images.count || images_cover(&exception->images, pod, place);
+}
+
+/* Of those that cover the place, the one that lasts longest. It may have expired. */
+static const struct exception *best_exception(const struct inquiry *inquiry,
+                                              const struct place *place)
+{
+    const struct exception *best = NULL;
+    for (size_t i = 0; i < inquiry->excepting_count; i++)
+        EACH (exception, inquiry->excepting[i])
+            if ((!best || exception->expires > best->expires) && covers(exception, inquiry, place))
+                best = exception;
+    return best;
+}
+
+bool excepted(const struct inquiry *inquiry, const struct place *place)
+{
+    const struct exception *exception = best_exception(inquiry, place);
+    return exception && exception->expires > inquiry->now;
+}
+
+void breach(struct inquiry *inquiry, const struct place *place, const char *below,
+            const char *format, ...)
+{
+    const struct exception *exception = best_exception(inquiry, place);
+    bool lifted = exception && exception->expires > inquiry->now;
+    enum action action = lifted ? ACTION_NONE : inquiry->action;
+    struct findings *findings = inquiry->findings;
+    if (findings->found[action]++ >= MAX_FINDINGS)
+        return;
+
+    /* The buffer bounds what a pod's own text can add to a reply. */
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    char *text = exception && !lifted
+                     ? arena_printf(inquiry->arena, "%s (its exception expired on %.10s)", message,
+                                    time_format(exception->expires).text)
+                     : arena_strdup(inquiry->arena, message);
+    char *field = arena_strdup(inquiry->arena, place_path(inquiry->arena, place, below));
+
+    *ARENA_PUSH(inquiry->arena, findings->items, findings->count) = (struct finding){
+        .gate = inquiry->gate,
+        .rule = inquiry->rule,
+        .action = action,
+        .exception = lifted ? exception : NULL,
+        .field = hf_token_redact(field),
+        .message = hf_token_redact(text),
+        .at = place_nearest(place, below),
+    };
+}

@@ -1,0 +1,31 @@
+/* weightBucketPublicAccess: the objects that declare the pod's weight buckets. */
+#include "admit/buckets.h"
+
+#include "policy/evidence.h"
+
+static void require_private(struct inquiry *inquiry, const struct place *place,
+                            const struct bucket *bucket)
+{
+    const struct kind *kind = bucket->object.kind;
+    if (!bucket->blocks_public_access)
+        breach(inquiry, place, NULL, "the %s %s may be made public; set %s", kind->name,
+               bucket->object.key,
+               kind == &gcs_bucket_kind ? "spec.publicAccessPrevention: enforced"
+                                        : "all four keys of spec.publicAccessBlock to true");
+}
+
+void check_bucket_access(struct inquiry *inquiry)
+{
+    const struct pod_view *pod = inquiry->pod;
+    EACH (volume, pod)
+        if (volume->claim &&
+            !dossier_get(inquiry->dossier, &disk_claim_kind, pod->namespace, volume->claim))
+            breach(inquiry, &volume->place, "persistentVolumeClaim.claimName",
+                   "the claim %s/%.253s is not known, and could mount any bucket; create it first",
+                   pod->namespace, volume->claim);
+    if (!buckets_visit(inquiry, require_private) && !inquiry->policy->evidence->buckets_listed)
+        breach(inquiry, &pod->metadata, "namespace",
+               "no weight bucket is known for %s; create its StorageBucket or Bucket object there, "
+               "or list it in spec.evidence.weightBuckets ([] if there is none)",
+               pod->namespace);
+}

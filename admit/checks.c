@@ -1,0 +1,29 @@
+#include "admit/check.h"
+
+#include "admit/firewall.h"
+#include "admit/kinds.h"
+#include "cluster/node.h"
+
+#define BUCKET_KINDS &gcs_bucket_kind, &s3_bucket_kind, &disk_claim_kind, &disk_kind
+
+const struct check checks[RULE_COUNT] = {
+    [RULE_HOST_NETWORK] = {check_host_network, {0}},
+    [RULE_CAPABILITIES_ALLOWED] = {check_capabilities, {0}},
+    [RULE_RUNTIME_CLASS] = {check_runtime_class, {0}},
+    [RULE_NON_DEFAULT_SERVICE_ACCOUNT] = {check_service_account, {0}},
+    [RULE_NETWORKS] = {check_networks, {0}},
+    [RULE_RDMA_VIA_NAD_OR_DEVICE_PLUGIN] = {check_rdma_access, {0}},
+    [RULE_NODE_SELECTOR_KEYS] = {check_node_selector_keys, {0}},
+
+    [RULE_NETWORK_POLICY] = {check_network_policy, {&network_policy_kind}},
+    [RULE_TRAIN_FABRIC_NET_POL_ISOLATION] = {check_fabric_isolation,
+                                             {&network_definition_kind, &multi_network_policy_kind,
+                                              &network_policy_kind}},
+    [RULE_WORKLOAD_IDENTITY] = {check_workload_identity, {&account_kind}},
+    [RULE_FORBID_NODE_WIDE_OBJECT_IAM] = {check_node_identity, {&network_policy_kind}},
+    [RULE_CMEK] = {check_cmek, {BUCKET_KINDS, &disk_class_kind}},
+    [RULE_WEIGHT_BUCKET_PUBLIC_ACCESS] = {check_bucket_access, {BUCKET_KINDS}},
+
+    [RULE_TRUST_DOMAINS] = {check_trust_domains, {&node_kind}},
+    [RULE_NETWORK_ANNOTATION] = {check_network_annotation, {0}},
+};

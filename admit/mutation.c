@@ -1,0 +1,81 @@
+#include "admit/mutation.h"
+
+#include "admit/match.h"
+#include "cluster/keys.h"
+
+#include <stdlib.h>
+
+static bool has_our_gate(const struct pod_view *pod)
+{
+    JSON_EACH (gate, json_get(pod->spec.json, "schedulingGates"))
+        if (text_equal(json_string_at(gate, "name"), KEY_GANG))
+            return true;
+    return false;
+}
+
+/* A gated pod never reaches a scheduler, so this cannot wait to see which of them call. */
+static bool is_planned_for(const struct placement_policy *placement, const char *scheduler)
+{
+    if (placement->scheduler_names.count)
+        return strings_contain(&placement->scheduler_names, scheduler);
+    return text_equal(scheduler, placement->route_to ? placement->route_to : DEFAULT_SCHEDULER);
+}
+
+static bool is_gang_member(const struct review *review, const struct pod_view *pod,
+                           const struct fabric_use *usage)
+{
+    (void)review;
+    (void)usage;
+    const char *gang = labels_get(&pod->annotations, KEY_GANG);
+    gang = gang ? gang : labels_get(&pod->labels, KEY_GANG);
+    return gang && !text_equal(gang, "none");
+}
+
+struct mutation mutation_of(const struct review *review, const struct pod_view *pod)
+{
+    const struct placement_policy *placement = &review->policy->placement;
+    struct mutation mutation = {0};
+    if (placement->shadow || pod->node_name)
+        return mutation;
+    struct fabric_use usage = fabric_use_of(review->arena, review->policy, pod, review->dossier);
+    bool member = is_gang_member(review, pod, &usage);
+    /* A pod that names another scheduler has made its choice. */
+    if ((usage.gpus > 0 || usage.unknown_claim || member) &&
+        text_equal(pod->scheduler_name, DEFAULT_SCHEDULER) &&
+        !text_equal(placement->route_to, DEFAULT_SCHEDULER))
+        mutation.scheduler = placement->route_to;
+    mutation.gate =
+        placement->scheduling_gate && member && !has_our_gate(pod) &&
+        is_planned_for(placement, mutation.scheduler ? mutation.scheduler : pod->scheduler_name);
+    return mutation;
+}
+
+static cJSON *add_step(cJSON *steps, const char *path)
+{
+    cJSON *step = cJSON_CreateObject();
+    cJSON_AddStringToObject(step, "op", "add");
+    cJSON_AddStringToObject(step, "path", path);
+    cJSON_AddItemToArray(steps, step);
+    return step;
+}
+
+const char *mutation_patch(struct arena *arena, const struct mutation *mutation,
+                           const struct pod_view *pod)
+{
+    if (!mutation->scheduler && !mutation->gate)
+        return NULL;
+    cJSON *steps = cJSON_CreateArray();
+    if (mutation->scheduler)
+        cJSON_AddStringToObject(add_step(steps, "/spec/schedulerName"), "value",
+                                mutation->scheduler);
+    if (mutation->gate && !json_get(pod->spec.json, "schedulingGates"))
+        cJSON_AddArrayToObject(add_step(steps, "/spec/schedulingGates"), "value");
+    if (mutation->gate)
+        cJSON_AddStringToObject(
+            cJSON_AddObjectToObject(add_step(steps, "/spec/schedulingGates/-"), "value"), "name",
+            KEY_GANG);
+    char *text = json_print(steps);
+    const char *patch = arena_strdup(arena, text);
+    free(text);
+    return patch;
+}

@@ -1,0 +1,14 @@
+/* What /mutate changes in a new pod: its scheduler, and its scheduling gates. */
+#pragma once
+
+#include "admit/judge.h"
+
+struct mutation {
+    const char *scheduler; /* to send the pod to, or NULL */
+    bool gate;             /* whether to add the gang's scheduling gate */
+};
+
+struct mutation mutation_of(const struct review *review, const struct pod_view *pod);
+/* As a JSON Patch, or NULL if nothing changes. */
+const char *mutation_patch(struct arena *arena, const struct mutation *mutation,
+                           const struct pod_view *pod);

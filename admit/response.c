@@ -1,0 +1,95 @@
+#include "admit/response.h"
+
+#include "admit/hf_token.h"
+#include "base/base64.h"
+
+enum {
+    HTTP_FORBIDDEN = 403,
+    MOST_WARNINGS = 32 /* the API server passes on no more than 4 KiB of them */
+};
+
+static void add_line(struct arena *arena, struct strings *lines, const char *line)
+{
+    *ARENA_PUSH(arena, lines->items, lines->count) = line;
+}
+
+static const char *denial_text(struct arena *arena, const struct verdict *verdict,
+                               const char *trouble)
+{
+    size_t count = verdict->findings.found[ACTION_DENY];
+    struct strings lines = {0};
+    add_line(arena, &lines,
+             arena_printf(arena, "%zu breach%s of policy:", count, count == 1 ? "" : "es"));
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        const struct finding *finding = &verdict->findings.items[i];
+        if (finding->action != ACTION_DENY)
+            continue;
+        add_line(arena, &lines, arena_printf(arena, "- %s", finding_text(arena, finding)));
+        count--;
+    }
+    if (count)
+        add_line(arena, &lines, arena_printf(arena, "- and %zu more", count));
+    if (verdict->presumption)
+        add_line(arena, &lines, arena_printf(arena, "Note: %s.", verdict->presumption));
+    if (trouble)
+        add_line(arena, &lines, arena_printf(arena, "Note: %s.", trouble));
+    return hf_token_redact(strings_join(arena, &lines, "\n"));
+}
+
+struct response response_of(struct arena *arena, const struct verdict *verdict, const char *trouble)
+{
+    struct response response = {0};
+    struct strings audited = {0};
+    for (size_t i = 0; i < verdict->findings.count; i++) {
+        const struct finding *finding = &verdict->findings.items[i];
+        if (finding->action != ACTION_WARN && finding->action != ACTION_AUDIT)
+            continue;
+        const char *text = finding_text(arena, finding);
+        if (finding->action == ACTION_WARN && response.warnings.count < MOST_WARNINGS)
+            add_line(arena, &response.warnings, text);
+        if (!rule_is_slowdown(finding->rule) && audited.count < MOST_WARNINGS)
+            add_line(arena, &audited, text);
+    }
+    if (audited.count)
+        response.audited = strings_join(arena, &audited, "\n");
+    if (!verdict->allowed) {
+        response.denial = denial_text(arena, verdict, trouble);
+        response.code = HTTP_FORBIDDEN;
+    }
+    return response;
+}
+
+struct response response_refusing(struct arena *arena, int code, const char *cause)
+{
+    return (struct response){.denial = hf_token_redact(arena_strdup(arena, cause)), .code = code};
+}
+
+void response_write(struct arena *arena, FILE *out, const struct admission_request *request,
+                    const struct response *response)
+{
+    fputs("{\"apiVersion\":", out);
+    json_write_string(out, request->api_version);
+    fputs(",\"kind\":\"AdmissionReview\",\"response\":{\"uid\":", out);
+    json_write_string(out, request->uid);
+    fputs(response->denial ? ",\"allowed\":false" : ",\"allowed\":true", out);
+    if (response->denial) {
+        fprintf(out, ",\"status\":{\"code\":%d,\"message\":", response->code);
+        json_write_string(out, response->denial);
+        fputc('}', out);
+    }
+    for (size_t i = 0; i < response->warnings.count; i++) {
+        fputs(i ? "," : ",\"warnings\":[", out);
+        json_write_string(out, response->warnings.items[i]);
+    }
+    if (response->warnings.count)
+        fputc(']', out);
+    if (response->audited) {
+        fputs(",\"auditAnnotations\":{\"breaches\":", out);
+        json_write_string(out, response->audited);
+        fputc('}', out);
+    }
+    if (response->patch)
+        fprintf(out, ",\"patchType\":\"JSONPatch\",\"patch\":\"%s\"",
+                base64_encode(arena, response->patch, strlen(response->patch)));
+    fputs("}}", out);
+}

@@ -1,0 +1,22 @@
+/* An AdmissionReview as it goes out. */
+#pragma once
+
+#include "admit/judge.h"
+#include "admit/request.h"
+
+struct response {
+    const char *denial; /* NULL to allow */
+    int code;           /* of a denial */
+    struct strings warnings;
+    const char *audited; /* the breaches of gates in warn and audit mode, or NULL */
+    const char *patch;   /* a JSON Patch, or NULL */
+};
+
+/* `trouble` says what evidence could not be refreshed, or is NULL. */
+struct response response_of(struct arena *arena, const struct verdict *verdict,
+                            const char *trouble);
+/* A denial of a request that cannot be judged. */
+struct response response_refusing(struct arena *arena, int code, const char *cause);
+
+void response_write(struct arena *arena, FILE *out, const struct admission_request *request,
+                    const struct response *response);

@@ -1,0 +1,255 @@
+/* topogate check: the webhook's verdict on manifests, or on the pods that are running. */
+#include "cmd/commands.h"
+
+#include "admit/hf_token.h"
+#include "base/yaml.h"
+#include "cmd/check_output.h"
+#include "cmd/source.h"
+#include "kube/registry.h"
+
+#include <stdlib.h>
+
+struct checker {
+    struct arena arena;
+    struct source source;
+    const char *namespace;
+    int64_t registry_time;
+    const struct policy *policy;
+    struct kinds kinds;
+    struct evidence *evidence;
+    struct kube *kube;
+    struct registry *registry;
+    struct check_results results;
+    struct error error;
+};
+
+/* A pod's JSON as text: its evidence may come after it, and its tree will be gone by then. */
+struct stored_pod {
+    struct object object;
+    const char *text; /* NULL once it has finished */
+};
+
+static void store_pod(struct reader *reader, const cJSON *json, struct object *object)
+{
+    const char *phase = json_string_at(json, "status.phase");
+    if (text_equal(phase, "Succeeded") || text_equal(phase, "Failed"))
+        return;
+    cJSON *pod = cJSON_CreateObject();
+    for (const char *const *key = WORDS("metadata", "spec"); *key; key++)
+        cJSON_AddItemToObject(pod, *key, cJSON_Duplicate(json_get(json, *key), true));
+    char *text = json_print(pod);
+    ((struct stored_pod *)object)->text = arena_strdup(reader->arena, text);
+    free(text);
+}
+
+static const struct kind stored_pod_kind = {
+    "v1", "Pod", "pods", true, sizeof(struct stored_pod), store_pod, NULL};
+
+static void receive(void *context, const struct change *change)
+{
+    struct checker *checker = context;
+    for (size_t i = 0; i < registry_kinds.count; i++)
+        if (change->kind == registry_kinds.items[i]) {
+            struct sink sink = registry_sink(checker->registry);
+            sink.apply(sink.context, change);
+            return;
+        }
+    evidence_apply(checker->evidence, change);
+}
+
+static void add_kinds(struct checker *checker, const struct kind *const *kinds, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        *ARENA_PUSH(&checker->arena, checker->kinds.items, checker->kinds.count) = kinds[i];
+}
+
+static bool load_cluster(struct checker *checker)
+{
+    bool available = source_available(&checker->source) || checker->results.audit;
+    bool live = source_available(&checker->source) && !checker->source.files.count;
+    if (live && !(checker->kube = kube_open(checker->source.kubeconfig, &checker->error)))
+        return false;
+    checker->registry = registry_new(checker->kube);
+    checker->evidence = evidence_new();
+    checker->kinds = judge_kinds(&checker->arena, checker->policy);
+    if (checker->results.audit)
+        add_kinds(checker, (const struct kind *[]){&stored_pod_kind}, 1);
+
+    /* Secrets are never listed: the registry client gets those that it needs by name. */
+    struct kinds listed = checker->kinds;
+    add_kinds(checker, registry_kinds.items, registry_kinds.count);
+    if (available)
+        return source_load(&checker->source, live ? listed : checker->kinds,
+                           (struct sink){receive, checker}, &checker->error);
+    for (size_t i = 0; i < listed.count; i++)
+        receive(checker, &(struct change){CHANGE_LIST_END, listed.items[i], NULL});
+    return true;
+}
+
+/* A shallow copy in which an object without a namespace has the one of --namespace. */
+static const cJSON *in_namespace(struct checker *checker, const cJSON *json)
+{
+    const cJSON *metadata = json_get(json, "metadata");
+    const char *own = json_string_at(metadata, "namespace");
+    if (!cJSON_IsObject(metadata) || (own && *own))
+        return json;
+    cJSON *nodes = ARENA_NEW(&checker->arena, cJSON, 3);
+    nodes[2] = (cJSON){.type = cJSON_String,
+                       .string = "namespace",
+                       .valuestring = (char *)checker->namespace,
+                       .next = metadata->child};
+    nodes[1] = *metadata;
+    nodes[1].child = &nodes[2];
+    nodes[1].next = json->child;
+    nodes[0] = *json;
+    nodes[0].child = &nodes[1];
+    return nodes;
+}
+
+static bool take_as_evidence(struct checker *checker, const cJSON *json, const char *file)
+{
+    for (size_t i = 0; i < checker->kinds.count; i++) {
+        const struct kind *kind = checker->kinds.items[i];
+        if (!kind_describes(kind, json))
+            continue;
+        const struct object *object =
+            object_read(kind, in_namespace(checker, json), file, &checker->error);
+        if (!object)
+            return false;
+        /* An edited copy of a live object has the same version, and must still replace it. */
+        receive(checker, &(struct change){CHANGE_DELETE, kind, object});
+        receive(checker, &(struct change){CHANGE_PUT, kind, object});
+        object_release(object);
+    }
+    return true;
+}
+
+static bool add_manifest(struct checker *checker, const char *file, struct manifest manifest)
+{
+    if (!manifest_read(&checker->arena, checker->policy, file, &manifest, &checker->error))
+        return false;
+    if (manifest.pod_count)
+        *ARENA_PUSH(&checker->arena, checker->results.items, checker->results.count) =
+            (struct check_result){.file = file, .manifest = manifest};
+    return true;
+}
+
+static bool read_files(struct checker *checker, const struct strings *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        const char *file = files->items[i];
+        struct documents objects;
+        if (!yaml_read_objects(&checker->arena, file, &objects, &checker->error))
+            return false;
+        for (size_t k = 0; k < objects.count; k++) {
+            const cJSON *json = objects.items[k];
+            const char *namespace = json_string_at(json, "metadata.namespace");
+            struct manifest manifest = {.json = json,
+                                        .kind = json_string_at(json, "kind"),
+                                        .namespace = namespace && *namespace ? namespace
+                                                                             : checker->namespace};
+            if (!take_as_evidence(checker, json, file) || !add_manifest(checker, file, manifest))
+                return false;
+        }
+    }
+    /* An empty input is more often a failed `helm template` than a thing to approve. */
+    return checker->results.count || error_set(&checker->error, "%s: no pod or workload found",
+                                               strings_join(&checker->arena, files, ", "));
+}
+
+static bool read_running_pods(struct checker *checker, const char *only_namespace)
+{
+    STORE_EACH (entry, evidence_store(checker->evidence), &stored_pod_kind) {
+        const struct stored_pod *pod = (const struct stored_pod *)store_object(entry);
+        if (!pod->text || (only_namespace && !text_equal(pod->object.namespace, only_namespace)))
+            continue;
+        const cJSON *json =
+            json_parse(&checker->arena, pod->text, strlen(pod->text), &checker->error);
+        struct manifest manifest = {
+            .json = json, .kind = "Pod", .namespace = pod->object.namespace};
+        if (!json || !add_manifest(checker, NULL, manifest))
+            return error_wrap(&checker->error, "pod %s", pod->object.key);
+    }
+    return true;
+}
+
+static void judge_all(struct checker *checker)
+{
+    struct check_results *results = &checker->results;
+    struct image_inquiry images =
+        registry_inquiry(checker->registry, checker->policy, &checker->arena);
+    struct review review = {.arena = &checker->arena,
+                            .policy = checker->policy,
+                            .images = &images,
+                            .now = clock_now(),
+                            .running = results->audit};
+    /* The first round finds every image, so that they are all fetched side by side. */
+    do {
+        results->denied = 0;
+        for (size_t i = 0; i < results->count; i++) {
+            struct dossier dossier = {.arena = &checker->arena, .evidence = checker->evidence};
+            review.dossier = &dossier;
+            results->items[i].verdict = judge(&review, &results->items[i].manifest, NULL);
+            results->denied += !results->items[i].verdict.allowed;
+        }
+    } while (registry_answer(&images, clock_monotonic() + checker->registry_time));
+}
+
+static check_writer *writer_for(const char *format)
+{
+    return text_equal(format, "json")    ? check_write_json
+           : text_equal(format, "sarif") ? check_write_sarif
+           : text_equal(format, "junit") ? check_write_junit
+                                         : check_write_text;
+}
+
+int cmd_check(int argc, char **argv)
+{
+    struct checker checker = {.registry_time = MINUTE};
+    struct strings policies = {0};
+    struct strings files = {0};
+    const char *format = "text";
+    const char *namespace = NULL;
+    const struct flag flags[] = {
+        FLAG_POLICY(&policies),
+        FLAGS_SOURCE(&checker.source),
+        {.name = "namespace",
+         .letter = 'n',
+         .argument = "NAME",
+         .text = &namespace,
+         .help = "for objects that name none; with no FILE, the only one to audit"},
+        {.name = "registry-timeout",
+         .argument = "DURATION",
+         .duration = &checker.registry_time,
+         .least = 1,
+         .help = "how long to wait for image registries"},
+        FLAG_OUTPUT(&format, "text", "json", "sarif", "junit"),
+    };
+    const struct usage usage = {
+        "[FILE...]",
+        "Gives the webhook's verdict on pods and workloads. With no FILE, audits the running pods.",
+        flags, COUNT(flags)};
+    int status = EXIT_BAD_INPUT;
+    if (!options_parse(&checker.arena, &usage, argc, argv, &files, &status))
+        goto cleanup;
+
+    checker.namespace = namespace ? namespace : "default";
+    checker.results.audit = files.count == 0;
+    checker.policy = policy_load(&policies, &checker.error);
+    if (!checker.policy || !load_cluster(&checker) ||
+        !(files.count ? read_files(&checker, &files) : read_running_pods(&checker, namespace))) {
+        status = command_fail("check", "%s", hf_token_redact(checker.error.text));
+        goto cleanup;
+    }
+    judge_all(&checker);
+    writer_for(format)(stdout, &checker.arena, &checker.results);
+    status = checker.results.denied ? EXIT_NO : EXIT_YES;
+
+cleanup:
+    registry_free(checker.registry);
+    kube_close(checker.kube);
+    evidence_free(checker.evidence);
+    policy_release(checker.policy);
+    arena_free(&checker.arena);
+    return status;
+}

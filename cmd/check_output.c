@@ -1,0 +1,227 @@
+#include "cmd/check_output.h"
+
+#include "admit/hf_token.h"
+#include "base/yaml.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define EACH_FINDING(finding, result)                                                              \
+    for (const struct finding *finding = (result)->verdict.findings.items; /* NOLINT */            \
+         (finding) &&                                                                              \
+         (finding) < (result)->verdict.findings.items + (result)->verdict.findings.count;          \
+         (finding)++)
+
+static int line_of(const struct check_result *result, const struct finding *finding)
+{
+    return yaml_line(finding && finding->at ? finding->at : result->manifest.json);
+}
+
+static const char *title(struct arena *arena, const struct check_result *result)
+{
+    const struct manifest *manifest = &result->manifest;
+    return hf_token_redact(
+        arena_printf(arena, "%s %s/%s", manifest->kind, manifest->namespace, manifest->name));
+}
+
+/* One line for people, without its end. */
+static const char *finding_line(struct arena *arena, const struct check_result *result,
+                                const struct finding *finding)
+{
+    static const char *const tags[] = {"excepted", "audit", "warning", "denied"};
+    return arena_printf(
+        arena, "%s%s: %s%s%s",
+        result->file ? arena_printf(arena, "%s:%d: ", result->file, line_of(result, finding)) : "",
+        tags[finding->action], finding_text(arena, finding), finding->exception ? " because: " : "",
+        finding->exception ? finding->exception->reason : "");
+}
+
+static void write_line(FILE *out, const char *indent, const char *text)
+{
+    fputs(indent, out);
+    text_write_printable(out, text);
+    fputc('\n', out);
+}
+
+void check_write_text(FILE *out, struct arena *arena, const struct check_results *results)
+{
+    for (size_t i = 0; i < results->count; i++) {
+        const struct check_result *result = &results->items[i];
+        const struct verdict *verdict = &result->verdict;
+        if (results->audit && !verdict->findings.count)
+            continue;
+        write_line(out, verdict->allowed ? "allowed  " : "DENIED   ", title(arena, result));
+        EACH_FINDING (finding, result)
+            write_line(out, "  ", finding_line(arena, result, finding));
+        if (verdict->findings.found[ACTION_DENY] > MAX_FINDINGS)
+            fprintf(out, "  and %zu more\n", verdict->findings.found[ACTION_DENY] - MAX_FINDINGS);
+        if (verdict->presumption && !verdict->allowed)
+            write_line(out, "  note: ", verdict->presumption);
+    }
+    fprintf(out, "%zu %schecked, %zu %s\n", results->count,
+            !results->audit       ? ""
+            : results->count == 1 ? "pod "
+                                  : "pods ",
+            results->denied, results->audit ? "would be denied" : "denied");
+}
+
+/* cJSON prints bytes as they are; the readers have let only UTF-8 through. */
+static void write_tree(FILE *out, cJSON *tree)
+{
+    char *text = json_print(tree);
+    fprintf(out, "%s\n", hf_token_redact(text));
+    free(text);
+}
+
+static cJSON *append_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
+static void add_result(struct arena *arena, cJSON *json, const struct check_result *result)
+{
+    cJSON_AddStringToObject(json, "kind", result->manifest.kind);
+    cJSON_AddStringToObject(json, "namespace", result->manifest.namespace);
+    cJSON_AddStringToObject(json, "name", result->manifest.name);
+    if (result->file)
+        cJSON_AddStringToObject(json, "file", result->file);
+    cJSON_AddBoolToObject(json, "allowed", result->verdict.allowed);
+    cJSON *lists[ACTION_DENY + 1];
+    lists[ACTION_DENY] = cJSON_AddArrayToObject(json, "violations");
+    lists[ACTION_WARN] = cJSON_AddArrayToObject(json, "warnings");
+    lists[ACTION_AUDIT] = cJSON_AddArrayToObject(json, "audited");
+    lists[ACTION_NONE] = cJSON_AddArrayToObject(json, "excepted");
+    if (result->verdict.presumption)
+        cJSON_AddStringToObject(json, "note", result->verdict.presumption);
+    EACH_FINDING (finding, result) {
+        if (finding->action == ACTION_WARN) {
+            cJSON_AddItemToArray(lists[ACTION_WARN],
+                                 cJSON_CreateString(finding_text(arena, finding)));
+            continue;
+        }
+        cJSON *item = append_object(lists[finding->action]);
+        cJSON_AddStringToObject(item, "gate", finding->gate->name);
+        cJSON_AddStringToObject(item, "rule", rule_names[finding->rule]);
+        cJSON_AddStringToObject(item, "field", finding->field);
+        cJSON_AddStringToObject(item, "message", finding->message);
+        if (result->file)
+            cJSON_AddNumberToObject(item, "line", line_of(result, finding));
+        if (finding->exception)
+            cJSON_AddStringToObject(item, "reason", finding->exception->reason);
+    }
+}
+
+void check_write_json(FILE *out, struct arena *arena, const struct check_results *results)
+{
+    cJSON *root = cJSON_CreateObject();
+    cJSON *list = cJSON_AddArrayToObject(root, "results");
+    for (size_t i = 0; i < results->count; i++)
+        add_result(arena, append_object(list), &results->items[i]);
+    write_tree(out, root);
+}
+
+static const char *file_uri(struct arena *arena, const char *path)
+{
+    char *uri = arena_alloc(arena, sizeof "file://" + 3 * strlen(path), 1);
+    char *end = *path == '/' ? stpcpy(uri, "file://") : uri;
+    for (const unsigned char *at = (const unsigned char *)path; *at; at++)
+        end += sprintf(end, isalnum(*at) || strchr("/-._~", *at) ? "%c" : "%%%02X", *at);
+    return uri;
+}
+
+static void add_sarif_result(struct arena *arena, cJSON *json, const struct check_result *result,
+                             const struct finding *finding)
+{
+    static const char *const levels[] = {"note", "note", "warning", "error"};
+    const char *name = title(arena, result);
+    cJSON_AddStringToObject(json, "ruleId", rule_names[finding->rule]);
+    cJSON_AddStringToObject(json, "level", levels[finding->action]);
+    cJSON_AddStringToObject(cJSON_AddObjectToObject(json, "message"), "text",
+                            arena_printf(arena, "%s: %s", name, finding_text(arena, finding)));
+    cJSON *location = append_object(cJSON_AddArrayToObject(json, "locations"));
+    cJSON_AddStringToObject(append_object(cJSON_AddArrayToObject(location, "logicalLocations")),
+                            "fullyQualifiedName", name);
+    if (result->file) {
+        cJSON *physical = cJSON_AddObjectToObject(location, "physicalLocation");
+        cJSON_AddStringToObject(cJSON_AddObjectToObject(physical, "artifactLocation"), "uri",
+                                file_uri(arena, result->file));
+        cJSON_AddNumberToObject(cJSON_AddObjectToObject(physical, "region"), "startLine",
+                                line_of(result, finding));
+    }
+    if (finding->exception) {
+        cJSON *suppression = append_object(cJSON_AddArrayToObject(json, "suppressions"));
+        cJSON_AddStringToObject(suppression, "kind", "external");
+        cJSON_AddStringToObject(suppression, "justification", finding->exception->reason);
+    }
+}
+
+void check_write_sarif(FILE *out, struct arena *arena, const struct check_results *results)
+{
+    cJSON *root = cJSON_CreateObject();
+    cJSON_AddStringToObject(root, "version", "2.1.0");
+    cJSON_AddStringToObject(root, "$schema", "https://json.schemastore.org/sarif-2.1.0.json");
+    cJSON *run = append_object(cJSON_AddArrayToObject(root, "runs"));
+    cJSON *driver = cJSON_AddObjectToObject(cJSON_AddObjectToObject(run, "tool"), "driver");
+    cJSON_AddStringToObject(driver, "name", "topogate");
+    cJSON_AddStringToObject(driver, "version", TOPOGATE_VERSION);
+    cJSON *rules = cJSON_AddArrayToObject(driver, "rules");
+    for (const char *const *name = rule_names; *name; name++)
+        cJSON_AddStringToObject(append_object(rules), "id", *name);
+    cJSON *list = cJSON_AddArrayToObject(run, "results");
+    for (size_t i = 0; i < results->count; i++)
+        EACH_FINDING (finding, &results->items[i])
+            add_sarif_result(arena, append_object(list), &results->items[i], finding);
+    write_tree(out, root);
+}
+
+static void write_xml(FILE *out, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+        /* XML has no way to hold these, not even as references. */
+        bool noncharacter = at[0] == 0xef && at[1] == 0xbf && at[2] >= 0xbe;
+        at += noncharacter ? 2 : 0;
+        if (noncharacter || iscntrl(*at))
+            fputc('?', out);
+        else if (strchr("<>&\"", *at))
+            fprintf(out, "&#%d;", *at);
+        else
+            fputc(*at, out);
+    }
+}
+
+static void write_xml_findings(FILE *out, struct arena *arena, const struct check_result *result,
+                               bool denials)
+{
+    EACH_FINDING (finding, result)
+        if ((finding->action == ACTION_DENY) == denials) {
+            write_xml(out, finding_line(arena, result, finding));
+            fputc('\n', out);
+        }
+}
+
+void check_write_junit(FILE *out, struct arena *arena, const struct check_results *results)
+{
+    fprintf(out,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+            "<testsuite name=\"topogate\" tests=\"%zu\" failures=\"%zu\" errors=\"0\">\n",
+            results->count, results->denied);
+    for (size_t i = 0; i < results->count; i++) {
+        const struct check_result *result = &results->items[i];
+        fputs("<testcase classname=\"", out);
+        write_xml(out, result->file ? result->file : "cluster");
+        fputs("\" name=\"", out);
+        write_xml(out, title(arena, result));
+        fputs("\">", out);
+        if (!result->verdict.allowed) {
+            fputs("<failure message=\"denied by policy\">", out);
+            write_xml_findings(out, arena, result, true);
+            fputs("</failure>", out);
+        }
+        fputs("<system-out>", out);
+        write_xml_findings(out, arena, result, false);
+        fputs("</system-out></testcase>\n", out);
+    }
+    fputs("</testsuite>\n</testsuites>\n", out);
+}

@@ -1,0 +1,24 @@
+/* The results of `topogate check`, in each of its formats. */
+#pragma once
+
+#include "admit/judge.h"
+
+struct check_result {
+    const char *file; /* NULL for a running pod */
+    struct manifest manifest;
+    struct verdict verdict;
+};
+
+struct check_results {
+    struct check_result *items;
+    size_t count;
+    size_t denied;
+    bool audit; /* of running pods */
+};
+
+typedef void check_writer(FILE *out, struct arena *arena, const struct check_results *results);
+
+check_writer check_write_text;
+check_writer check_write_json;
+check_writer check_write_sarif;
+check_writer check_write_junit;
