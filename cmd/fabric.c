@@ -1,0 +1,143 @@
+#include "base/file.h"
+#include "cluster/store.h"
+#include "cmd/commands.h"
+#include "cmd/fabric_print.h"
+#include "cmd/relabel.h"
+#include "cmd/source.h"
+
+struct settings {
+    const char *file;
+    const char *output;
+    struct strings policies;
+    struct strings rails;
+    struct source source;
+    bool apply;
+    bool strict;
+};
+
+static void keep(void *store, const struct change *change)
+{
+    store_apply(store, change);
+}
+
+static bool load_nodes(struct arena *arena, const struct source *source, struct store *store,
+                       struct cabling_input *input, struct error *error)
+{
+    struct kinds kinds = {(const struct kind *[]){&node_kind}, 1};
+    if (!source_load(source, kinds, (struct sink){keep, store}, error))
+        return false;
+    STORE_EACH (entry, store, &node_kind)
+        *ARENA_PUSH(arena, input->nodes, input->node_count) =
+            (const struct node *)store_object(entry);
+    return true;
+}
+
+static const struct level *level_named(const struct policy *policy, const char *name)
+{
+    int level = policy_level(policy, name);
+    return level < 0 ? NULL : &policy->levels[level];
+}
+
+static bool write_labels(struct arena *arena, const char *kubeconfig,
+                         const struct relabelling *plan, struct error *error)
+{
+    struct kube *kube = kube_open(kubeconfig, error);
+    if (!kube)
+        return false;
+    struct kube_call *calls = ARENA_NEW(arena, struct kube_call, plan->count);
+    for (size_t i = 0; i < plan->count; i++)
+        calls[i] = relabel_call(arena, plan->items[i].node, &plan->items[i].labels);
+    kube_call_all(kube, arena, calls, plan->count);
+    kube_close(kube);
+
+    size_t failures = 0;
+    for (size_t i = 0; i < plan->count; i++)
+        if (calls[i].problem && calls[i].status != 404 && failures++ == 0)
+            error_format(error, "%s: %.800s", plan->items[i].node, calls[i].problem);
+    return failures == 0 ||
+           error_wrap(error, "%zu of %zu nodes were not labelled", failures, plan->count);
+}
+
+static struct relabelling plan_labels(struct arena *arena, const struct cabling *cabling)
+{
+    struct relabelling plan = {.has_cluster = true};
+    for (size_t i = 0; i < cabling->host_count; i++) {
+        const struct ib_host *host = cabling->hosts[i];
+        if (!host->node)
+            continue;
+        plan.matched++;
+        struct wanted_labels changed = labels_changed(&host->labels, &host->node->labels);
+        if (changed.count)
+            *ARENA_PUSH(arena, plan.items, plan.count) =
+                (struct node_change){host->node->object.name, changed};
+    }
+    return plan;
+}
+
+static bool run(struct arena *arena, const struct settings *settings, const struct policy *policy,
+                struct store *nodes, int *status, struct error *error)
+{
+    struct bytes text;
+    struct ibnet net;
+    struct cabling_input input = {.net = &net,
+                                  .rails = rails_from_flag(arena, &settings->rails),
+                                  .rack_level = level_named(policy, "rack"),
+                                  .block_level = level_named(policy, "block")};
+    if (!input.rack_level)
+        return error_set(error, "the policy has no level named rack, so there is no label for one");
+    if (settings->apply && settings->source.files.count)
+        return error_set(error, "--apply writes to a live cluster, and --cluster reads files");
+    if (!file_read(arena, settings->file, IBNET_MAX_BYTES, &text, error) ||
+        !ibnet_parse(arena, settings->file, text.data, text.length, &net, error))
+        return false;
+    bool has_cluster = settings->apply || source_available(&settings->source);
+    if (has_cluster && !load_nodes(arena, &settings->source, nodes, &input, error))
+        return false;
+
+    const struct cabling *cabling = cabling_make(arena, &input);
+    if (input.rails.count && cabling->switch_count && cabling->host_count == 0)
+        return error_set(error, "--rails: no host's adapter matches");
+    struct relabelling plan = has_cluster ? plan_labels(arena, cabling) : (struct relabelling){0};
+    if (settings->apply && plan.matched == 0)
+        return error_set(error, "%s: none of its %zu hosts is a Node of the cluster",
+                         settings->file, cabling->host_count);
+    if (settings->apply && !write_labels(arena, settings->source.kubeconfig, &plan, error))
+        return false;
+    plan.applied = settings->apply;
+    (text_equal(settings->output, "json") ? fabric_print_json : fabric_print)(cabling, &plan);
+    *status = settings->strict && cabling->faults.count ? EXIT_NO : EXIT_YES;
+    return true;
+}
+
+int cmd_fabric(int argc, char **argv)
+{
+    struct settings settings = {0};
+    const struct flag flags[] = {
+        {"ibnetdiscover", "FILE", "what `ibnetdiscover` printed; - is standard input",
+         .required = true, .text = &settings.file},
+        FLAG_RAILS(&settings.rails),
+        {"apply", NULL, "write the labels on the Nodes", .on = &settings.apply},
+        {"strict", NULL, "exit with 1 if there is a fault", .on = &settings.strict},
+        FLAG_POLICY(&settings.policies),
+        FLAGS_SOURCE(&settings.source),
+        FLAG_OUTPUT(&settings.output, "text", "json"),
+    };
+    const struct usage usage = {
+        .summary =
+            "Derive rack and block labels and link faults from an InfiniBand fabric's cabling.",
+        .flags = flags,
+        .flag_count = COUNT(flags)};
+    struct arena arena = {0};
+    int status = EXIT_YES;
+    if (options_parse(&arena, &usage, argc, argv, NULL, &status)) {
+        struct error error;
+        struct store *nodes = store_new(NULL, NULL);
+        const struct policy *policy = policy_load(&settings.policies, &error);
+        if (!policy || !run(&arena, &settings, policy, nodes, &status, &error))
+            status = command_fail(argv[0], "%s", error.text);
+        policy_release(policy);
+        store_free(nodes);
+    }
+    arena_free(&arena);
+    return status;
+}

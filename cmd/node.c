@@ -1,0 +1,239 @@
+#include "cluster/node.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/program.h"
+#include "cluster/keys.h"
+#include "cmd/commands.h"
+#include "cmd/node_print.h"
+#include "cmd/relabel.h"
+#include "cmd/source.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define TOPO_COMMAND "nvidia-smi topo -m"
+
+struct agent {
+    const char *topo;
+    const char *sysfs;
+    const char *node_name;
+    const char *kubeconfig;
+    const char *output;
+    struct strings rails;
+    int64_t interval;
+    int64_t window;
+    bool apply;
+
+    struct kube *kube;
+    struct growth *growth;
+    size_t rounds;
+    bool inherited; /* the node was already degraded at the start, for no cause yet seen */
+    char *logged;   /* the kinds of the faults last logged */
+};
+
+static bool read_topo(struct arena *arena, const char *path, struct topo *topo, struct error *error)
+{
+    struct program smi = {.argv = WORDS("nvidia-smi", "topo", "-m"),
+                          .time_limit = MINUTE,
+                          .output_limit = TOPO_MAX_BYTES};
+    struct bytes *text = &smi.output;
+    if (path && !file_read(arena, path, TOPO_MAX_BYTES, text, error))
+        return false;
+    if (!path && !program_run(arena, &smi, error)) {
+        const char *cause = arena_strdup(arena, error->text);
+        /* It gives its reasons on standard output. */
+        const char *more = smi.started ? text->data : "give its output with --topo FILE";
+        return error_set(error, TOPO_COMMAND ": %s; %.*s", cause, (int)strcspn(more, "\n"), more);
+    }
+    return topo_parse(arena, path ? path : TOPO_COMMAND, text->data, text->length, topo, error);
+}
+
+static bool take_survey(struct arena *arena, struct agent *agent, struct survey *survey,
+                        struct error *error)
+{
+    struct topo *topo = ARENA_NEW(arena, struct topo, 1);
+    struct adapters adapters;
+    struct survey_input input = {.topo = topo, .rails = rails_from_flag(arena, &agent->rails)};
+    if (!read_topo(arena, agent->topo, topo, error))
+        return false;
+    if (agent->sysfs) {
+        if (!sysfs_read(arena, agent->sysfs, &adapters, error))
+            return false;
+        growth_record(agent->growth, &adapters, clock_monotonic());
+        input.adapters = &adapters;
+        input.growth = agent->growth;
+    }
+    return survey_make(arena, &input, survey, error);
+}
+
+static bool fetch_labels(struct arena *arena, const struct agent *agent, struct labels *labels,
+                         struct error *error)
+{
+    struct kube_call call = {.method = "GET",
+                             .path = kube_path(arena, &node_kind, NULL, agent->node_name, NULL)};
+    if (!kube_call(agent->kube, arena, &call))
+        return error_set(error, "cannot read the Node %s: %.800s", agent->node_name, call.problem);
+    const cJSON *node = json_parse(arena, call.response, call.response_length, error);
+    struct reader reader = {.root = node, .arena = arena, .error = error};
+    *labels = labels_read(&reader, json_get(node, "metadata"), "labels");
+    return node && !reader.failed;
+}
+
+/* A restart forgets the counters' growth, and must not pass a sick link as healthy for that. */
+static void keep_inherited_verdict(struct agent *agent, const struct labels *present,
+                                   struct survey *survey)
+{
+    const char *degraded = condition_name(CONDITION_DEGRADED);
+    agent->inherited = (agent->rounds == 0 || agent->inherited) && agent->interval &&
+                       survey->condition == CONDITION_OK && survey->suspects.count &&
+                       growth_watched(agent->growth) < agent->window &&
+                       text_equal(labels_get(present, KEY_NODE_HEALTH), degraded);
+    for (size_t i = 0; agent->inherited && i < survey->labels.count; i++)
+        if (text_equal(survey->labels.items[i].key, KEY_NODE_HEALTH))
+            survey->labels.items[i].value = degraded;
+}
+
+static bool write_labels(struct arena *arena, struct agent *agent, struct survey *survey,
+                         struct error *error)
+{
+    struct labels present;
+    if (!fetch_labels(arena, agent, &present, error))
+        return false;
+    keep_inherited_verdict(agent, &present, survey);
+    struct wanted_labels changed = labels_changed(&survey->labels, &present);
+    if (changed.count == 0)
+        return true;
+    struct kube_call call = relabel_call(arena, agent->node_name, &changed);
+    if (!kube_call(agent->kube, arena, &call))
+        return error_set(error, "cannot label the Node %s: %.800s", agent->node_name, call.problem);
+    log_info("labels written", "node", agent->node_name, "labels", relabel_text(arena, &changed));
+    return true;
+}
+
+/* Logs when the faults change. A message's figures, which follow its port, change each round. */
+static void log_faults(struct arena *arena, struct agent *agent, const struct survey *survey)
+{
+    const struct faults *lists[] = {&survey->faults, &survey->suspects};
+    const char *summary = "";
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (size_t j = 0; j < lists[i]->count; j++) {
+            const struct fault *fault = &lists[i]->items[j];
+            summary = arena_printf(arena, "%s %zu %s %.*s", summary, i, fault->kind,
+                                   (int)strcspn(fault->message, ":"), fault->message);
+        }
+    if (text_equal(summary, agent->logged))
+        return;
+    free(agent->logged);
+    agent->logged = xstrdup(summary);
+    if (!*summary)
+        log_info("no fault", "node", agent->node_name);
+    for (size_t i = 0; i < COUNT(lists); i++)
+        for (size_t j = 0; j < lists[i]->count; j++)
+            log_warn(i ? "suspect" : "fault", "node", agent->node_name, "kind",
+                     lists[i]->items[j].kind, "detail", lists[i]->items[j].message);
+}
+
+static bool run_round(struct agent *agent, bool last, struct error *error)
+{
+    struct arena arena = {0};
+    struct survey survey;
+    bool ok = take_survey(&arena, agent, &survey, error);
+    if (ok && agent->apply && !last)
+        log_faults(&arena, agent, &survey);
+    ok = ok && (!agent->apply || write_labels(&arena, agent, &survey, error));
+    if (ok && last && text_equal(agent->output, "json"))
+        node_print_json(&survey);
+    else if (ok && last)
+        node_print(&arena, &survey);
+    agent->rounds++;
+    arena_free(&arena);
+    return ok;
+}
+
+static void pause_for(int64_t duration)
+{
+    nanosleep(&(struct timespec){duration / SECOND, duration % SECOND * 1000000}, NULL);
+}
+
+/* A round is one atomic write, so there is nothing to finish. */
+static void leave(int signal_number)
+{
+    (void)signal_number;
+    _exit(EXIT_YES);
+}
+
+static bool check_flags(struct agent *agent, struct error *error)
+{
+    if (!agent->node_name)
+        agent->node_name = getenv("NODE_NAME");
+    if (!agent->sysfs && !agent->topo)
+        agent->sysfs = "/sys";
+    if (agent->apply && (!agent->node_name || !*agent->node_name))
+        return error_set(error, "--apply needs --node-name or $NODE_NAME");
+    if (agent->interval && text_equal(agent->topo, "-"))
+        return error_set(error, "--interval reads --topo again, which standard input cannot give");
+    if (agent->interval && !agent->apply && !agent->sysfs)
+        return error_set(error, "--interval measures the counters in --sysfs, which was not given");
+    if (agent->interval && (!agent->apply || agent->window < agent->interval))
+        agent->window = agent->interval;
+    return true;
+}
+
+/* A first round that fails is a bad call. Later ones leave the labels alone and go on. */
+static bool run(struct agent *agent, struct error *error)
+{
+    if (!check_flags(agent, error))
+        return false;
+    if (agent->apply && !(agent->kube = kube_open(agent->kubeconfig, error)))
+        return false;
+    if (agent->apply && agent->interval) {
+        signal(SIGTERM, leave);
+        signal(SIGINT, leave);
+    }
+    agent->growth = growth_new(agent->window);
+    if (!run_round(agent, !agent->interval, error))
+        return false;
+    while (agent->interval) {
+        pause_for(agent->interval);
+        if (!agent->apply)
+            return run_round(agent, true, error);
+        if (!run_round(agent, false, error))
+            log_error("labels left as they are", "node", agent->node_name, "cause", error->text);
+    }
+    return true;
+}
+
+int cmd_node(int argc, char **argv)
+{
+    struct agent agent = {.window = HOUR};
+    const struct flag flags[] = {
+        {"topo", "FILE", "what `" TOPO_COMMAND "` printed (default: run it)", .text = &agent.topo},
+        {"sysfs", "DIR", "/sys or its class/infiniband (default: /sys, or none with --topo)",
+         .text = &agent.sysfs},
+        FLAG_RAILS(&agent.rails),
+        {"interval", "DURATION", "read twice, this far apart; with --apply, keep on reading",
+         .duration = &agent.interval, .least = 100},
+        {"window", "DURATION", "with --apply, how long errors count against a link (default: 1h)",
+         .duration = &agent.window, .least = 100},
+        {"apply", NULL, "write the labels on the Node", .on = &agent.apply},
+        {"node-name", "NAME", "the Node (default: $NODE_NAME)", .text = &agent.node_name},
+        FLAG_KUBECONFIG(&agent.kubeconfig),
+        FLAG_OUTPUT(&agent.output, "text", "json"),
+    };
+    const struct usage usage = {
+        .summary = "Report a node's NVLink groups, NICs, port health, NCCL settings and labels.",
+        .flags = flags,
+        .flag_count = COUNT(flags)};
+    struct arena arena = {0};
+    int status = EXIT_YES;
+    struct error error;
+    if (options_parse(&arena, &usage, argc, argv, NULL, &status) && !run(&agent, &error))
+        status = command_fail(argv[0], "%s", error.text);
+    growth_free(agent.growth);
+    kube_close(agent.kube);
+    free(agent.logged);
+    arena_free(&arena);
+    return status;
+}

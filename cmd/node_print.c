@@ -1,0 +1,157 @@
+#include "cmd/node_print.h"
+
+#include "cmd/relabel.h"
+
+static const char *or_dash(const char *text)
+{
+    return text ? text : "-";
+}
+
+static void print_groups(struct arena *arena, const struct survey *survey)
+{
+    puts("NVLink groups");
+    if (survey->group_count == survey->topo->gpu_count) {
+        puts("  none: each GPU is on its own");
+        return;
+    }
+    for (size_t i = 0; i < survey->group_count; i++) {
+        const struct nvlink_group *group = &survey->groups[i];
+        const char *gpus = "";
+        for (size_t j = 0; j < group->count; j++)
+            gpus = arena_printf(arena, "%s GPU%zu", gpus, group->gpus[j]);
+        printf(" %s: %s\n", gpus,
+               group->count == 1  ? "no NVLink"
+               : group->full_mesh ? "a full mesh"
+                                  : "connected, but not a full mesh");
+    }
+}
+
+static void print_gpus(struct arena *arena, const struct survey *survey)
+{
+    printf("\n  %-6s %-5s %-18s %-5s %s\n", "GPU", "NUMA", "CPUS", "PATH", "NEAREST NICS");
+    for (size_t i = 0; i < survey->topo->gpu_count; i++) {
+        const struct topo_device *gpu = &survey->topo->devices[i];
+        const struct nearest *nearest = &survey->nearest[i];
+        print_line("  %-6s %-5s %-18s %-5s %s", gpu->heading, or_dash(gpu->numa),
+                   or_dash(gpu->cpus), nearest->nics.count ? path_name(nearest->path) : "-",
+                   nearest->nics.count ? strings_join(arena, &nearest->nics, " ") : "-");
+    }
+}
+
+static void print_nics(struct arena *arena, const struct survey *survey)
+{
+    if (survey->nic_count)
+        puts("\nAdapters");
+    for (const struct nic *nic = survey->nics; nic < survey->nics + survey->nic_count; nic++) {
+        const struct port *port = nic->adapter ? nic->adapter->best : NULL;
+        print_line("  %-12s %s%s", nic->name,
+                   port ? arena_printf(arena, "%-10s %-6s %-20s ", port->link_layer, port->state,
+                                       or_dash(port->rate))
+                        : "",
+                   nic->rail ? "compute rail"
+                             : arena_printf(arena, "storage or other: %s", nic->why_not));
+    }
+}
+
+static void print_pairs(const char *heading, const struct label *pairs, size_t count)
+{
+    if (count)
+        printf("\n%s\n", heading);
+    for (size_t i = 0; i < count; i++)
+        print_line("  %s=%s", pairs[i].key, pairs[i].value);
+}
+
+void node_print(struct arena *arena, const struct survey *survey)
+{
+    print_groups(arena, survey);
+    print_gpus(arena, survey);
+    print_nics(arena, survey);
+    faults_print("Faults", &survey->faults);
+    faults_print("Suspects", &survey->suspects);
+    print_pairs("NCCL settings", survey->env, survey->env_count);
+    print_pairs("Labels", survey->labels.items, survey->labels.count);
+    for (size_t i = 0; i < survey->notes.count; i++)
+        printf("%sNote: %s.\n", i ? "" : "\n", survey->notes.items[i]);
+}
+
+static cJSON *text_or_null(const char *text)
+{
+    return text ? cJSON_CreateString(text) : cJSON_CreateNull();
+}
+
+static cJSON *port_json(const struct port *port)
+{
+    cJSON *entry = cJSON_CreateObject();
+    cJSON_AddStringToObject(entry, "state", port->state);
+    cJSON_AddStringToObject(entry, "physState", port->phys_state);
+    cJSON_AddStringToObject(entry, "linkLayer", port->link_layer);
+    cJSON_AddNumberToObject(entry, "gbps", port->gbps);
+    cJSON *counters = cJSON_AddObjectToObject(entry, "counters");
+    for (enum counter counter = 0; counter < COUNTER_COUNT; counter++)
+        if (port->totals[counter] >= 0)
+            cJSON_AddNumberToObject(counters, counter_name(counter), (double)port->totals[counter]);
+    return entry;
+}
+
+static cJSON *nics_json(const struct survey *survey)
+{
+    cJSON *nics = cJSON_CreateArray();
+    for (const struct nic *nic = survey->nics; nic < survey->nics + survey->nic_count; nic++) {
+        cJSON *entry = cJSON_CreateObject();
+        cJSON_AddStringToObject(entry, "name", nic->name);
+        cJSON_AddBoolToObject(entry, "rail", nic->rail);
+        if (!nic->rail)
+            cJSON_AddStringToObject(entry, "reason", nic->why_not);
+        cJSON *ports = cJSON_AddArrayToObject(entry, "ports");
+        for (size_t i = 0; nic->adapter && i < nic->adapter->port_count; i++)
+            cJSON_AddItemToArray(ports, port_json(&nic->adapter->ports[i]));
+        cJSON_AddItemToArray(nics, entry);
+    }
+    return nics;
+}
+
+static void add_groups(cJSON *report, const struct survey *survey)
+{
+    cJSON *groups = cJSON_AddArrayToObject(report, "nvlinkGroups");
+    cJSON *meshes = cJSON_AddArrayToObject(report, "fullMesh");
+    for (size_t i = 0; i < survey->group_count; i++) {
+        cJSON *gpus = cJSON_CreateArray();
+        for (size_t j = 0; j < survey->groups[i].count; j++)
+            cJSON_AddItemToArray(gpus, cJSON_CreateNumber((double)survey->groups[i].gpus[j]));
+        cJSON_AddItemToArray(groups, gpus);
+        cJSON_AddItemToArray(meshes, cJSON_CreateBool(survey->groups[i].full_mesh));
+    }
+}
+
+static void add_gpus(cJSON *report, const struct survey *survey)
+{
+    cJSON *nics = cJSON_AddArrayToObject(report, "nearestNics");
+    cJSON *paths = cJSON_AddArrayToObject(report, "nearestPaths");
+    cJSON *numa = cJSON_AddArrayToObject(report, "numa");
+    cJSON *cpus = cJSON_AddArrayToObject(report, "cpus");
+    for (size_t i = 0; i < survey->topo->gpu_count; i++) {
+        const struct nearest *nearest = &survey->nearest[i];
+        cJSON_AddItemToArray(nics, strings_json(&nearest->nics));
+        cJSON_AddItemToArray(paths,
+                             text_or_null(nearest->nics.count ? path_name(nearest->path) : NULL));
+        cJSON_AddItemToArray(numa, text_or_null(survey->topo->devices[i].numa));
+        cJSON_AddItemToArray(cpus, text_or_null(survey->topo->devices[i].cpus));
+    }
+}
+
+void node_print_json(const struct survey *survey)
+{
+    cJSON *report = cJSON_CreateObject();
+    cJSON_AddNumberToObject(report, "gpus", (double)survey->topo->gpu_count);
+    add_groups(report, survey);
+    add_gpus(report, survey);
+    cJSON_AddItemToObject(report, "nics", nics_json(survey));
+    cJSON_AddItemToObject(report, "faults", faults_json(&survey->faults));
+    cJSON_AddItemToObject(report, "suspects", faults_json(&survey->suspects));
+    cJSON *env = cJSON_AddObjectToObject(report, "env");
+    for (size_t i = 0; i < survey->env_count; i++)
+        cJSON_AddStringToObject(env, survey->env[i].key, survey->env[i].value);
+    cJSON_AddItemToObject(report, "labels", relabel_json(&survey->labels, false));
+    cJSON_AddItemToObject(report, "notes", strings_json(&survey->notes));
+    print_json(report);
+}
