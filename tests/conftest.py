@@ -3,6 +3,7 @@
 import pytest
 
 from harness import ROOT, Cluster, ControlPlane, run_topogate
+from harness.offline import Offline
 from harness.wipe import Wiper
 
 
@@ -19,6 +20,13 @@ def shared():
 def topogate():
     """Runs a command: topogate("check", path, stdin="...") returns the CompletedProcess."""
     return run_topogate
+
+
+@pytest.fixture
+def offline(tmp_path):
+    """Starts servers that need no control plane: offline.serve("--flag", policy=...)."""
+    with Offline(tmp_path) as servers:
+        yield servers
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@
 #include "kube/watches.h"
 #include "server/http.h"
 
-struct health {
+struct probes {
     struct watches *watches; /* NULL without a live cluster */
     bool offline;            /* the cluster came from files */
     atomic_bool filled;      /* once set, a new kind or a lost API server does not unset it */
@@ -12,9 +12,9 @@ struct health {
 };
 
 /* Sets `filled` once the caches are. */
-void health_update(struct health *health);
+void probes_update(struct probes *probes);
 
-/* Their context is the health. */
-route_handler health_alive;
-route_handler health_ready;
-route_handler health_metrics;
+/* Their context is the probes. */
+route_handler probes_alive;
+route_handler probes_ready;
+route_handler probes_metrics;

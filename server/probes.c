@@ -1,4 +1,4 @@
-#include "server/health.h"
+#include "server/probes.h"
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -29,34 +29,34 @@ METRIC(memory, .name = "process_resident_memory_bytes", .type = METRIC_GAUGE,
 METRIC(cpu, .name = "process_cpu_seconds_total", .type = METRIC_COUNTER,
        .help = "User and system CPU time.");
 
-static size_t statuses_of(struct health *health, struct arena *arena,
+static size_t statuses_of(struct probes *probes, struct arena *arena,
                           struct watch_status **statuses)
 {
-    return health->watches ? watches_status(health->watches, arena, statuses) : 0;
+    return probes->watches ? watches_status(probes->watches, arena, statuses) : 0;
 }
 
-void health_update(struct health *health)
+void probes_update(struct probes *probes)
 {
-    if (health->filled)
+    if (probes->filled)
         return;
     struct arena arena = {0};
     struct watch_status *statuses = NULL;
-    size_t count = statuses_of(health, &arena, &statuses);
-    bool filled = health->offline || count > 0;
+    size_t count = statuses_of(probes, &arena, &statuses);
+    bool filled = probes->offline || count > 0;
     for (size_t i = 0; i < count; i++)
         filled &= statuses[i].settled;
     arena_free(&arena);
-    if (filled && !atomic_exchange(&health->filled, true))
+    if (filled && !atomic_exchange(&probes->filled, true))
         log_info("ready");
 }
 
-static bool is_ready(struct health *health)
+static bool is_ready(struct probes *probes)
 {
-    health_update(health);
-    return health->filled && !health->stopping;
+    probes_update(probes);
+    return probes->filled && !probes->stopping;
 }
 
-int health_alive(void *context, const struct request *request, FILE *out)
+int probes_alive(void *context, const struct request *request, FILE *out)
 {
     (void)context;
     (void)request;
@@ -64,18 +64,18 @@ int health_alive(void *context, const struct request *request, FILE *out)
     return MHD_HTTP_OK;
 }
 
-int health_ready(void *context, const struct request *request, FILE *out)
+int probes_ready(void *context, const struct request *request, FILE *out)
 {
-    struct health *health = context;
-    bool ok = is_ready(health);
+    struct probes *probes = context;
+    bool ok = is_ready(probes);
     fputs(ok                 ? "ok\n"
-          : health->stopping ? "not ready: shutting down\n"
-          : health->watches  ? "not ready: the caches are not filled\n"
+          : probes->stopping ? "not ready: shutting down\n"
+          : probes->watches  ? "not ready: the caches are not filled\n"
                              : "not ready: there is no cluster, so no gang is placed; give "
                                "--kubeconfig or --cluster\n",
           out);
     struct watch_status *statuses = NULL;
-    size_t count = statuses_of(health, request->arena, &statuses);
+    size_t count = statuses_of(probes, request->arena, &statuses);
     for (const struct watch_status *each = statuses; count--; each++) {
         if (each->state == WATCH_STARTING)
             fprintf(out, "%s: listing\n", each->resource);
@@ -89,7 +89,7 @@ int health_ready(void *context, const struct request *request, FILE *out)
     return ok ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE;
 }
 
-static void measure_caches(struct health *health, struct arena *arena)
+static void measure_caches(struct probes *probes, struct arena *arena)
 {
     /* A reload may have dropped a resource. */
     struct metric *const all[] = {&cache_age, &cache_forbidden, &cache_lists, &cache_failures,
@@ -97,7 +97,7 @@ static void measure_caches(struct health *health, struct arena *arena)
     for (size_t i = 0; i < COUNT(all); i++)
         metric_clear(all[i]);
     struct watch_status *statuses = NULL;
-    size_t count = statuses_of(health, arena, &statuses);
+    size_t count = statuses_of(probes, arena, &statuses);
     for (const struct watch_status *each = statuses; count--; each++) {
         metric_set(&cache_age, LABELS(each->resource), (double)each->age / SECOND);
         metric_set(&cache_forbidden, LABELS(each->resource), each->state == WATCH_FORBIDDEN);
@@ -117,7 +117,7 @@ static void measure_process(struct arena *arena)
                    strtod(pages.data + strcspn(pages.data, " "), NULL) * getpagesize());
 }
 
-int health_metrics(void *context, const struct request *request, FILE *out)
+int probes_metrics(void *context, const struct request *request, FILE *out)
 {
     static pthread_mutex_t one_scrape = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&one_scrape);
