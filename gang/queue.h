@@ -1,16 +1,16 @@
 /* One pass over the waiting gangs: who starts now and where, and why the others wait. */
 #pragma once
 
-#include "gang/world.h"
-#include "score/fleet.h"
+#include "gang/shortfall.h"
 
 struct decision {
     struct gang *gang;
     bool placed;        /* every member now has a host, and its room is reserved in the cluster */
     const char *reason; /* why it waits; it changes only when the cause does, not with the clock */
     size_t position;    /* in the queue, from 1 */
-    struct span span;
-    struct span ideal;
+    struct span span;   /* if it waits, the best there is now; zero if it does not fit */
+    struct span ideal;  /* zero if it could never fit, or has a hold */
+    struct shortfall shortfall; /* if it does not fit */
 
     struct host **claimed; /* nodes that it gets as they drain or as the victims leave */
     size_t claimed_count;
@@ -29,9 +29,13 @@ struct queue;
 struct queue *queue_new(void);
 void queue_free(struct queue *queue);
 
+/* The uids of pods that preemption must leave alone in the next pass, which borrows them. */
+void queue_protect(struct queue *queue, const struct strings *pod_uids);
+
 /*
  * Finds hosts for the members that have none; those that have one stay. The caller has reserved the
- * room of earlier plans. A gang with a `hold` waits with that reason. Sets the hosts' claims.
+ * room of earlier plans. A gang with a `hold` waits with that reason. Sets all the hosts' claims
+ * afresh, and they borrow from the queue. At most one gang in a pass gets victims.
  */
 struct pass queue_run(struct queue *queue, struct world *world, struct arena *arena,
                       const struct gangs *gangs, int64_t now);

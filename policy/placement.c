@@ -3,19 +3,21 @@
 #include "base/clock.h"
 
 enum {
+    MOST_CLAIMS = 100,
     USUAL_GANG_LIMIT = 4096,
-    LARGEST_GANG_LIMIT = 65536
+    LARGEST_GANG_LIMIT = 16000
 };
 
 struct placement_policy placement_read(struct reader *reader, const cJSON *node)
 {
     read_known_keys(reader, node,
-                    WORDS("patience", "claimAfter", "holdLimit", "settle", "evictIncomplete",
-                          "preemption", "nominate", "shadow", "schedulingGate", "routeTo",
-                          "schedulerNames", "maxGangSize"));
+                    WORDS("patience", "claimAfter", "maxClaims", "holdLimit", "settle",
+                          "evictIncomplete", "preemption", "nominate", "shadow", "schedulingGate",
+                          "routeTo", "schedulerNames", "maxGangSize"));
     struct placement_policy placement = {0};
     placement.patience = read_duration(reader, node, "patience", 0);
     placement.claim_after = read_duration(reader, node, "claimAfter", HOUR);
+    placement.max_claims = (int)read_int(reader, node, "maxClaims", 0, MOST_CLAIMS, 1);
     placement.hold_limit = read_duration(reader, node, "holdLimit", 5 * MINUTE);
     placement.settle = read_duration(reader, node, "settle", 300);
     placement.evict_incomplete = read_bool(reader, node, "evictIncomplete", false);

@@ -1,6 +1,7 @@
 #include "score/fleet.h"
 
 #include "cluster/keys.h"
+#include "policy/gpus.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -112,7 +113,7 @@ static void describe_sites(struct fleet *fleet, const struct address *addresses)
         site->nvlink_group = count_label(site->host->node, KEY_NVLINK_GROUP_SIZE);
         fleet->most_rails = MAX(fleet->most_rails, site->rails);
 
-        const char *model = labels_get(&site->host->node->labels, KEY_GPU_PRODUCT);
+        const char *model = labels_get(&site->host->node->labels, fleet->policy->gpus->model_label);
         while (site->model < fleet->model_count && !text_equal(models[site->model], model))
             site->model++;
         if (site->model == fleet->model_count)

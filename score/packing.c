@@ -1,0 +1,168 @@
+#include "score/packing.h"
+
+#include "filter/filter.h"
+#include "policy/gpus.h"
+#include "score/least_span.h"
+
+#include <sys/param.h>
+
+enum {
+    /* Closeness: nothing, then for each count of shared tiers, outside and inside the plan. */
+    GRADES = 1 + 2 * (MAX_LEVELS + 2),
+
+    /* Packing, on top of WHOLE_GROUP. */
+    BLOCK_IN_USE = 1,
+    RACK_IN_USE = 2, /* and up to 2 more as it fills */
+    NODE_IN_USE = 5, /* likewise */
+    WHOLE_GROUP = 3,
+};
+
+static const struct site *healthy_site(const struct fleet *fleet, const struct host *host)
+{
+    const struct site *site = fleet_site(fleet, host);
+    return site && host_health(host).health == HEALTH_OK ? site : NULL;
+}
+
+static void hold(const struct fleet *fleet, const struct site *site, int *held)
+{
+    for (int tier = 0; site && tier < fleet->tier_count; tier++)
+        held[site->path[tier]]++;
+}
+
+static int shared_tiers(const struct fleet *fleet, const struct site *site, const int *held)
+{
+    int tier = 0;
+    while (tier < fleet->tier_count && held[site->path[tier]])
+        tier++;
+    return tier;
+}
+
+/* Counts into `planned` where the members that remain would go among these hosts. */
+static void plan_the_rest(const struct fleet *fleet, struct arena *arena,
+                          struct span_request *request, const struct resources *demand,
+                          struct host *const *hosts, size_t count, int *planned)
+{
+    struct offers offers = {ARENA_NEW(arena, struct offer, (size_t)fleet->site_count), 0};
+    for (size_t i = 0; i < count; i++)
+        if (healthy_site(fleet, hosts[i]))
+            offers.items[hosts[i]->position].slots = host_slots(hosts[i], demand, LOAD_BOUND);
+    int64_t room = 0;
+    for (int position = 0; position < fleet->site_count; position++) {
+        int slots = MIN(offers.items[position].slots, MOST_MEMBERS);
+        if (!slots)
+            continue;
+        const struct host *host = fleet->sites[position].host;
+        int64_t free_gpus = gpus_free(fleet->policy->gpus, host, LOAD_BOUND);
+        offers.items[offers.count++] = (struct offer){
+            .position = position,
+            .slots = slots,
+            .free_gpus = (int)MIN(free_gpus, INT16_MAX),
+            .idle = free_gpus == gpus_free(fleet->policy->gpus, host, LOAD_RESIDENT),
+        };
+        room += slots;
+    }
+    /* The scheduler may offer only a sample, too small for them all. */
+    request->members = (int)MIN(request->members, room);
+    span_cost cost = 0;
+    if (!least_span(fleet, request, &offers, &cost))
+        return;
+    for (int i = 0; i < offers.count; i++)
+        if (offers.items[i].taken)
+            hold(fleet, &fleet->sites[offers.items[i].position], planned);
+}
+
+/* Spreads the grades that occur over all scores, so that each step outweighs other plugins. */
+static void spread(int *grades, size_t count)
+{
+    int scores[GRADES] = {0};
+    for (size_t i = 0; i < count; i++)
+        scores[grades[i]] = 1;
+    int steps = 0;
+    for (int grade = 1; grade < GRADES; grade++)
+        scores[grade] = scores[grade] ? ++steps : 0;
+    /* The lowest grade scores 0, unless that is what an unusable host gets. */
+    int base = !scores[0] && steps > 1;
+    for (size_t i = 0; i < count; i++)
+        grades[i] = grades[i] ? BEST_SCORE * (scores[grades[i]] - base) / (steps - base) : 0;
+}
+
+void score_closeness(const struct fleet *fleet, struct host *const *siblings, size_t sibling_count,
+                     const struct resources *demand, size_t gang_size, struct host *const *hosts,
+                     size_t count, int *scores)
+{
+    struct arena arena = {0};
+    int *held = ARENA_NEW(&arena, int, (size_t)fleet->domain_count);
+    int *planned = ARENA_NEW(&arena, int, (size_t)fleet->domain_count);
+    for (size_t i = 0; i < sibling_count; i++)
+        hold(fleet, fleet_site(fleet, siblings[i]), held);
+    struct span_request request = {
+        .members =
+            gang_size > sibling_count ? (int)MIN(gang_size - sibling_count, MOST_MEMBERS) : 1,
+        .gpus_each = (int)MIN(gpus_in(fleet->policy->gpus, demand), INT16_MAX),
+        .held = held,
+    };
+    plan_the_rest(fleet, &arena, &request, demand, hosts, count, planned);
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = healthy_site(fleet, hosts[i]);
+        if (!site)
+            scores[i] = 0;
+        else if (!sibling_count)
+            scores[i] = 1 + shared_tiers(fleet, site, planned);
+        else
+            scores[i] = 1 + 2 * shared_tiers(fleet, site, held) +
+                        (planned[site->path[fleet->tier_count - 1]] > 0);
+    }
+    spread(scores, count);
+    arena_free(&arena);
+}
+
+struct usage_sum {
+    int used;
+    int total;
+};
+
+/* From 0 to 2, by how full the domain would be with `more` GPUs in use. */
+static int fullness(const struct usage_sum *sum, int64_t more)
+{
+    return (int)MIN(2, 2 * (sum->used + more) / sum->total);
+}
+
+static int packing_grade(const struct fleet *fleet, const struct site *site,
+                         const struct usage_sum *sums, int rack_tier, int64_t gpus)
+{
+    const struct usage_sum *node = &sums[site->path[fleet->tier_count - 1]];
+    if (node->used)
+        return NODE_IN_USE + fullness(node, gpus);
+    if (rack_tier >= 0 && sums[site->path[rack_tier]].used)
+        return RACK_IN_USE + fullness(&sums[site->path[rack_tier]], gpus);
+    return sums[site->path[MAX(rack_tier - 1, 0)]].used ? BLOCK_IN_USE : 0;
+}
+
+void score_packing(const struct fleet *fleet, const struct resources *demand,
+                   struct host *const *hosts, size_t count, int *scores)
+{
+    const struct gpu_policy *policy = fleet->policy->gpus;
+    struct arena arena = {0};
+    struct usage_sum *sums = ARENA_NEW(&arena, struct usage_sum, (size_t)fleet->domain_count);
+    for (const struct site *site = fleet->sites; site < fleet->sites + fleet->site_count; site++) {
+        int total = (int)MIN(gpus_free(policy, site->host, LOAD_RESIDENT), INT16_MAX);
+        int used = total - (int)MIN(gpus_free(policy, site->host, LOAD_PLANNED), total);
+        for (int tier = 0; tier < fleet->tier_count; tier++) {
+            sums[site->path[tier]].used += used;
+            sums[site->path[tier]].total += total;
+        }
+    }
+    int64_t gpus = MIN(gpus_in(policy, demand), INT16_MAX);
+    int rack_tier = fleet_rack_tier(fleet);
+    for (size_t i = 0; i < count; i++) {
+        const struct site *site = healthy_site(fleet, hosts[i]);
+        int grade = site ? packing_grade(fleet, site, sums, rack_tier, gpus) : 0;
+        if (!site)
+            scores[i] = 0;
+        else if (site->nvlink_group && gpus > site->nvlink_group)
+            scores[i] = 1 + (grade >= RACK_IN_USE);
+        else
+            scores[i] = WHOLE_GROUP + grade;
+    }
+    arena_free(&arena);
+}
