@@ -15,6 +15,11 @@ const struct check checks[RULE_COUNT] = {
     [RULE_RDMA_VIA_NAD_OR_DEVICE_PLUGIN] = {check_rdma_access, {0}},
     [RULE_NODE_SELECTOR_KEYS] = {check_node_selector_keys, {0}},
 
+    [RULE_POD_SECURITY] = {check_pod_security, {0}},
+    [RULE_IMAGE_DIGEST_PIN] = {check_image_digest_pin, {0}},
+    [RULE_COSIGN_VERIFY] = {check_cosign_verify, {0}},
+    [RULE_HF_TOKENS_IN_IMAGES] = {check_hf_tokens_in_images, {0}},
+
     [RULE_NETWORK_POLICY] = {check_network_policy, {&network_policy_kind}},
     [RULE_TRAIN_FABRIC_NET_POL_ISOLATION] = {check_fabric_isolation,
                                              {&network_definition_kind, &multi_network_policy_kind,

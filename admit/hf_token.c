@@ -4,7 +4,8 @@
 
 enum {
     PREFIX_LENGTH = sizeof PREFIX - 1,
-    LETTERS = 34
+    LETTERS = 34,
+    LETTERS_TO_REDACT = 16 /* a message may have cut a token short */
 };
 
 static size_t count_letters(const char *text)
@@ -22,12 +23,12 @@ const char *hf_token_find(const char *text)
 
 char *hf_token_redact(char *text)
 {
-    /* Backwards, as the "hf" of a token may also be the last letters of the one before it. */
-    if (!hf_token_find(text))
+    if (!strstr(text, PREFIX))
         return text;
+    /* Backwards, as the "hf" of a token may also be the last letters of the one before it. */
     for (char *at = text + strlen(text); at-- > text;) {
         size_t letters = text_starts_with(at, PREFIX) ? count_letters(at + PREFIX_LENGTH) : 0;
-        if (letters >= LETTERS)
+        if (letters >= LETTERS_TO_REDACT)
             memset(at + PREFIX_LENGTH, '*', letters);
     }
     return text;

@@ -10,7 +10,7 @@ enum {
 
 /* Where the first token starts, or NULL. */
 const char *hf_token_find(const char *text);
-/* Overwrites the letters of every token with asterisks. Gives `text`. */
+/* Overwrites the letters of every token, even of half a one, with asterisks. Gives `text`. */
 char *hf_token_redact(char *text);
 
 struct token_places {

@@ -1,5 +1,8 @@
 #include "admit/image_inquiry.h"
 
+#include "policy/images.h"
+#include "policy/policy.h"
+
 /* The table lives and ends with the request's arena. */
 #undef uthash_malloc
 #undef uthash_free
@@ -28,10 +31,12 @@ struct image_query *image_query_copy(struct arena *arena, const struct image_que
     return copy;
 }
 
-static void name_query(struct arena *arena, struct image_query *query)
+static void name_query(const struct image_inquiry *inquiry, struct image_query *query)
 {
+    struct arena *arena = inquiry->arena;
     const struct image_reference *image = &query->image;
-    const char *parts[] = {query->question == IMAGE_IS_SIGNED ? "signature" : "tokens", image->host,
+    const char *parts[] = {inquiry->policy->images->fingerprint,
+                           query->question == IMAGE_IS_SIGNED ? "signature" : "tokens", image->host,
                            image->repository, image->digest};
     query->subject = strings_join(arena, &(struct strings){parts, COUNT(parts)}, " ");
 
@@ -48,7 +53,7 @@ const char *image_inquire(struct image_inquiry *inquiry, enum image_question que
     if (!inquiry)
         return unanswered;
     struct image_query query = {.question = question, .image = *image, .puller = *puller};
-    name_query(inquiry->arena, &query);
+    name_query(inquiry, &query);
 
     struct image_query *asked = NULL;
     HASH_FIND_STR(inquiry->queries, query.key, asked);

@@ -30,7 +30,7 @@ struct image_query {
     struct image_reference image; /* with a digest */
     struct puller puller;
 
-    const char *subject; /* names the question and the image */
+    const char *subject; /* names the question, the image, and the keys and hosts in force */
     const char *key;     /* names those and the puller */
     bool answered;
     const char *problem; /* NULL if the answer is yes */

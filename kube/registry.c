@@ -5,15 +5,18 @@
 
 #include <openssl/crypto.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 
 /*
- * An answer that lasts and took no credentials is kept under the query's subject, for everyone.
- * Any other is kept under its key, so it never decides for another namespace or other secrets.
+ * An image is first fetched with no login, once for everyone, and the answer is kept under the
+ * query's subject. If the registry refuses that, each puller gets a fetch and an answer under the
+ * query's key, so one namespace's secrets never decide for another.
  */
 struct answer {
     char *name;
     char *problem;
+    bool wants_login;
     int64_t expires;
     UT_hash_handle hh;
 };
@@ -22,6 +25,7 @@ struct flight {
     struct registry *registry;
     const char *name;
     const struct image_query *query;
+    const char *refusal; /* NULL on the flight with no login */
     const struct policy *policy;
     int64_t asked;
     bool running; /* otherwise it waits for one of its host's threads */
@@ -63,8 +67,10 @@ static struct answer *find_answer(struct answer **table, const char *name, int64
     return answer;
 }
 
-static void keep_answer(struct answer **table, const char *name, const char *problem, int64_t keep)
+static void keep_answer(struct registry *registry, const char *name,
+                        const struct image_finding *finding, bool wants_login)
 {
+    struct answer **table = finding->lasting ? &registry->lasting : &registry->failures;
     int64_t now = clock_monotonic();
     if (find_answer(table, name, now))
         return;
@@ -72,15 +78,11 @@ static void keep_answer(struct answer **table, const char *name, const char *pro
         drop_answer(table, *table);
     struct answer *answer = xcalloc(1, sizeof *answer);
     *answer = (struct answer){
-        .name = xstrdup(name), .problem = problem ? xstrdup(problem) : NULL, .expires = now + keep};
+        .name = xstrdup(name),
+        .problem = finding->problem ? xstrdup(finding->problem) : NULL,
+        .wants_login = wants_login,
+        .expires = now + (finding->lasting ? REGISTRY_KEEP_LASTING : REGISTRY_KEEP_FAILURE)};
     HASH_ADD_KEYPTR(hh, *table, answer->name, (unsigned)strlen(name), answer);
-}
-
-/* An answer holds only for the keys and hosts that it was found with. */
-static const char *cache_name(struct arena *arena, const struct policy *policy, const char *name)
-{
-    const char *parts[] = {policy->images->fingerprint, name};
-    return strings_join(arena, &(struct strings){parts, COUNT(parts)}, " ");
 }
 
 static void settle(struct image_inquiry *inquiry, struct image_query *query, const char *problem)
@@ -89,20 +91,23 @@ static void settle(struct image_inquiry *inquiry, struct image_query *query, con
     query->problem = arena_strdup(inquiry->arena, problem);
 }
 
-static void recall_locked(struct image_inquiry *inquiry, struct image_query *query)
+/* Settles the query if it can. Gives the registry's refusal if the query is left for a login. */
+static const char *recall_locked(struct image_inquiry *inquiry, struct image_query *query)
 {
     struct registry *registry = inquiry->context;
     int64_t now = clock_monotonic();
-    const char *name = cache_name(inquiry->arena, inquiry->policy, query->subject);
-    const struct answer *answer = find_answer(&registry->lasting, name, now);
-    if (!answer) {
-        name = cache_name(inquiry->arena, inquiry->policy, query->key);
-        answer = find_answer(&registry->lasting, name, now);
-    }
+    const struct answer *answer = find_answer(&registry->lasting, query->subject, now);
     if (!answer)
-        answer = find_answer(&registry->failures, name, now);
+        answer = find_answer(&registry->lasting, query->key, now);
+    if (!answer)
+        answer = find_answer(&registry->failures, query->key, now);
+    if (!answer)
+        answer = find_answer(&registry->failures, query->subject, now);
+    if (answer && answer->wants_login)
+        return answer->problem;
     if (answer)
         settle(inquiry, query, answer->problem);
+    return NULL;
 }
 
 static void recall(struct image_inquiry *inquiry, struct image_query *query)
@@ -117,14 +122,7 @@ static void recall(struct image_inquiry *inquiry, struct image_query *query)
 static struct flight *land(struct flight *flight, const struct inspection *inspection)
 {
     struct registry *registry = flight->registry;
-    const struct image_finding *finding = &inspection->finding;
-    const char *name = finding->lasting && inspection->anonymous
-                           ? cache_name(&flight->arena, flight->policy, flight->query->subject)
-                           : flight->name;
-    if (finding->lasting)
-        keep_answer(&registry->lasting, name, finding->problem, REGISTRY_KEEP_LASTING);
-    else
-        keep_answer(&registry->failures, name, finding->problem, REGISTRY_KEEP_FAILURE);
+    keep_answer(registry, flight->name, &inspection->finding, inspection->wants_login);
     HASH_DEL(registry->flights, flight);
 
     struct flight *next = registry->flights;
@@ -149,6 +147,7 @@ static void *fly(void *first)
     while (flight) {
         struct inspection inspection = {.images = flight->policy->images,
                                         .query = flight->query,
+                                        .refusal = flight->refusal,
                                         .secrets = &registry->secrets,
                                         .deadline = flight->asked + REGISTRY_FETCH_TIME,
                                         .stopping = &registry->stopping};
@@ -165,7 +164,7 @@ static void *fly(void *first)
 /* Each host has its own threads and queue, so a dead one holds up no other. NULL if they are full.
  */
 static struct flight *launch(struct image_inquiry *inquiry, const struct image_query *query,
-                             const char *name)
+                             const char *refusal)
 {
     struct registry *registry = inquiry->context;
     int queued = 0;
@@ -179,8 +178,9 @@ static struct flight *launch(struct image_inquiry *inquiry, const struct image_q
     struct flight *flight = xcalloc(1, sizeof *flight);
     pthread_t thread;
     *flight = (struct flight){.registry = registry, .asked = clock_monotonic()};
-    flight->name = arena_strdup(&flight->arena, name);
     flight->query = image_query_copy(&flight->arena, query);
+    flight->refusal = arena_strdup(&flight->arena, refusal);
+    flight->name = refusal ? flight->query->key : flight->query->subject;
     flight->policy = policy_retain(inquiry->policy);
     flight->running = running < REGISTRY_HOST_THREADS && registry->threads < REGISTRY_THREADS &&
                       pthread_create(&thread, NULL, fly, flight) == 0;
@@ -193,55 +193,44 @@ static struct flight *launch(struct image_inquiry *inquiry, const struct image_q
         free(flight);
         return NULL;
     }
-    HASH_ADD_KEYPTR(hh, registry->flights, flight->name, (unsigned)strlen(name), flight);
-    return flight;
-}
-
-/* Settles the query if it can, and otherwise gives the flight that will. */
-static const struct flight *pursue(struct image_inquiry *inquiry, struct image_query *query)
-{
-    struct registry *registry = inquiry->context;
-    if (!query->answered)
-        recall_locked(inquiry, query);
-    if (query->answered)
-        return NULL;
-    const char *name = cache_name(inquiry->arena, inquiry->policy, query->key);
-    struct flight *flight = NULL;
-    HASH_FIND_STR(registry->flights, name, flight);
-    if (!flight)
-        flight = launch(inquiry, query, name);
-    if (!flight)
-        settle(inquiry, query,
-               arena_printf(inquiry->arena,
-                            "could not be checked: too many images wait for the registry %s; "
-                            "try again",
-                            query->image.host));
+    HASH_ADD_KEYPTR(hh, registry->flights, flight->name, (unsigned)strlen(flight->name), flight);
     return flight;
 }
 
 /*
- * A request's patience counts from the flight's start. So once a registry has been slow for that
- * long, further requests are denied at once, and do not pile up in the API server.
+ * Settles the query if it can, or else gives the time at which to stop waiting for it. Patience
+ * counts from the flight's start. So once a registry has been slow for that long, further requests
+ * are denied at once, and do not pile up in the API server.
  */
-static void await(struct image_inquiry *inquiry, struct image_query *query, int64_t deadline,
-                  int64_t patience)
+static int64_t pursue(struct image_inquiry *inquiry, struct image_query *query, int64_t deadline,
+                      int64_t patience)
 {
     struct registry *registry = inquiry->context;
-    for (const struct flight *flight; (flight = pursue(inquiry, query));) {
-        int64_t now = clock_monotonic();
-        int64_t waited = now - flight->asked;
-        if (now >= deadline || waited >= patience) {
-            settle(inquiry, query,
-                   arena_printf(inquiry->arena,
-                                "could not be checked: the registry %s timed out, with no full "
-                                "answer in %.1f s; try again",
-                                query->image.host, (double)waited / SECOND));
-            return;
-        }
-        int64_t until = deadline - now < patience - waited ? deadline : flight->asked + patience;
-        struct timespec wake = {until / SECOND, until % SECOND * 1000000};
-        pthread_cond_timedwait(&registry->landed, &registry->lock, &wake);
+    const char *refusal = recall_locked(inquiry, query);
+    if (query->answered)
+        return NEVER;
+    int64_t now = clock_monotonic();
+    struct flight *flight = NULL;
+    HASH_FIND_STR(registry->flights, query->key, flight);
+    if (!flight && !refusal)
+        HASH_FIND_STR(registry->flights, query->subject, flight);
+    if (!flight && now < deadline)
+        flight = launch(inquiry, query, refusal);
+
+    const char *cause = "has too many images waiting";
+    if (flight) {
+        int64_t until = MIN(deadline, flight->asked + patience);
+        if (now < until)
+            return until;
+        cause = arena_printf(inquiry->arena, "timed out, with no full answer in %.1f s",
+                             (double)(now - flight->asked) / SECOND);
+    } else if (now >= deadline) {
+        cause = "was not asked, as the request timed out first";
     }
+    settle(inquiry, query,
+           arena_printf(inquiry->arena, "could not be checked: the registry %s %s; try again",
+                        query->image.host, cause));
+    return NEVER;
 }
 
 bool registry_answer(struct image_inquiry *inquiry, int64_t deadline)
@@ -251,12 +240,25 @@ bool registry_answer(struct image_inquiry *inquiry, int64_t deadline)
     struct registry *registry = inquiry->context;
     int64_t patience = deadline - clock_monotonic();
     pthread_mutex_lock(&registry->lock);
-    for (struct image_query *query = inquiry->queries; query; query = query->hh.next)
-        pursue(inquiry, query);
-    for (struct image_query *query = inquiry->queries; query; query = query->hh.next)
-        await(inquiry, query, deadline, patience);
+    while (inquiry->open > 0) {
+        int64_t until = NEVER;
+        int waiting = 0;
+        for (struct image_query *query = inquiry->queries;
+             query && waiting < REGISTRY_REQUEST_FETCHES; query = query->hh.next) {
+            if (query->answered)
+                continue;
+            int64_t end = pursue(inquiry, query, deadline, patience);
+            until = MIN(until, end);
+            if (query->answered)
+                inquiry->open--;
+            else
+                waiting++;
+        }
+        struct timespec wake = {until / SECOND, until % SECOND * 1000000};
+        if (waiting > 0)
+            pthread_cond_timedwait(&registry->landed, &registry->lock, &wake);
+    }
     pthread_mutex_unlock(&registry->lock);
-    inquiry->open = 0;
     return true;
 }
 

@@ -18,6 +18,7 @@ enum {
     REGISTRY_KEEP_LASTING = HOUR,
     REGISTRY_KEEP_FAILURE = 3 * SECOND,
     REGISTRY_CACHE_ENTRIES = 4096, /* lasting answers, and as many failures */
+    REGISTRY_REQUEST_FETCHES = 64, /* at a time, so that one request cannot fill a queue */
     REGISTRY_HOST_THREADS = 8,
     REGISTRY_HOST_QUEUE = 256,
     REGISTRY_THREADS = 128,

@@ -24,10 +24,11 @@ static bool is_refused(struct inspection *inspection, struct arena *arena, const
 
 void registry_inspect(struct inspection *inspection, struct arena *arena)
 {
-    inspection->anonymous = !is_refused(inspection, arena, NULL);
-    if (inspection->anonymous)
+    if (!inspection->refusal) {
+        inspection->wants_login = is_refused(inspection, arena, NULL);
         return;
-
+    }
+    inspection->finding.problem = inspection->refusal;
     struct credentials credentials =
         credentials_find(inspection->secrets, arena, inspection->query,
                          &inspection->images->pull_secrets, inspection->deadline);

@@ -8,13 +8,13 @@
 struct inspection {
     const struct image_policy *images;
     const struct image_query *query;
+    const char *refusal; /* NULL to ask with no login; else what that gave, to try pull secrets */
     struct secret_source *secrets;
     int64_t deadline;
     const atomic_bool *stopping;
 
     struct image_finding finding;
-    bool anonymous; /* no credentials went into the finding */
+    bool wants_login;
 };
 
-/* Asks with no login first, and reads pull secrets only if the registry refuses that. */
 void registry_inspect(struct inspection *inspection, struct arena *arena);

@@ -78,6 +78,7 @@ static void redaction_leaves_no_letter_of_any_token(void **state)
 {
     assert_string_equal(hf_token_redact((char[]){"a " TOKEN ", hf_b " TOKEN}),
                         "a hf_" STARS ", hf_b hf_" STARS);
+    assert_string_equal(hf_token_redact((char[]){"hf_NotARealTokenxxx"}), "hf_****************");
     assert_string_equal(hf_token_redact((char[]){TOKEN TOKEN}), "hf_" STARS "**_" STARS);
 }
 
