@@ -1,7 +1,7 @@
 VERSION := 0.1.0
 
 # Each folder uses only those before it. CORE links without libcurl and libmicrohttpd.
-CORE := base cluster policy fabric filter score gang admit simulate report
+CORE := base cluster policy fabric filter score gang life admit simulate report
 EDGE := kube server
 CORE_SOURCES := $(wildcard $(CORE:=/*.c))
 EDGE_SOURCES := $(wildcard $(EDGE:=/*.c))

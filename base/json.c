@@ -190,9 +190,24 @@ void json_write_string(FILE *out, const char *text)
     putc_unlocked('"', out);
 }
 
+void json_write(FILE *out, const cJSON *value)
+{
+    char *text = must(cJSON_PrintUnformatted(value));
+    fputs(text, out);
+    free(text);
+}
+
 char *json_print(cJSON *built)
 {
     char *text = must(cJSON_PrintUnformatted(built));
     cJSON_Delete(built);
     return text;
+}
+
+char *json_print_into(struct arena *arena, cJSON *built)
+{
+    char *text = json_print(built);
+    char *copy = arena_strdup(arena, text);
+    free(text);
+    return copy;
 }

@@ -40,5 +40,7 @@ static inline const cJSON *json_first(const cJSON *parent)
 
 /* Quoted and escaped; bytes that are not UTF-8 become U+FFFD. NULL writes null. */
 void json_write_string(FILE *out, const char *text);
+void json_write(FILE *out, const cJSON *value);
 /* Prints a built tree compactly, and deletes it. The caller frees the text. */
 char *json_print(cJSON *built);
+char *json_print_into(struct arena *arena, cJSON *built);
