@@ -22,3 +22,11 @@ void planner_set_policy(struct planner *planner, const struct policy *policy);
 void planner_set_leader(struct planner *planner, bool leader);
 /* Whether every kind has been listed. */
 bool planner_ready(struct planner *planner);
+
+/*
+ * Between these two the world stands still, and `question` has its world, life and stored state.
+ * Asking also tells the planner that the pod's scheduler calls us.
+ */
+struct question;
+struct recent_picks *planner_ask(struct planner *planner, struct question *question);
+void planner_answered(struct planner *planner);

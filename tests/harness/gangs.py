@@ -1,0 +1,72 @@
+"""Looking at gangs: where their members are, and what the server has stored for them."""
+
+import base64
+import json
+
+from .objects import node_of, waiting_reason
+from .wait import wait_until
+
+PLAN = "topogate.io/plan"
+NODE = "topogate.io/node"
+WAITING = "topogate.io/waiting"
+IN_ONE_RACK = {"topogate.io/required-level": "rack"}
+
+
+def annotation(pod, key):
+    return pod["metadata"].get("annotations", {}).get(key)
+
+
+def rank_of(pod):
+    labels = pod["metadata"]["labels"]
+    return int(labels.get("topogate.io/rank") or labels["batch.kubernetes.io/job-completion-index"])
+
+
+def nodes_by_rank(pods):
+    return [node_of(pod) for pod in sorted(pods, key=rank_of)]
+
+
+def racks(pods):
+    """The racks of fleet() that the pods are bound in, such as {"b1-r2"}."""
+    return {node_of(pod).rpartition("-")[0] for pod in pods}
+
+
+def ledger(api):
+    secret = api.get("Secret", "topogate-plans", "topogate")
+    return json.loads(base64.b64decode(secret["data"]["ledger"]))
+
+
+def planned_nodes(api):
+    return sorted(slot["node"] for plan in ledger(api)["plans"] for slot in plan["slots"])
+
+
+def wait_told(cluster, name, text, of=waiting_reason):
+    """Waits until every unbound pod of the gang shows the text."""
+
+    def look():
+        shown = [of(pod) or "" for pod in cluster.pods(name) if not node_of(pod)]
+        assert shown and all(text in message for message in shown), shown
+        return shown
+
+    return wait_until(look, f"{name} to say {text!r}")
+
+
+def wait_annotated(cluster, name, text):
+    return wait_told(cluster, name, text, lambda pod: annotation(pod, WAITING))
+
+
+def wait_planned(cluster, name, count):
+    def look():
+        pods = [pod for pod in cluster.pods(name) if annotation(pod, PLAN)]
+        return len(pods) == count and pods
+
+    return wait_until(look, f"{count} pods of {name} to carry a plan")
+
+
+def wait_event(cluster, reason):
+    return wait_until(lambda: cluster.events(reason=reason), f"an Event {reason}")[0]
+
+
+def priority_class(name, value):
+    metadata = {"name": name}
+    version = "scheduling.k8s.io/v1"
+    return {"apiVersion": version, "kind": "PriorityClass", "metadata": metadata, "value": value}
