@@ -37,12 +37,17 @@ struct notice {
     const char *message;
 };
 
+struct evictee {
+    struct reference pod;
+    struct labels labels;
+};
+
 /* All of its pods are evicted, or none. */
 struct eviction {
     const char *gang;
     const char *cause; /* "preemption" or "incomplete" */
-    struct reference *pods;
-    size_t pod_count;
+    struct evictee *victims;
+    size_t victim_count;
 };
 
 /* For the log and the metrics. */

@@ -58,6 +58,15 @@ struct pod_write *round_write(struct round *round, const struct pod *pod)
     return write;
 }
 
+static struct labels copy_labels(struct arena *arena, const struct labels *labels)
+{
+    struct label *items = ARENA_NEW(arena, struct label, labels->count);
+    size_t count = 0;
+    for (struct label label = {0}; labels_next(labels, &label);)
+        items[count++] = label;
+    return labels_pack(arena, items, count);
+}
+
 void round_evict(struct round *round, const struct gang *gang, const char *cause,
                  const struct pod *const *pods, size_t count)
 {
@@ -67,8 +76,8 @@ void round_evict(struct round *round, const struct gang *gang, const char *cause
     eviction->gang = arena_printf(round->arena, "%s/%s", gang->namespace, gang->name);
     eviction->cause = cause;
     for (size_t i = 0; i < count; i++)
-        *ARENA_PUSH(round->arena, eviction->pods, eviction->pod_count) =
-            refer_to_pod(round->arena, pods[i]);
+        *ARENA_PUSH(round->arena, eviction->victims, eviction->victim_count) = (struct evictee){
+            refer_to_pod(round->arena, pods[i]), copy_labels(round->arena, &pods[i]->labels)};
 }
 
 void round_placed(struct round *round, const struct decision *decision, const char *remark)

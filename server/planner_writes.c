@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "cluster/keys.h"
+#include "life/budgets.h"
 #include "server/metrics.h"
 
 METRIC(failures, .name = "topogate_write_failures_total", .type = METRIC_COUNTER,
@@ -12,6 +13,10 @@ METRIC(evicted, .name = "topogate_evictions_total", .type = METRIC_COUNTER,
 
 static const struct kind event_kind = {
     .api_version = "v1", .name = "Event", .plural = "events", .namespaced = true};
+static const struct kind budget_kind = {.api_version = "policy/v1",
+                                        .name = "PodDisruptionBudget",
+                                        .plural = "poddisruptionbudgets",
+                                        .namespaced = true};
 
 /* The object has changed or gone, and the watch will say so. */
 static bool overtaken(const struct kube_call *call)
@@ -144,14 +149,14 @@ static struct kube_call eviction_call(struct arena *arena, const struct referenc
 static struct strings evict(struct kube *kube, struct arena *arena, const struct eviction *eviction,
                             bool dry_run)
 {
-    struct kube_call *calls = ARENA_NEW(arena, struct kube_call, eviction->pod_count);
-    for (size_t i = 0; i < eviction->pod_count; i++)
-        calls[i] = eviction_call(arena, &eviction->pods[i], dry_run);
-    send_all(kube, arena, calls, eviction->pod_count, "eviction");
+    struct kube_call *calls = ARENA_NEW(arena, struct kube_call, eviction->victim_count);
+    for (size_t i = 0; i < eviction->victim_count; i++)
+        calls[i] = eviction_call(arena, &eviction->victims[i].pod, dry_run);
+    send_all(kube, arena, calls, eviction->victim_count, "eviction");
 
     struct strings refused = {0};
-    for (size_t i = 0; i < eviction->pod_count; i++) {
-        const struct reference *pod = &eviction->pods[i];
+    for (size_t i = 0; i < eviction->victim_count; i++) {
+        const struct reference *pod = &eviction->victims[i].pod;
         if (calls[i].problem && !overtaken(&calls[i]))
             *ARENA_PUSH(arena, refused.items, refused.count) = pod->uid;
         if (!calls[i].problem && !dry_run) {
@@ -163,9 +168,40 @@ static struct strings evict(struct kube *kube, struct arena *arena, const struct
     return refused;
 }
 
+static bool fetch_budgets(struct kube *kube, struct arena *arena, const char *namespace,
+                          struct budgets *budgets)
+{
+    struct kube_call call = {.method = "GET",
+                             .path = kube_path(arena, &budget_kind, namespace, NULL, NULL)};
+    send_all(kube, arena, &call, 1, "eviction");
+    struct error error;
+    const cJSON *list =
+        call.problem ? NULL : json_parse(arena, call.response, call.response_length, &error);
+    struct reader reader = {.root = list, .arena = arena, .borrow = true, .error = &error};
+    JSON_EACH (item, read_array(&reader, list, "items")) {
+        const cJSON *selector = json_at(item, "spec.selector");
+        if (selector)
+            *ARENA_PUSH(arena, budgets->items, budgets->count) = (struct budget){
+                selector_read(&reader, selector),
+                read_int(&reader, json_get(item, "status"), "disruptionsAllowed", 0, INT32_MAX, 0)};
+    }
+    return list && !reader.failed;
+}
+
 struct strings send_eviction(struct kube *kube, struct arena *arena,
                              const struct eviction *eviction)
 {
     struct strings refused = evict(kube, arena, eviction, true);
+    struct strings namespaces = {0};
+    for (size_t i = 0; i < eviction->victim_count && !refused.count; i++) {
+        const char *namespace = eviction->victims[i].pod.namespace;
+        if (strings_contain(&namespaces, namespace))
+            continue;
+        *ARENA_PUSH(arena, namespaces.items, namespaces.count) = namespace;
+        struct budgets budgets = {0};
+        if (!fetch_budgets(kube, arena, namespace, &budgets))
+            return refused;
+        budgets_refuse(arena, &budgets, namespace, eviction, &refused);
+    }
     return refused.count ? refused : evict(kube, arena, eviction, false);
 }

@@ -165,6 +165,18 @@ def test_preemption_evicts_one_whole_gang_that_no_budget_protects(cluster, api):
     assert len(cluster.bound("a")) == 2
 
 
+def test_a_budget_with_room_for_half_a_gang_loses_no_pod(cluster, api):
+    start_preempting(cluster, api)
+    for name in "ab":
+        made = api.create(budget(f"keep-{name}", name, minAvailable=1))
+        health = {"currentHealthy": 2, "desiredHealthy": 1, "expectedPods": 2}
+        status = {**health, "disruptionsAllowed": 1, "observedGeneration": 1}
+        api.patch(made, {"status": status}, "status")
+    api.create_all(gang("urgent", 2, labels=IN_ONE_RACK, priorityClassName="urgent"))
+    wait_annotated(cluster, "urgent", "gang urgent")
+    stays(lambda: len(cluster.bound("a") + cluster.bound("b")) == 4, "nobody is evicted", 3)
+
+
 def test_preemption_evicts_nobody_unless_the_whole_gang_would_start(cluster, api):
     start_preempting(cluster, api)
     api.create(budget("keep-a", "a", minAvailable=2))
