@@ -1,0 +1,60 @@
+/* Replays a trace on a virtual clock. Times are in milliseconds, and shares from 0 to 1. */
+#pragma once
+
+#include "gang/world.h"
+#include "score/fleet.h"
+#include "simulate/trace.h"
+
+/* What became of one job. */
+struct outcome {
+    int64_t start;      /* NEVER if it could not start */
+    const char *reason; /* why not; may be NULL */
+    int *positions;     /* by rank: its node among the fleet's sites */
+    struct span span, ideal;
+};
+
+/* Figures over a set of jobs. Those that never started count in `jobs` alone. */
+struct figures {
+    size_t jobs, started;
+    size_t multi_node, at_ideal; /* jobs whose ideal is several nodes; those of them that got it */
+    double ideal_share;          /* at_ideal / multi_node; 1 if there are none */
+    double ideal_time_share;     /* the same by GPU time */
+    int64_t mean_wait, p95_wait, longest_wait;
+};
+
+/* The jobs with more than half of `most_gpus`, which is a power of two. */
+struct size_class {
+    int64_t least_gpus, most_gpus;
+    struct figures figures;
+};
+
+/* The cluster from this time until the next moment. */
+struct moment {
+    int64_t time;
+    int64_t busy_gpus;
+    int64_t wide_gpus; /* those of them in jobs that are wider than their ideal */
+    int64_t waiting_gpus;
+    int waiting_jobs;
+};
+
+struct run {
+    struct outcome *outcomes; /* by job of the trace */
+    struct figures all;
+    struct size_class *sizes; /* the smallest first; both runs have the same classes */
+    size_t size_count;
+    double utilisation;     /* of the fleet's GPUs, from the first submission to the last */
+    struct moment *moments; /* one for each time that something happened */
+    size_t moment_count;
+};
+
+struct simulation {
+    const struct trace *trace;
+    const struct fleet *fleet;
+    int64_t gpus;        /* in the fleet */
+    struct run topogate; /* the server's queue and placer, under the world's policy */
+    struct run baseline; /* whole jobs as soon as they fit, on nodes chosen blind to topology */
+};
+
+/* The result lives in the arena, and borrows the world and the trace. False if no node has GPUs. */
+bool simulate(struct arena *arena, struct world *world, const struct trace *trace,
+              struct simulation *simulation, struct error *error);
