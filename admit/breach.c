@@ -47,6 +47,15 @@ static bool images_cover(const struct strings *images, const struct pod_view *po
     return mounted || all_match;
 }
 
+static bool host_paths_cover(const struct strings *paths, const struct pod_view *pod,
+                             const struct place *place)
+{
+    EACH (volume, pod)
+        if (volume->host_path && lies_under(place, &volume->place))
+            return strings_contain(paths, volume->host_path);
+    return false;
+}
+
 static bool covers(const struct exception *exception, const struct inquiry *inquiry,
                    const struct place *place)
 {
@@ -57,6 +66,8 @@ static bool covers(const struct exception *exception, const struct inquiry *inqu
     if (exception->service_accounts.count &&
         !strings_match(&exception->service_accounts,
                        arena_printf(inquiry->arena, "%s/%s", pod->namespace, pod->service_account)))
+        return false;
+    if (exception->host_paths.count && !host_paths_cover(&exception->host_paths, pod, place))
         return false;
     return !exception->images.count || images_cover(&exception->images, pod, place);
 }

@@ -9,10 +9,11 @@
 /* What a pod asks of the fabric, its device claims included. */
 struct fabric_use {
     int64_t gpus;
-    bool rdma_network;        /* it attaches one of the fabric's networks */
-    bool rdma_device;         /* it asks for one of the fabric's resources or device classes */
-    bool rdma_host_path;      /* it has a host path at, above or below /dev/infiniband */
-    struct strings resources; /* the names of those it asks for, and of the device classes */
+    bool rdma_network;   /* it attaches one of the fabric's networks */
+    bool rdma_device;    /* it asks for one of the fabric's resources or device classes */
+    bool rdma_host_path; /* it has a host path at, above or below /dev/infiniband */
+    const struct attachment *hidden; /* a fabric network that an update takes off a bound pod */
+    struct strings resources;        /* the names of those it asks for, and of the device classes */
     const struct claim *unknown_claim; /* one whose object is missing: it could be for anything */
 };
 

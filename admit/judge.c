@@ -55,11 +55,26 @@ static const char *presumption(const struct inquiry *inquiry)
                         place_path(inquiry->arena, &inquiry->pod->spec, "nodeName"));
 }
 
-static void judge_pod(const struct review *review, const struct pod_view *pod, bool creating,
-                      struct verdict *verdict)
+static const struct attachment *
+hidden_network(const struct policy *policy, const struct pod_view *pod, const struct pod_view *old)
+{
+    if (!old || !old->node_name || old->is_template)
+        return NULL;
+    EACH (attachment, old)
+        if (strings_contain(&policy->rdma.networks, attachment->network) &&
+            !pod_attaches(pod, attachment->network))
+            return attachment;
+    return NULL;
+}
+
+static void judge_pod(const struct review *review, const struct pod_view *pod,
+                      const struct pod_view *old, struct verdict *verdict)
 {
     const struct policy *policy = review->policy;
     struct fabric_use usage = fabric_use_of(review->arena, policy, pod, review->dossier);
+    usage.hidden = hidden_network(policy, pod, old);
+    usage.rdma_network |= usage.hidden != NULL;
+    bool creating = pod->is_template || (!old && !review->running);
     struct inquiry inquiry = {.arena = review->arena,
                               .policy = policy,
                               .pod = pod,
@@ -133,7 +148,7 @@ static void excuse(const struct review *review, const struct pod_view *old, size
                    struct findings *findings)
 {
     struct verdict before = {0};
-    judge_pod(review, old, old->is_template, &before);
+    judge_pod(review, old, old, &before);
     size_t kept = first;
     for (size_t i = first; i < findings->count; i++) {
         if (take_same(&before.findings, &findings->items[i]))
@@ -162,7 +177,7 @@ struct verdict judge(const struct review *review, const struct manifest *manifes
         const struct pod_view *pod = manifest->pods[i];
         const struct pod_view *before = pod_at(old, pod->place.key);
         size_t first = verdict.findings.count;
-        judge_pod(review, pod, pod->is_template || (!old && !review->running), &verdict);
+        judge_pod(review, pod, before, &verdict);
         /* A pod that was let be while it was off the fabric must meet the whole floor to join. */
         if (before && verdict.findings.count > first &&
             !joins_the_fabric(review->policy, pod, before))

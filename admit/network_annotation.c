@@ -1,4 +1,4 @@
-/* networkAnnotation: an annotation that the CNI could read otherwise than topogate does. */
+/* networkAnnotation: the annotations must tell truly which networks the pod is on. */
 #include "admit/check.h"
 
 void check_network_annotation(struct inquiry *inquiry)
@@ -8,4 +8,9 @@ void check_network_annotation(struct inquiry *inquiry)
         breach(inquiry, &pod->bad_annotation, NULL,
                "%s, so the pod could be on any network; write the annotation plainly",
                pod->bad_annotation_cause);
+    const struct attachment *hidden = inquiry->usage->hidden;
+    if (hidden)
+        breach(inquiry, &hidden->place, NULL,
+               "the pod stays on %s until it ends, and would escape its gates; keep the annotation",
+               hidden->network);
 }

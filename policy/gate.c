@@ -192,7 +192,8 @@ static struct gate_match read_match(struct reader *reader, const cJSON *node)
 static struct exception read_exception(struct reader *reader, const cJSON *node)
 {
     read_keys(reader, node,
-              WORDS("rules", "namespaces", "serviceAccounts", "images", "reason", "expires"));
+              WORDS("rules", "namespaces", "serviceAccounts", "images", "hostPaths", "reason",
+                    "expires"));
     read_require(reader, node, "rules");
     read_require(reader, node, "reason");
     read_limit(reader, node, "serviceAccounts");
@@ -200,6 +201,7 @@ static struct exception read_exception(struct reader *reader, const cJSON *node)
         .namespaces = read_limit(reader, node, "namespaces"),
         .service_accounts = read_qualified_names(reader, node, "serviceAccounts"),
         .images = read_limit(reader, node, "images"),
+        .host_paths = read_limit(reader, node, "hostPaths"),
         .reason = read_string(reader, node, "reason"),
         .expires = read_time(reader, node, "expires", NEVER),
     };

@@ -83,6 +83,7 @@ struct exception {
     struct strings namespaces;
     struct strings service_accounts; /* "namespace/name" */
     struct strings images;
+    struct strings host_paths; /* exact; with these it lifts the rules for those volumes only */
     const char *reason;
     int64_t expires; /* NEVER if it does not */
 };
