@@ -41,8 +41,10 @@ def wiper(plane):
 
 
 @pytest.fixture
-def cluster(plane, wiper, tmp_path):
+def cluster(plane, wiper, tmp_path, request):
     """An empty cluster. What the test starts through it is stopped and checked afterwards."""
+    if request.node.get_closest_marker("needs_1_34") and plane.minor_version() < 34:
+        pytest.skip("this needs Kubernetes 1.34")
     wiper.wipe()
     with Cluster(plane, tmp_path / "cluster") as empty:
         yield empty

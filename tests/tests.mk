@@ -1,24 +1,31 @@
 # Debian's own Python, which sees the packages that apt installs.
 PYTHON ?= /usr/bin/python3
-PYTEST = $(PYTHON) -m pytest -q
+# One more than the cores, as end-to-end tests mostly wait.
+TEST_JOBS ?= $(shell n=$$(nproc); echo $$((n < 6 ? n + 1 : 6)))
+PYTEST = $(PYTHON) -m pytest -q --numprocesses=$(TEST_JOBS) --dist=loadfile
 APT_INSTALL := tests/tools/apt-install
 PARALLEL = $(MAKE) --no-print-directory -j$(shell nproc)
 SOAK_FAULTS ?= 200
 SOAK_SEED ?= 1
 
-.PHONY: test test-main lint demo soak
+.PHONY: test test-1.33 test-no-nomination test-binary lint demo soak
 
-test:
+test-binary:
 	@$(APT_INSTALL) build demo test
-	$(PARALLEL) build/topogate build/asan/topogate build/tsan/topogate $(UNIT_TESTS)
+	@$(PARALLEL) -s build/topogate build/asan/topogate
+
+test: test-binary
+	@$(PARALLEL) -s build/tsan/topogate $(UNIT_TESTS)
 	@$(MAKE) --no-print-directory unit
 	TOPOGATE=build/asan/topogate $(PYTEST)
 	TOPOGATE=build/tsan/topogate $(PYTEST) -m main
 	TOPOGATE=build/tsan/topogate PYTHONPATH=tests $(PYTHON) -m soak --faults 12
 
-# The main job alone, as on another KUBE_VERSION.
-test-main: build/asan/topogate
-	TOPOGATE=$< $(PYTEST) -m main
+test-1.33: test-binary
+	KUBE_VERSION=1.33 $(PYTEST) tests/e2e
+
+test-no-nomination: test-binary
+	TOPOGATE_NOMINATE=false $(PYTEST) tests/e2e
 
 lint:
 	@$(APT_INSTALL) build lint

@@ -71,5 +71,6 @@ def test_a_fault_fires_its_alert_and_no_other(alert, tmp_path):
     }
     case = {"interval": "1m", "input_series": series, "promql_expr_test": [firing]}
     path = tmp_path / "test.json"
-    path.write_text(json.dumps({"rule_files": [str(RULES_FILE)], "tests": [case]}))
+    suite = {"rule_files": [str(RULES_FILE)], "evaluation_interval": "10m", "tests": [case]}
+    path.write_text(json.dumps(suite))
     subprocess.run([tool("promtool"), "test", "rules", path], check=True)

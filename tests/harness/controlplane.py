@@ -110,6 +110,9 @@ class ControlPlane:
             return self.api.request("GET", "/readyz") == "ok"
         return False
 
+    def minor_version(self):
+        return int(self.api.request("GET", "/version")["minor"].rstrip("+"))
+
     def restart_apiserver(self):
         self.apiserver.kill()
         self.start()

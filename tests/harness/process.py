@@ -1,10 +1,12 @@
 """Child processes that log to a file, can be killed and restarted, and never outlive the run."""
 
+import fcntl
 import os
 import random
 import signal
 import socket
 import subprocess
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,6 +17,10 @@ from .wait import wait_until
 _spawner = ThreadPoolExecutor(1)
 _random = random.Random()
 _ports_given = set()
+# A run locks one byte of this file for each port that it holds, so that parallel runs share none.
+_port_locks = os.open(
+    f"{tempfile.gettempdir()}/topogate-ports-{os.getuid()}", os.O_RDWR | os.O_CREAT, 0o600
+)
 
 
 def free_port():
@@ -23,6 +29,7 @@ def free_port():
         port = _random.randrange(12000, 32000)
         with socket.socket() as probe:
             try:
+                fcntl.lockf(_port_locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
                 probe.bind(("127.0.0.1", port))
             except OSError:
                 continue
