@@ -29,7 +29,8 @@ static void usage(FILE *out)
 {
     fputs("Usage: topogate COMMAND [OPTION]...\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT(commands); i++)
-        fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+        if (commands[i].run)
+            fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
     fputs(
         "\n`topogate COMMAND --help` lists a command's options, and --version gives the version.\n"
         "Exit status: 0 yes, 1 no (denied, not placed), 2 bad call or bad input.\n",
