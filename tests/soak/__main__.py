@@ -1,0 +1,91 @@
+import argparse
+import collections
+import itertools
+import shutil
+import tempfile
+import time
+from random import Random
+
+from harness import Cluster, ControlPlane, fleet, gang, wait_until
+from harness.server import assert_no_sanitizer_report
+
+from .churn import BLOCKS, NODES, RACKS, Churn
+from .faults import System
+from .invariants import check_always, check_at_rest, check_memory_is_flat
+
+FAULTS_A_ROUND = 25
+FAULTS_FOR_MEMORY = 100  # a shorter run is all warm-up
+DEADLINE = 120  # seconds, for each wait
+
+
+def check_after_rest(system, churn):
+    def at_rest():
+        with churn.lock:
+            return check_at_rest(system.cluster.pods(), churn.works, system.replicas)
+
+    churn.frozen = True
+    wait_until(at_rest, "the cluster to come to rest", DEADLINE)
+    churn.frozen = False
+
+
+def check_nothing_leaked(system, churn):
+    """Every gang that still waits gets its turn, and then one gang can have every GPU."""
+    cluster = system.cluster
+    churn.arriving = False
+    wait_until(lambda: not churn.works, "the waiting gangs to run", DEADLINE)
+    size = len(system.nodes)
+    cluster.api.create_all(gang("everything", size))
+    cluster.wait_bound("everything", size, timeout=DEADLINE)
+    check_always(cluster.pods())
+    wait_until(lambda: check_at_rest([], {}, system.replicas), "every plan to be retired")
+
+
+def soak(cluster, faults, seed):
+    system = System(cluster, fleet(BLOCKS, RACKS, NODES), Random(seed))
+    pace, done, memory = Random(f"pace {seed}"), collections.Counter(), []
+    began = time.monotonic()
+    with Churn(cluster.api, Random(f"churn {seed}")) as churn:
+        for number, fault in enumerate(itertools.islice(system.faults(), faults), 1):
+            time.sleep(pace.uniform(0.2, 1.2))
+            what = fault()
+            done[what] += 1
+            memory.append(system.elder.memory_kb())
+            elapsed, started = time.monotonic() - began, churn.counts["gangs started"]
+            print(f"{elapsed:5.0f} s  fault {number}: {what} ({started} gangs so far)", flush=True)
+            if churn.error:
+                raise churn.error
+            check_always(cluster.pods())
+            for replica in system.replicas:
+                assert replica.running, f"a replica ended:\n{replica.tail()}"
+            if number % FAULTS_A_ROUND == 0 or number == faults:
+                check_after_rest(system, churn)
+                assert_no_sanitizer_report(system.elder.log() + system.younger.log())
+        check_nothing_leaked(system, churn)
+
+    for what, count in sorted(done.items()) + sorted(churn.counts.items()):
+        print(f"{count:7}  {what}")
+    for what in ("gangs started", "bad pods denied"):
+        assert churn.counts[what] >= faults / 2, f"too few {what} to prove anything"
+    if faults >= FAULTS_FOR_MEMORY:
+        print("resident memory: {} kB early, {} kB late".format(*check_memory_is_flat(memory)))
+    print(f"Every invariant held through {faults} faults, in {time.monotonic() - began:.0f} s.")
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="soak")
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1, help="fixes the faults and the job mix")
+    options = parser.parse_args()
+    folder = tempfile.mkdtemp(prefix="topogate-soak-")
+    print(f"Seed {options.seed}. The logs are in {folder}, and stay there on a failure.")
+    with ControlPlane(folder) as plane, Cluster(plane, folder) as cluster:
+        try:
+            soak(cluster, options.faults, options.seed)
+        except AssertionError:
+            dump = cluster.kubectl("get", "pods,jobs,events,secrets,leases", "-A", "-o", "json")
+            (cluster.folder / "objects.json").write_text(dump.stdout)
+            raise
+    shutil.rmtree(folder)
+
+
+main()

@@ -1,0 +1,145 @@
+"""The load: gangs that come, run and go, and pods that must never be admitted or bound."""
+
+import collections
+import contextlib
+import itertools
+import threading
+import time
+from dataclasses import dataclass
+
+from harness import ApiError, gang, job, node_of, pod
+from harness.objects import NETWORKS
+
+BLOCKS, RACKS, NODES = 2, 3, 6
+GPUS = BLOCKS * RACKS * NODES * 8
+DEMAND = 1.3  # of the fleet, so that some gangs always wait
+PLAN_KEYS = ("topogate.io/plan", "topogate.io/node")
+
+PRIVILEGED = {"securityContext": {"privileged": True, "allowPrivilegeEscalation": None}}
+BAD_PODS = [
+    {"hostNetwork": True},
+    {"container": PRIVILEGED},
+    {"serviceAccountName": "default"},
+    {"gpus": 0, "volumes": [{"name": "ib", "hostPath": {"path": "/dev/infiniband"}}]},
+    {"gpus": 0, "annotations": {NETWORKS: '[{"name":"rdma-train-rail"}]'}},
+]
+
+
+def is_live(member):
+    ended = member["status"]["phase"] in ("Succeeded", "Failed")
+    return not ended and "deletionTimestamp" not in member["metadata"]
+
+
+@dataclass
+class Work:
+    name: str
+    size: int
+    gpus: int
+    one_rack: bool
+    objects: list  # a Job, or bare pods
+    seconds: float  # how long it runs
+    give_up_at: float  # when its owner deletes it, started or not
+    started_at: float | None = None
+
+
+class Churn:
+    """While `frozen`, nothing arrives or ends, but lost pods are still replaced."""
+
+    def __init__(self, api, random):
+        self.api, self.random = api, random
+        self.works = {}
+        self.counts = collections.Counter()
+        self.arriving, self.frozen = True, False
+        self.lock = threading.Lock()
+        self.error = None
+        self._serial = itertools.count(1)
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self):
+        try:
+            while not self._stopping.wait(0.15):
+                with self.lock, contextlib.suppress(OSError, ApiError):
+                    self._step()
+        except Exception as error:  # reported by the main thread
+            self.error = error
+
+    def _step(self):
+        pods = collections.defaultdict(list)
+        for member in self.api.list("Pod"):
+            pods[member["metadata"]["labels"].get("work")].append(member)
+        jobs = {j["metadata"]["name"]: j for j in self.api.list("Job")}
+        self._try_bad_pod()
+        for work in list(self.works.values()):
+            self._advance(work, pods[work.name])
+        self._remove_what_ended(pods, jobs)
+        demand = sum(work.size * work.gpus for work in self.works.values())
+        if self.arriving and not self.frozen and demand < DEMAND * GPUS:
+            work = self._new_work()
+            self.works[work.name] = work
+        for work in list(self.works.values()):
+            present = {member["metadata"]["name"] for member in pods[work.name]} | set(jobs)
+            self.api.create_all([o for o in work.objects if o["metadata"]["name"] not in present])
+        self._forge_plan(pods)
+
+    def _new_work(self):
+        choose = self.random
+        name, size = f"w{next(self._serial)}", choose.choice([1, 2, 2, 3, 4, 4, 6, 8, 12])
+        gpus, one_rack = choose.choice([8, 8, 4]), size <= NODES and choose.random() < 0.3
+        labels = {"work": name} | ({"topogate.io/required-level": "rack"} if one_rack else {})
+        if size == 1:
+            objects = [pod(name, gpus=gpus, labels={"work": name})]
+        elif choose.random() < 0.3:
+            objects = [job(name, size, gpus=gpus, labels=labels, spec={"backoffLimit": 1000})]
+        else:
+            objects = gang(name, size, gpus=gpus, labels=labels)
+        patience = choose.uniform(0, 2) if choose.random() < 0.1 else float("inf")
+        seconds = choose.uniform(0.3, 3)
+        return Work(name, size, gpus, one_rack, objects, seconds, time.monotonic() + patience)
+
+    def _advance(self, work, members):
+        now = time.monotonic()
+        if (
+            not work.started_at
+            and sum(is_live(m) and bool(node_of(m)) for m in members) == work.size
+        ):
+            work.started_at = now
+            self.counts["gangs started"] += work.size > 1
+        ends_at = work.started_at + work.seconds if work.started_at else work.give_up_at
+        if now > ends_at and not self.frozen:
+            del self.works[work.name]
+
+    def _remove_what_ended(self, pods, jobs):
+        for name in jobs.keys() - self.works.keys():
+            self.api.delete(jobs[name])
+        for name in pods.keys() - self.works.keys() - {None}:
+            for member in pods[name]:
+                if "deletionTimestamp" not in member["metadata"]:
+                    self.api.delete(member, grace=30)
+
+    def _try_bad_pod(self):
+        turn = self.counts["bad pods tried"] = self.counts["bad pods tried"] + 1
+        try:
+            self.api.create(pod(f"bad-{turn}", **BAD_PODS[turn % len(BAD_PODS)]))
+        except ApiError as error:
+            self.counts["bad pods denied"] += "denied the request" in error.message
+
+    def _forge_plan(self, pods):
+        """Keeps three of a gang of four, each with a plan copied from a pod that has a real one."""
+        real = [m for work in self.works for m in pods[work]]
+        real = [m for m in real if PLAN_KEYS[0] in m["metadata"].get("annotations", {})]
+        if not real or self.frozen or self.counts["bad pods tried"] % 10:
+            return
+        annotations = {key: real[-1]["metadata"]["annotations"].get(key) for key in PLAN_KEYS}
+        for member in gang("short", 4)[:3]:
+            self.api.apply(member)
+            self.api.patch(member, {"metadata": {"annotations": annotations}}, "status")
+        self.counts["plans forged"] += 3

@@ -1,0 +1,95 @@
+"""What goes wrong. Each fault returns once the broken part is back, though not yet caught up."""
+
+import contextlib
+import time
+
+from harness import ApiError, node_of, wait_until
+from harness.deploy import DEFAULT_POLICY, load
+from harness.objects import merged
+
+LEASE_SECONDS = 2
+PLACEMENT = {"holdLimit": "10s", "evictIncomplete": True}
+
+
+class System:
+    """Two replicas behind a Service, and a scheduler.
+
+    The elder replica is paused but never killed, so that its memory shows the whole run.
+    """
+
+    def __init__(self, cluster, nodes, random):
+        self.cluster, self.api, self.nodes, self.random = cluster, cluster.api, nodes, random
+        self.api.create_all(nodes)
+        cluster.grant("create", "pods/eviction")
+        cluster.kubelet.start()
+        fabric, *gates = load(DEFAULT_POLICY)
+        documents = [merged(fabric, {"spec": {"placement": PLACEMENT}}), *gates]
+        flags = ["--lease-duration", f"{LEASE_SECONDS}s"]
+        self.elder, self.younger = self.replicas = [
+            cluster.topogate(documents, flags) for _ in "ab"
+        ]
+        self.service = cluster.service(*self.replicas)
+        cluster.webhook(self.service)
+        self.scheduler = cluster.scheduler(self.service)
+
+    def leader(self):
+        def only_leader():
+            leaders = [r for r in self.replicas if r.metric("topogate_leader")]
+            return len(leaders) == 1 and leaders[0]
+
+        return wait_until(only_leader, "one replica to lead")
+
+    @contextlib.contextmanager
+    def _unready(self, replica):
+        self.service.backends = [r for r in self.replicas if r is not replica]
+        yield
+        replica.wait_ready()
+        self.service.backends = self.replicas
+
+    def fail_leader(self):
+        leader = self.leader()
+        if leader is self.younger:
+            with self._unready(leader):
+                leader.restart()
+            return "kill -9 the leader"
+        leader.pause()
+        time.sleep(0.3)  # calls still go to it, until its readiness probe fails
+        with self._unready(leader):
+            wait_until(lambda: self.younger.metric("topogate_leader"), "the other replica to lead")
+            time.sleep(self.random.uniform(0, 0.5))
+            leader.resume()
+        return "pause the leader past its lease"
+
+    def kill_scheduler(self):
+        self.scheduler.restart()
+        return "kill -9 the scheduler"
+
+    def kill_apiserver(self):
+        # Restarted too, or its growing back-off from the API server would idle the Jobs.
+        self.cluster.plane.controllers.kill()
+        self.cluster.plane.restart_apiserver()
+        return "kill -9 the API server"
+
+    def compact_etcd(self):
+        self.cluster.plane.compact_etcd()
+        return "compact etcd"
+
+    def delete_node(self):
+        """A machine is replaced: its Node and its pods go, and a Node of that name comes back."""
+        node = self.random.choice(self.nodes)
+        self.api.delete(node)
+        time.sleep(self.random.uniform(0.1, 0.8))
+        for member in self.cluster.pods():
+            if node_of(member) == node["metadata"]["name"]:
+                with contextlib.suppress(ApiError):
+                    self.cluster.kubelet.reap(member)
+        self.api.create(node)
+        return "delete a node"
+
+    def faults(self):
+        """Without end: shuffled rounds of twelve, each with every kind."""
+        while True:
+            deck = 5 * [self.fail_leader] + 2 * [self.kill_scheduler, self.delete_node]
+            deck += [self.kill_apiserver, self.compact_etcd, self.delete_node]
+            self.random.shuffle(deck)
+            yield from deck
