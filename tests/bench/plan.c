@@ -1,0 +1,82 @@
+/*
+ * Times the queue's pass over a cluster that has one waiting gang, in turn with cJSON's parsing of
+ * a request, and prints the times as JSON. The cluster comes as one object a line.
+ *
+ *   plan REQUEST_FILE RUNS < CLUSTER
+ */
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "gang/queue.h"
+#include "gang/world.h"
+
+#include <err.h>
+#include <stdlib.h>
+
+static void read_cluster(struct world *world)
+{
+    char *line = NULL;
+    size_t room = 0;
+    for (ssize_t length; (length = getline(&line, &room, stdin)) > 0;) {
+        struct arena arena = {0};
+        struct error error;
+        const cJSON *json = json_parse(&arena, line, (size_t)length, &error);
+        const struct kind *kind = kind_describes(&node_kind, json) ? &node_kind : &pod_kind;
+        const struct object *object = json ? object_read(kind, json, NULL, &error) : NULL;
+        if (!object)
+            errx(2, "%s", error.text);
+        world_apply(world, &(struct change){CHANGE_PUT, kind, object});
+        object_release(object);
+        arena_free(&arena);
+    }
+    free(line);
+}
+
+/* The queue is new each time, so that it remembers nothing of the gang. */
+static double time_plan(struct world *world)
+{
+    struct arena arena = {0};
+    struct queue *queue = queue_new();
+    cluster_clear_reservations(world_cluster(world));
+    struct gangs gangs = world_gangs(world, &arena, GANGS_UNSETTLED);
+
+    double began = clock_seconds();
+    struct pass pass = queue_run(queue, world, &arena, &gangs, clock_now());
+    double took = clock_seconds() - began;
+
+    if (pass.count != 1 || !pass.decisions->placed)
+        errx(1, "no gang was placed: %s", pass.count ? pass.decisions->reason : "none waits");
+    queue_free(queue);
+    arena_free(&arena);
+    return took;
+}
+
+static double time_parse_of(struct bytes request)
+{
+    double began = clock_seconds();
+    cJSON *json = cJSON_ParseWithLength(request.data, request.length);
+    double took = clock_seconds() - began;
+    cJSON_Delete(must(json));
+    return took;
+}
+
+int main(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct error error = {.text = "usage: plan REQUEST_FILE RUNS < CLUSTER"};
+    struct bytes request;
+    int64_t runs = 0;
+    const struct policy *policy = policy_load(&(struct strings){0}, &error);
+    if (!policy || argc != 3 || !file_read(&arena, argv[1], 64 << 20, &request, &error) ||
+        !text_to_int(argv[2], 1, INT32_MAX, &runs))
+        errx(2, "%s", error.text);
+    struct world *world = world_new(policy);
+    read_cluster(world);
+
+    for (int64_t run = 0; run < runs; run++) {
+        double plan = time_plan(world);
+        printf("%s[%.4f,%.4f]", run ? "," : "[", plan * 1000, time_parse_of(request) * 1000);
+    }
+    puts("]");
+    return 0;
+}

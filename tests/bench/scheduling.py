@@ -1,0 +1,98 @@
+"""Timing a gang from its first pod's creation to its last one's binding."""
+
+import contextlib
+import itertools
+import statistics
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import NAMESPACE, deploy, gang
+from harness.objects import merged
+
+from . import shapes
+from .frame import cpu_seconds
+
+SETTINGS = {"nominated": {}, "nominated and gated": {"schedulingGate": True}}
+QUIET_SHARE = 0.1  # of one core
+LONGEST_SETTLING = 60
+
+
+class Scheduling:
+    """A real control plane with the fleet, and one pod running in each rack."""
+
+    def __init__(self, bench):
+        self.cluster = bench.cluster()
+        self.api = self.cluster.api
+        self.fleet = shapes.nodes(bench.scaled(5000, least=50))
+        self.size = bench.scaled(256, least=2)
+        self.repeats = bench.scaled(5, least=2)
+        self.processes = {}
+        self._serial = itertools.count(1)
+        self.api.create_all(self.fleet)
+        self.api.create_all(map(shapes.running_on, shapes.names(self.fleet)[:: shapes.RACK_NODES]))
+
+    @contextlib.contextmanager
+    def under(self, placement=None):
+        """The stock scheduler alone; or, given these settings, with topogate and its webhooks."""
+        server = None
+        with contextlib.ExitStack() as stack:
+            self.processes = {"API server": self.cluster.plane.apiserver}
+            if placement is not None:
+                fabric, *gates = deploy.load(deploy.DEFAULT_POLICY)
+                policy = [merged(fabric, {"spec": {"placement": placement}}), *gates]
+                server = self.processes["topogate"] = self.cluster.topogate(policy)
+                stack.callback(server.close)
+                stack.callback(self.cluster.remove_webhooks)
+                self.cluster.webhook(server)
+            self.processes["scheduler"] = self.cluster.scheduler(server)
+            stack.callback(self.processes["scheduler"].kill)
+            self.time_gang(2)  # so that every cache is filled and every connection open
+            yield
+
+    def cpu(self):
+        return {name: cpu_seconds(process) for name, process in self.processes.items()}
+
+    def settle(self):
+        deadline = time.monotonic() + LONGEST_SETTLING
+        while time.monotonic() < deadline:
+            before = sum(self.cpu().values())
+            time.sleep(0.5)
+            if sum(self.cpu().values()) - before < 0.5 * QUIET_SHARE:
+                return
+
+    def delete(self, selector):
+        path = self.api.path("Pod")
+        self.api.request("DELETE", path, {"gracePeriodSeconds": 0}, labelSelector=selector)
+
+    def _last_binding(self, selector, size):
+        query = {"labelSelector": selector, "fieldSelector": "spec.nodeName!="}
+        bound = set()
+        for _, pod in self.api.watch("Pod", NAMESPACE, timeoutSeconds=300, **query):
+            bound.add(pod["metadata"]["name"])
+            if len(bound) == size:
+                return time.monotonic()
+        raise AssertionError(f"only {len(bound)} of {size} pods were bound")
+
+    def time_gang(self, size):
+        """The seconds that it took, under "time", and each process's CPU seconds."""
+        name = f"train{next(self._serial)}"
+        selector = f"topogate.io/gang={name}"
+        members = gang(name, size, rdma=True, container=shapes.REQUESTS)
+        with ThreadPoolExecutor(1) as pool:
+            ended = pool.submit(self._last_binding, selector, size)
+            self.settle()
+            before, began = self.cpu(), time.monotonic()
+            self.api.create_all(members)
+            took = ended.result() - began
+        spent = {name: seconds - before[name] for name, seconds in self.cpu().items()}
+        self.delete(selector)
+        return {"time": took, **spent}
+
+    def medians(self, repeats=None):
+        runs = [self.time_gang(self.size) for _ in range(repeats or self.repeats)]
+        return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+
+
+def describe(*sides):
+    texts = (", ".join(f"{key} {value:.2f} s" for key, value in side.items()) for side in sides)
+    return " against ".join(texts)
