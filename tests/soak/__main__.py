@@ -12,23 +12,24 @@ from harness.server import assert_no_sanitizer_report
 from .churn import BLOCKS, NODES, RACKS, Churn
 from .faults import System
 from .invariants import check_always, check_at_rest, check_memory_is_flat
+from .ledger import LedgerWatch
 
 FAULTS_A_ROUND = 25
 FAULTS_FOR_MEMORY = 100  # a shorter run is all warm-up
 DEADLINE = 120  # seconds, for each wait
 
 
-def check_after_rest(system, churn):
+def check_after_rest(system, churn, ledger):
     def at_rest():
         with churn.lock:
-            return check_at_rest(system.cluster.pods(), churn.works, system.replicas)
+            return check_at_rest(system.cluster.pods(), churn.works, ledger.latest)
 
     churn.frozen = True
     wait_until(at_rest, "the cluster to come to rest", DEADLINE)
     churn.frozen = False
 
 
-def check_nothing_leaked(system, churn):
+def check_nothing_leaked(system, churn, ledger):
     """Every gang that still waits gets its turn, and then one gang can have every GPU."""
     cluster = system.cluster
     churn.arriving = False
@@ -37,34 +38,44 @@ def check_nothing_leaked(system, churn):
     cluster.api.create_all(gang("everything", size))
     cluster.wait_bound("everything", size, timeout=DEADLINE)
     check_always(cluster.pods())
-    wait_until(lambda: check_at_rest([], {}, system.replicas), "every plan to be retired")
+    wait_until(lambda: check_at_rest([], {}, ledger.latest), "every plan to be retired")
+
+
+def raise_errors(*threads):
+    for thread in threads:
+        if thread.error:
+            raise thread.error
 
 
 def soak(cluster, faults, seed):
     system = System(cluster, fleet(BLOCKS, RACKS, NODES), Random(seed))
     pace, done, memory = Random(f"pace {seed}"), collections.Counter(), []
     began = time.monotonic()
-    with Churn(cluster.api, Random(f"churn {seed}")) as churn:
+    with (
+        LedgerWatch(cluster.api) as ledger,
+        Churn(cluster.api, Random(f"churn {seed}")) as churn,
+    ):
         for number, fault in enumerate(itertools.islice(system.faults(), faults), 1):
-            time.sleep(pace.uniform(0.2, 1.2))
+            time.sleep(pace.uniform(0.2, 0.9))
             what = fault()
             done[what] += 1
             memory.append(system.elder.memory_kb())
             elapsed, started = time.monotonic() - began, churn.counts["gangs started"]
             print(f"{elapsed:5.0f} s  fault {number}: {what} ({started} gangs so far)", flush=True)
-            if churn.error:
-                raise churn.error
+            raise_errors(churn, ledger)
             check_always(cluster.pods())
             for replica in system.replicas:
                 assert replica.running, f"a replica ended:\n{replica.tail()}"
             if number % FAULTS_A_ROUND == 0 or number == faults:
-                check_after_rest(system, churn)
+                check_after_rest(system, churn, ledger)
                 assert_no_sanitizer_report(system.elder.log() + system.younger.log())
-        check_nothing_leaked(system, churn)
+        check_nothing_leaked(system, churn, ledger)
+    raise_errors(churn, ledger)
 
+    churn.counts["ledger versions checked"] = ledger.versions
     for what, count in sorted(done.items()) + sorted(churn.counts.items()):
         print(f"{count:7}  {what}")
-    for what in ("gangs started", "bad pods denied"):
+    for what in ("gangs started", "bad pods denied", "ledger versions checked"):
         assert churn.counts[what] >= faults / 2, f"too few {what} to prove anything"
     if faults >= FAULTS_FOR_MEMORY:
         print("resident memory: {} kB early, {} kB late".format(*check_memory_is_flat(memory)))

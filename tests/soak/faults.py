@@ -46,17 +46,30 @@ class System:
         replica.wait_ready()
         self.service.backends = self.replicas
 
-    def fail_leader(self):
+    def _wait_for_successor(self, leader):
+        other = self.elder if leader is self.younger else self.younger
+        wait_until(lambda: other.metric("topogate_leader"), "the other replica to lead")
+
+    def kill_leader(self):
+        """It is back either at once, and keeps its Lease, or after the other has taken over."""
+        stays_away = self.random.random() < 0.4
+        while self.leader() is self.elder:
+            self.pause_leader(overrun=0)
+        with self._unready(self.younger):
+            self.younger.kill()
+            if stays_away:
+                self._wait_for_successor(self.younger)
+            self.younger.start()
+        return "kill -9 the leader"
+
+    def pause_leader(self, overrun=None):
+        overrun = self.random.uniform(0, 0.5) if overrun is None else overrun
         leader = self.leader()
-        if leader is self.younger:
-            with self._unready(leader):
-                leader.restart()
-            return "kill -9 the leader"
         leader.pause()
         time.sleep(0.3)  # calls still go to it, until its readiness probe fails
         with self._unready(leader):
-            wait_until(lambda: self.younger.metric("topogate_leader"), "the other replica to lead")
-            time.sleep(self.random.uniform(0, 0.5))
+            self._wait_for_successor(leader)
+            time.sleep(overrun)
             leader.resume()
         return "pause the leader past its lease"
 
@@ -89,7 +102,8 @@ class System:
     def faults(self):
         """Without end: shuffled rounds of twelve, each with every kind."""
         while True:
-            deck = 5 * [self.fail_leader] + 2 * [self.kill_scheduler, self.delete_node]
-            deck += [self.kill_apiserver, self.compact_etcd, self.delete_node]
+            deck = 3 * [self.kill_leader, self.delete_node]
+            deck += 2 * [self.pause_leader, self.kill_scheduler]
+            deck += [self.kill_apiserver, self.compact_etcd]
             self.random.shuffle(deck)
             yield from deck

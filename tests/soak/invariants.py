@@ -1,4 +1,4 @@
-"""What must hold, seen from outside: in the API server's objects and the replicas' metrics."""
+"""What must hold, seen from outside: in the API server's objects."""
 
 import collections
 
@@ -23,7 +23,24 @@ def check_always(pods):
         assert not (node and name.startswith("short-")), f"{name} was bound on a forged plan"
 
 
-def check_at_rest(pods, works, replicas):
+def check_ledger(ledger, previous):
+    """True of every version of the stored plans."""
+    owed, demand = collections.Counter(), {}
+    for plan in ledger["plans"]:
+        for slot in plan["slots"]:
+            demand = slot.get("demand", demand)  # a slot without one has that of the one before
+            owed[slot["node"]] += demand["nvidia.com/gpu"]
+    check_load(owed)
+    for counter in ("generation", "term") if previous else ():
+        assert ledger[counter] >= previous[counter], f"a late write set the {counter} back"
+
+
+def check_load(gpus_by_node):
+    for node, gpus in gpus_by_node.items():
+        assert gpus <= 8, f"GPUs are planned twice: {node} owes {gpus}"
+
+
+def check_at_rest(pods, works, ledger):
     """True soon after faults and arrivals stop."""
     members, load = collections.defaultdict(list), collections.Counter()
     for member in filter(is_live, pods):
@@ -31,7 +48,7 @@ def check_at_rest(pods, works, replicas):
             members[work.name].append(member)
             load[node_of(member) or planned_node(member)] += gpus_of(member)
     del load[None]
-    assert max(load.values(), default=0) <= 8, f"GPUs are planned twice on {load.most_common(1)}"
+    check_load(load)
 
     for work in works.values():
         nodes = [node_of(member) for member in members[work.name] if node_of(member)]
@@ -39,8 +56,9 @@ def check_at_rest(pods, works, replicas):
         racks = {node.rpartition("-")[0] for node in nodes}
         assert len(racks) <= 1 or not work.one_rack, f"{work.name} left its rack: {racks}"
 
-    slots = [replica.metric("topogate_planned_pods") for replica in replicas]
-    assert not any(slots), f"plans hold room for pods that are not bound: {slots}"
+    assert not ledger["plans"], f"plans still hold room: {ledger['plans']}"
+    for claim in ledger["claims"]:
+        assert works, f"{claim['gang']} is gone, but still claims nodes"
     return True
 
 
