@@ -56,8 +56,25 @@ static bool host_paths_cover(const struct strings *paths, const struct pod_view 
     return false;
 }
 
+static bool capabilities_cover(const struct strings *capabilities, const struct inquiry *inquiry,
+                               const struct place *place, const char *below)
+{
+    if (!capabilities->count || !text_starts_with(below, "securityContext.capabilities."))
+        return false;
+    EACH (container, inquiry->pod)
+        for (size_t i = 0;
+             lies_under(place, &container->place) && i < container->capabilities_added.count; i++) {
+            const char *name =
+                capability_name(inquiry->arena, container->capabilities_added.items[i]);
+            if (!strings_contain(capabilities, name) &&
+                !strings_contain(&inquiry->gate->capabilities_allowed, name))
+                return false;
+        }
+    return true;
+}
+
 static bool covers(const struct exception *exception, const struct inquiry *inquiry,
-                   const struct place *place)
+                   const struct place *place, const char *below)
 {
     const struct pod_view *pod = inquiry->pod;
     if (!exception->rules[inquiry->rule] ||
@@ -67,33 +84,50 @@ static bool covers(const struct exception *exception, const struct inquiry *inqu
         !strings_match(&exception->service_accounts,
                        arena_printf(inquiry->arena, "%s/%s", pod->namespace, pod->service_account)))
         return false;
-    if (exception->host_paths.count && !host_paths_cover(&exception->host_paths, pod, place))
+    if ((exception->host_paths.count || exception->capabilities.count) &&
+        !host_paths_cover(&exception->host_paths, pod, place) &&
+        !capabilities_cover(&exception->capabilities, inquiry, place, below))
         return false;
     return !exception->images.count || images_cover(&exception->images, pod, place);
 }
 
 /* Of those that cover the place, the one that lasts longest. It may have expired. */
 static const struct exception *best_exception(const struct inquiry *inquiry,
-                                              const struct place *place)
+                                              const struct place *place, const char *below)
 {
     const struct exception *best = NULL;
     for (size_t i = 0; i < inquiry->excepting_count; i++)
         EACH (exception, inquiry->excepting[i])
-            if ((!best || exception->expires > best->expires) && covers(exception, inquiry, place))
+            if ((!best || exception->expires > best->expires) &&
+                covers(exception, inquiry, place, below))
                 best = exception;
     return best;
 }
 
 bool excepted(const struct inquiry *inquiry, const struct place *place)
 {
-    const struct exception *exception = best_exception(inquiry, place);
+    const struct exception *exception = best_exception(inquiry, place, NULL);
     return exception && exception->expires > inquiry->now;
+}
+
+/* A value that is cut to length may end in part of a character, which no JSON or XML may hold. */
+static char *without_cut_characters(char *text)
+{
+    for (unsigned char *at = (unsigned char *)text; *at; at++) {
+        size_t wanted = *at >= 0xf0 ? 4 : *at >= 0xe0 ? 3 : *at >= 0xc0 ? 2 : 1;
+        size_t length = 1;
+        while (length < wanted && (at[length] & 0xc0) == 0x80)
+            length++;
+        if (length < wanted)
+            memset(at, '?', length);
+    }
+    return text;
 }
 
 void breach(struct inquiry *inquiry, const struct place *place, const char *below,
             const char *format, ...)
 {
-    const struct exception *exception = best_exception(inquiry, place);
+    const struct exception *exception = best_exception(inquiry, place, below);
     bool lifted = exception && exception->expires > inquiry->now;
     enum action action = lifted ? ACTION_NONE : inquiry->action;
     struct findings *findings = inquiry->findings;
@@ -118,7 +152,7 @@ void breach(struct inquiry *inquiry, const struct place *place, const char *belo
         .action = action,
         .exception = lifted ? exception : NULL,
         .field = hf_token_redact(field),
-        .message = hf_token_redact(text),
+        .message = hf_token_redact(without_cut_characters(text)),
         .at = place_nearest(place, below),
     };
 }

@@ -14,15 +14,28 @@ static void require_private(struct inquiry *inquiry, const struct place *place,
                                         : "all four keys of spec.publicAccessBlock to true");
 }
 
+static void require_known(struct inquiry *inquiry, const struct volume *volume)
+{
+    const char *namespace = inquiry->pod->namespace;
+    const struct disk_claim *claim =
+        dossier_get(inquiry->dossier, &disk_claim_kind, namespace, volume->claim);
+    if (!claim)
+        breach(inquiry, &volume->place, "persistentVolumeClaim.claimName",
+               "the claim %s/%.253s is not known, and could mount any bucket; create it first",
+               namespace, volume->claim);
+    else if (claim->volume && *claim->volume &&
+             !dossier_get(inquiry->dossier, &disk_kind, "", claim->volume))
+        breach(inquiry, &volume->place, "persistentVolumeClaim.claimName",
+               "the PersistentVolume %s is not known, and could be any bucket; create it first",
+               claim->volume);
+}
+
 void check_bucket_access(struct inquiry *inquiry)
 {
     const struct pod_view *pod = inquiry->pod;
     EACH (volume, pod)
-        if (volume->claim &&
-            !dossier_get(inquiry->dossier, &disk_claim_kind, pod->namespace, volume->claim))
-            breach(inquiry, &volume->place, "persistentVolumeClaim.claimName",
-                   "the claim %s/%.253s is not known, and could mount any bucket; create it first",
-                   pod->namespace, volume->claim);
+        if (volume->claim)
+            require_known(inquiry, volume);
     if (!buckets_visit(inquiry, require_private) && !inquiry->policy->evidence->buckets_listed)
         breach(inquiry, &pod->metadata, "namespace",
                "no weight bucket is known for %s; create its StorageBucket or Bucket object there, "

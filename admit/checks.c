@@ -29,6 +29,6 @@ const struct check checks[RULE_COUNT] = {
     [RULE_CMEK] = {check_cmek, {BUCKET_KINDS, &disk_class_kind}},
     [RULE_WEIGHT_BUCKET_PUBLIC_ACCESS] = {check_bucket_access, {BUCKET_KINDS}},
 
-    [RULE_TRUST_DOMAINS] = {check_trust_domains, {&node_kind}},
+    [RULE_TRUST_DOMAINS] = {check_trust_domains, {0}},
     [RULE_NETWORK_ANNOTATION] = {check_network_annotation, {0}},
 };

@@ -2,11 +2,16 @@
 #include "admit/buckets.h"
 
 /* Volumes that keep nothing past the pod, or only on the node's own disk. */
-static bool is_local(const char *type)
+static bool is_local(const struct volume *volume)
 {
     static const char *types[] = {"emptyDir",  "configMap", "secret", "downwardAPI", "projected",
-                                  "ephemeral", "hostPath",  "image",  "csi",         "gitRepo"};
-    return strings_contain(&(struct strings){types, COUNT(types)}, type);
+                                  "ephemeral", "hostPath",  "image",  "gitRepo"};
+    static const char *drivers[] = {"secrets-store.csi.k8s.io", "secrets-store-gke.csi.k8s.io",
+                                    "csi.cert-manager.io", "spiffe.csi.cert-manager.io",
+                                    "csi.spiffe.io"};
+    return volume->driver
+               ? strings_contain(&(struct strings){drivers, COUNT(drivers)}, volume->driver)
+               : strings_contain(&(struct strings){types, COUNT(types)}, volume->type);
 }
 
 /* Of several defaults, Kubernetes takes the newest. */
@@ -71,10 +76,10 @@ void check_cmek(struct inquiry *inquiry)
     EACH (volume, inquiry->pod) {
         if (volume->claim)
             require_claim(inquiry, volume);
-        else if (!is_local(volume->type))
+        else if (!text_equal(volume->driver, GCS_FUSE_DRIVER) && !is_local(volume))
             breach(inquiry, &volume->place, NULL,
                    "nothing shows the key of a volume of type %.80s; use a PersistentVolumeClaim",
-                   volume->type);
+                   volume->driver ? volume->driver : volume->type);
     }
     EACH (new_disk, inquiry->pod)
         require_class(inquiry, &new_disk->place, new_disk->storage_class);

@@ -24,6 +24,16 @@ static bool open_to_namespace(const struct inquiry *inquiry, const struct attach
                   : text_equal(attachment->namespace, inquiry->pod->namespace);
 }
 
+static void require_definition(struct inquiry *inquiry, const struct attachment *attachment)
+{
+    if (attachment->multus && !dossier_get(inquiry->dossier, &network_definition_kind,
+                                           attachment->namespace, attachment->name))
+        breach(inquiry, &attachment->place, NULL,
+               "the network %s is not known, and could be of any trust domain; create its "
+               "NetworkAttachmentDefinition first",
+               attachment->network);
+}
+
 void check_fabric_isolation(struct inquiry *inquiry)
 {
     const struct pod_view *pod = inquiry->pod;
@@ -37,8 +47,10 @@ void check_fabric_isolation(struct inquiry *inquiry)
                    "the network %s is of the trust domain %s and the pod of %.80s; detach it, or "
                    "label the pod " KEY_TRUST_DOMAIN ": %s",
                    network, owner, own ? own : "none", owner);
-        if (!strings_contain(&inquiry->policy->rdma.networks, network))
+        if (!strings_contain(&inquiry->policy->rdma.networks, network)) {
+            require_definition(inquiry, attachment);
             continue;
+        }
         if (!owner)
             breach(inquiry, &attachment->place, NULL,
                    "the network %s has no known trust domain; list it in spec.trustDomains, or "

@@ -3,6 +3,7 @@
 #include "admit/match.h"
 #include "cluster/devices.h"
 #include "cluster/node.h"
+#include "policy/trust.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -143,7 +144,10 @@ static bool joins_the_fabric(const struct policy *policy, const struct pod_view 
     return pod->bad_annotation_cause && !old->bad_annotation_cause;
 }
 
-/* Drops the findings from `first` on that the old pod had too. */
+/*
+ * Drops the findings from `first` on that the old pod had too. A template's denials stay, as
+ * warnings: its workload may be scaled or suspended, but will get no new pods.
+ */
 static void excuse(const struct review *review, const struct pod_view *old, size_t first,
                    struct findings *findings)
 {
@@ -151,10 +155,15 @@ static void excuse(const struct review *review, const struct pod_view *old, size
     judge_pod(review, old, old, &before);
     size_t kept = first;
     for (size_t i = first; i < findings->count; i++) {
-        if (take_same(&before.findings, &findings->items[i]))
-            findings->found[findings->items[i].action]--;
-        else
-            findings->items[kept++] = findings->items[i];
+        struct finding finding = findings->items[i];
+        if (take_same(&before.findings, &finding)) {
+            findings->found[finding.action]--;
+            if (!old->is_template || finding.action != ACTION_DENY)
+                continue;
+            finding.action = ACTION_WARN;
+            findings->found[ACTION_WARN]++;
+        }
+        findings->items[kept++] = finding;
     }
     findings->count = kept;
 }
@@ -211,7 +220,7 @@ struct kinds judge_kinds(struct arena *arena, const struct policy *policy)
     add_kind(arena, &kinds, &device_claim_kind);
     add_kind(arena, &kinds, &device_template_kind);
     EACH (gate, policy)
-        if (gate->match.node_selector_keys.count)
+        if (gate->match.node_selector_keys.count || trust_divides_nodes(policy->trust))
             add_kind(arena, &kinds, &node_kind);
     for (enum rule rule = 0; rule < RULE_COUNT; rule++)
         for (size_t i = 0; i < COUNT(checks[rule].evidence); i++)

@@ -43,7 +43,7 @@ static void read_disk(struct reader *reader, const cJSON *json, struct object *o
     const cJSON *csi = json_at(json, "spec.csi");
     const char *driver = json_string_at(csi, "driver");
     const char *handle = json_string_at(csi, "volumeHandle");
-    if (text_equal(driver, "gcsfuse.csi.storage.gke.io") && handle)
+    if (text_equal(driver, GCS_FUSE_DRIVER) && handle)
         disk->bucket = arena_strndup(reader->arena, handle, strcspn(handle, ":"));
     else
         disk->bucket = read_string(reader, json_get(csi, "volumeAttributes"), "bucketName");

@@ -3,6 +3,8 @@
 
 #include "cluster/object.h"
 
+#define GCS_FUSE_DRIVER "gcsfuse.csi.storage.gke.io"
+
 struct account {
     struct object object;
     bool cloud_identity; /* by GKE's or EKS's annotation */

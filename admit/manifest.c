@@ -65,14 +65,28 @@ static void name_gke_networks(const struct strings *known, struct pod_view *pod)
     }
 }
 
+/* The labels by which a controller names a pod's workload, and so a NetworkPolicy may select it. */
+static const struct {
+    const char *kind;
+    const char *label;
+} name_labels[] = {
+    {"Job", "job-name"},
+    {"Job", "batch.kubernetes.io/job-name"},
+    {"JobSet", "jobset.sigs.k8s.io/jobset-name"},
+    {"LeaderWorkerSet", "leaderworkerset.sigs.k8s.io/name"},
+    {"MPIJob", "training.kubeflow.org/job-name"},
+    {"PyTorchJob", "training.kubeflow.org/job-name"},
+    {"RayCluster", "ray.io/cluster"},
+};
+
 /* What the API server and the controller add on the way from a template to a pod. */
 static void complete(struct reader *reader, const struct manifest *manifest, struct pod_view *pod)
 {
     const cJSON *spec = json_get(manifest->json, "spec");
-    if (text_equal(manifest->kind, "Job") && !cJSON_IsTrue(json_get(spec, "manualSelector"))) {
-        add_label(reader->arena, &pod->labels, "job-name", manifest->name);
-        add_label(reader->arena, &pod->labels, "batch.kubernetes.io/job-name", manifest->name);
-    }
+    for (size_t i = 0; pod->is_template && i < COUNT(name_labels); i++)
+        if (text_equal(manifest->kind, name_labels[i].kind) &&
+            !cJSON_IsTrue(json_get(spec, "manualSelector")))
+            add_label(reader->arena, &pod->labels, name_labels[i].label, manifest->name);
     if (!text_equal(manifest->kind, "StatefulSet"))
         return;
     int index = 0;

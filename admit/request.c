@@ -36,6 +36,10 @@ static void read_objects(struct reader *reader, const cJSON *json, bool update,
         request->name = read_name(reader, metadata, "generateName");
     if (!request->kind)
         reader_fail(reader, json, "\"kind\" is missing");
+    else if (text_equal(json_string_at(json, "resource.resource"), "pods") &&
+             !request->subresource && !text_equal(request->kind, "Pod"))
+        reader_fail(reader, json_get(json, "resource"), "pods are not of the kind \"%.100s\"",
+                    request->kind);
 }
 
 bool request_parse(struct arena *arena, const char *body, size_t length,

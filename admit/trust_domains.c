@@ -22,10 +22,7 @@ static void check_node(struct inquiry *inquiry, const struct trust_domain *own)
 {
     const struct trust_policy *trust = inquiry->policy->trust;
     const struct pod_view *pod = inquiry->pod;
-    bool zoned = false;
-    for (size_t i = 0; i < trust->count; i++)
-        zoned |= trust->domains[i].node_selector.count > 0;
-    if (!zoned || !pod->node_name)
+    if (!pod->node_name || !trust_divides_nodes(trust))
         return;
     const struct node *node = dossier_get(inquiry->dossier, &node_kind, "", pod->node_name);
     if (!node)

@@ -69,6 +69,7 @@ static void read_volume(struct reader *reader, struct pod_view *pod, struct volu
     volume->claim =
         read_string(reader, read_object(reader, json, "persistentVolumeClaim"), "claimName");
     const cJSON *csi = read_object(reader, json, "csi");
+    volume->driver = read_name(reader, csi, "driver");
     volume->bucket = read_name(reader, read_object(reader, csi, "volumeAttributes"), "bucketName");
 
     const cJSON *ephemeral = read_object(reader, json, "ephemeral");

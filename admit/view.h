@@ -38,6 +38,7 @@ struct volume {
     bool in_memory;        /* an emptyDir with the medium Memory */
     const char *image;     /* image.reference */
     const char *claim;     /* persistentVolumeClaim.claimName */
+    const char *driver;    /* csi.driver */
     const char *bucket;    /* csi.volumeAttributes.bucketName */
 };
 

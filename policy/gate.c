@@ -192,16 +192,18 @@ static struct gate_match read_match(struct reader *reader, const cJSON *node)
 static struct exception read_exception(struct reader *reader, const cJSON *node)
 {
     read_keys(reader, node,
-              WORDS("rules", "namespaces", "serviceAccounts", "images", "hostPaths", "reason",
-                    "expires"));
+              WORDS("rules", "namespaces", "serviceAccounts", "images", "hostPaths", "capabilities",
+                    "reason", "expires"));
     read_require(reader, node, "rules");
     read_require(reader, node, "reason");
     read_limit(reader, node, "serviceAccounts");
+    read_limit(reader, node, "capabilities");
     struct exception exception = {
         .namespaces = read_limit(reader, node, "namespaces"),
         .service_accounts = read_qualified_names(reader, node, "serviceAccounts"),
         .images = read_limit(reader, node, "images"),
         .host_paths = read_limit(reader, node, "hostPaths"),
+        .capabilities = read_capabilities(reader, json_get(node, "capabilities")),
         .reason = read_string(reader, node, "reason"),
         .expires = read_time(reader, node, "expires", NEVER),
     };
@@ -256,6 +258,8 @@ static const char *lacking(const struct policy *policy, enum rule rule)
         return rdma->networks.count || rdma->resources.count || rdma->device_classes.count
                    ? NULL
                    : "spec.rdma.networks, spec.rdma.resources or spec.rdma.deviceClasses";
+    case RULE_TRAIN_FABRIC_NET_POL_ISOLATION:
+        return rdma->networks.count ? NULL : "spec.rdma.networks";
     case RULE_COSIGN_VERIFY:
     case RULE_HF_TOKENS_IN_IMAGES:
         return images_lack(policy->images, rule == RULE_COSIGN_VERIFY);

@@ -83,7 +83,9 @@ struct exception {
     struct strings namespaces;
     struct strings service_accounts; /* "namespace/name" */
     struct strings images;
-    struct strings host_paths; /* exact; with these it lifts the rules for those volumes only */
+    /* With either of these, it lifts the rules for nothing else. They are exact. */
+    struct strings host_paths;
+    struct strings capabilities; /* of containers that add no others, but for the gate's own */
     const char *reason;
     int64_t expires; /* NEVER if it does not */
 };

@@ -73,6 +73,14 @@ static bool owns_node(const struct trust_domain *domain, const struct labels *no
     return domain->node_selector.count > 0;
 }
 
+bool trust_divides_nodes(const struct trust_policy *trust)
+{
+    for (size_t i = 0; i < trust->count; i++)
+        if (trust->domains[i].node_selector.count)
+            return true;
+    return false;
+}
+
 bool trust_allows_node(const struct trust_policy *trust, const struct trust_domain *domain,
                        const struct labels *node_labels)
 {

@@ -29,6 +29,8 @@ const struct trust_domain *trust_domain_of_network(const struct trust_policy *tr
 const struct trust_domain *trust_domain_of_pod(const struct trust_policy *trust,
                                                const char *namespace, const struct labels *labels);
 
+/* Whether any domain has nodes of its own. */
+bool trust_divides_nodes(const struct trust_policy *trust);
 /* Whether a pod of `domain`, which is NULL for a pod of none, may use a node with these labels. */
 bool trust_allows_node(const struct trust_policy *trust, const struct trust_domain *domain,
                        const struct labels *node_labels);

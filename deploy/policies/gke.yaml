@@ -30,6 +30,8 @@ spec:
       images:
         - us-docker.pkg.dev/gce-ai-infra/gpudirect-tcpx/tcpgpudmarxd-dev:*
         - us-docker.pkg.dev/gce-ai-infra/gpudirect-tcpx/tcpgpudmarxd-dev@*
+      capabilities: [NET_ADMIN]
+      hostPaths: [/sys, /proc/sys]
       reason: the TCPX receive manager sets up the NICs, which takes NET_ADMIN, /sys and /proc/sys
     - rules: [podSecurity]
       namespaces: [model-training]
