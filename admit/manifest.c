@@ -106,6 +106,7 @@ bool manifest_read(struct arena *arena, const struct policy *policy, const char 
     const char *name = read_string(&reader, metadata, "name");
     name = name && *name ? name : read_string(&reader, metadata, "generateName");
     manifest->name = name ? name : "";
+    read_string(&reader, metadata, "namespace");
     manifest->is_pod = text_equal(manifest->kind, "Pod");
 
     struct template_sites sites = {0};
