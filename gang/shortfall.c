@@ -220,6 +220,19 @@ struct shortfall shortfall_find(struct survey *survey, const struct gang *gang, 
     return found;
 }
 
+const char *host_closure(const struct host *host)
+{
+    if (host_health(host).health == HEALTH_FAILED)
+        return "failed";
+    if (host->node->cordoned)
+        return "cordoned";
+    for (size_t i = 0; i < host->node->taint_count; i++)
+        if (text_equal(host->node->taints[i].key, "node.kubernetes.io/not-ready") ||
+            text_equal(host->node->taints[i].key, "node.kubernetes.io/unreachable"))
+            return "not ready";
+    return NULL;
+}
+
 struct gang_room largest_gang(struct world *world, const struct domain *domain)
 {
     const struct fleet *fleet = world_fleet(world);
@@ -229,7 +242,7 @@ struct gang_room largest_gang(struct world *world, const struct domain *domain)
         const struct host *host = fleet->sites[i].host;
         int64_t gpus = world_free_gpus(world, host, LOAD_PLANNED);
         if (gpus <= 0 || gpus < world_free_gpus(world, host, LOAD_RESIDENT) || host->claimed_by ||
-            host->node->cordoned || host_health(host).health == HEALTH_FAILED)
+            host_closure(host))
             continue;
         struct gang_room *room = &by_model[fleet->sites[i].model];
         room->nodes++;

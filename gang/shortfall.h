@@ -21,5 +21,8 @@ struct gang_room {
     int64_t gpus;
 };
 
-/* Counts idle GPU nodes of one model that are not failed, cordoned or claimed. */
+/* Why no gang can start on the host: "failed", "cordoned" or "not ready". Else NULL. */
+const char *host_closure(const struct host *host);
+
+/* Counts idle GPU nodes of one model that are not closed or claimed. */
 struct gang_room largest_gang(struct world *world, const struct domain *domain);

@@ -5,6 +5,7 @@
 
 struct rate_policy {
     double nvlink;          /* nvlinkGBps: 450, one GPU in one direction, in GB/s */
+    double pcie;            /* pcieGBps: 64, between two NVLink groups of a node */
     double rail;            /* railGbps: 400, held here in GB/s */
     int rails;              /* rails: 8, on a node without the label rdma-rail-count */
     double efficiency;      /* efficiency: 0.9, the share of a link's rate that NCCL reaches */

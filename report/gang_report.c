@@ -1,6 +1,6 @@
 #include "report/gang_report.h"
 
-#include <sys/param.h>
+#include "report/print.h"
 
 cJSON *span_json(const struct fleet *fleet, const struct span *span)
 {
@@ -22,6 +22,17 @@ static cJSON *member_json(const struct member *member)
     return json;
 }
 
+struct ring gang_report_ring(struct arena *arena, const struct fleet *fleet,
+                             const struct decision *decision)
+{
+    if (decision->placed)
+        return ring_of(arena, fleet, decision->gang);
+    struct ring ring = {0};
+    if (decision->shortfall.closest)
+        ring.faults = faults_in(arena, fleet, decision->shortfall.closest);
+    return ring;
+}
+
 cJSON *gang_report_json(const struct fleet *fleet, const struct decision *decision)
 {
     const struct gang *gang = decision->gang;
@@ -40,24 +51,21 @@ cJSON *gang_report_json(const struct fleet *fleet, const struct decision *decisi
     cJSON *victims = decision->victim_count ? cJSON_AddArrayToObject(json, "victims") : NULL;
     for (size_t i = 0; i < decision->victim_count; i++)
         cJSON_AddItemToArray(victims, cJSON_CreateString(decision->victims[i]->object.key));
+
+    struct arena arena = {0};
+    struct ring ring = gang_report_ring(&arena, fleet, decision);
+    ring_add_json(json, &ring);
+    arena_free(&arena);
     return json;
 }
 
-static void write_line(FILE *out, const char *line)
-{
-    text_write_printable(out, line);
-    fputc('\n', out);
-}
-
-static const char *headline(struct arena *arena, const struct fleet *fleet,
+const char *gang_report_fit(struct arena *arena, const struct fleet *fleet,
                             const struct decision *decision)
 {
-    if (!decision->placed)
-        return arena_printf(arena, "not placed: %s", decision->reason);
     const char *span = span_describe(arena, fleet, &decision->span);
     if (span_compare(&decision->span, &decision->ideal) <= 0)
-        return arena_printf(arena, "placed at its ideal span: %s", span);
-    return arena_printf(arena, "placed wider than its ideal: %s (ideal: %s)", span,
+        return arena_printf(arena, "at its ideal span: %s", span);
+    return arena_printf(arena, "wider than its ideal: %s (ideal: %s)", span,
                         span_describe(arena, fleet, &decision->ideal));
 }
 
@@ -74,34 +82,32 @@ static const char *domain_above(const struct fleet *fleet, const struct host *ho
 static void write_members(FILE *out, struct arena *arena, const struct fleet *fleet,
                           const struct gang *gang)
 {
-    int pod_width = (int)strlen("POD");
-    int node_width = (int)strlen("NODE");
+    struct table table = {.columns = 4};
+    table_add(arena, &table, WORDS("RANK", "POD", "NODE", "DOMAIN"));
     bool any = false;
     for (const struct member *member = gang->members; member < gang->members + gang->member_count;
          member++) {
         any |= member->host != NULL;
-        pod_width = MAX(pod_width, (int)strlen(member->pod->object.name));
-        node_width = MAX(node_width, member->host ? (int)strlen(member->host->name) : 0);
+        table_add(arena, &table,
+                  WORDS(arena_printf(arena, "%4d", member->rank), member->pod->object.name,
+                        member->host ? member->host->name : "-",
+                        domain_above(fleet, member->host)));
     }
     if (any)
-        fprintf(out, "  RANK  %-*s  %-*s  DOMAIN\n", pod_width, "POD", node_width, "NODE");
-    for (size_t i = 0; any && i < gang->member_count; i++) {
-        const struct member *member = &gang->members[i];
-        write_line(out, arena_printf(arena, "  %4d  %-*s  %-*s  %s", member->rank, pod_width,
-                                     member->pod->object.name, node_width,
-                                     member->host ? member->host->name : "-",
-                                     domain_above(fleet, member->host)));
-    }
+        table_print(out, &table, gang->member_count);
 }
 
 void gang_report_write(FILE *out, const struct fleet *fleet, const struct decision *decision)
 {
     struct arena arena = {0};
     const struct gang *gang = decision->gang;
-    write_line(out, arena_printf(&arena, "%s/%s: %s", gang->namespace, gang->name,
-                                 headline(&arena, fleet, decision)));
+    write_line(out, "%s/%s: %s %s", gang->namespace, gang->name,
+               decision->placed ? "placed" : "not placed:",
+               decision->placed ? gang_report_fit(&arena, fleet, decision) : decision->reason);
     for (size_t i = 0; i < decision->victim_count; i++)
-        write_line(out, arena_printf(&arena, "  would evict %s", decision->victims[i]->object.key));
+        write_line(out, "  would evict %s", decision->victims[i]->object.key);
     write_members(out, &arena, fleet, gang);
+    struct ring ring = gang_report_ring(&arena, fleet, decision);
+    ring_write_text(out, &ring);
     arena_free(&arena);
 }

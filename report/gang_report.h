@@ -2,10 +2,18 @@
 #pragma once
 
 #include "gang/queue.h"
+#include "report/ring.h"
 
 /* A level that no node carries is left out. */
 cJSON *span_json(const struct fleet *fleet, const struct span *span);
 
-/* namespace, name, placed, reason, span, ideal, members, and the victims if there are any. */
+/* A placed gang's ring. For one that does not fit, only the faults of its closest domain. */
+struct ring gang_report_ring(struct arena *arena, const struct fleet *fleet,
+                             const struct decision *decision);
+/* As in "at its ideal span: 1 rack, 4 nodes". */
+const char *gang_report_fit(struct arena *arena, const struct fleet *fleet,
+                            const struct decision *decision);
+
+/* namespace, name, placed, reason, span, ideal, members, bottleneck, faults, and any victims. */
 cJSON *gang_report_json(const struct fleet *fleet, const struct decision *decision);
 void gang_report_write(FILE *out, const struct fleet *fleet, const struct decision *decision);

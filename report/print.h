@@ -1,0 +1,31 @@
+/* Text for a terminal, in which users' names cannot move the cursor or start a line. */
+#pragma once
+
+#include "base/json.h"
+#include "base/text.h"
+
+enum {
+    MOST_ROWS = 20 /* of a list that grows with the cluster */
+};
+
+/* Adds the newline. */
+void write_line(FILE *out, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Says how many rows were left out, if any were. */
+void write_rest(FILE *out, size_t count, size_t shown);
+/* Prints the tree on one line, and deletes it. */
+void write_json(FILE *out, cJSON *built);
+
+/* As in "1 node" and "2 nodes". */
+const char *count_of(struct arena *arena, int64_t count, const char *noun);
+
+/* Cells row by row, the heading first. */
+struct table {
+    size_t columns;
+    struct strings cells;
+};
+
+/* Takes one text for each column. */
+void table_add(struct arena *arena, struct table *table, const char *const *row);
+/* Aligned, and with at most `most` rows under the heading, then a count of the rest. */
+void table_print(FILE *out, const struct table *table, size_t most);

@@ -1,0 +1,140 @@
+#include "report/situation.h"
+
+#include "cluster/keys.h"
+#include "gang/place.h"
+
+#include <stdlib.h>
+
+struct gangs situation_adopt_plans(struct world *world, struct arena *arena)
+{
+    struct cluster *cluster = world_cluster(world);
+    struct gangs gangs = world_gangs(world, arena, GANGS_ALL);
+    for (size_t i = 0; i < gangs.count; i++) {
+        const struct gang *gang = gangs.items[i];
+        for (struct member *member = gang->members; member < gang->members + gang->member_count;
+             member++) {
+            const char *node = labels_get(&member->pod->annotations, KEY_NODE);
+            struct host *host = node ? cluster_host(cluster, node) : NULL;
+            if (member->host || member->bound || member->expected || !host || !host->node)
+                continue;
+            member->host = host;
+            cluster_reserve(cluster, host, &member->demand);
+        }
+    }
+    return gangs;
+}
+
+static int compare_standings(const void *left, const void *right)
+{
+    return strcmp(((const struct standing *)left)->gang->key,
+                  ((const struct standing *)right)->gang->key);
+}
+
+struct standing *situation_find(const struct situation *situation, const char *key)
+{
+    struct standing wanted = {.gang = &(struct gang){.key = key}};
+    return key ? bsearch(&wanted, situation->standings, situation->count, sizeof wanted,
+                         compare_standings)
+               : NULL;
+}
+
+static struct standing appraise(const struct situation *situation, struct gang *gang)
+{
+    struct standing standing = {.gang = gang, .state = GANG_RUNNING};
+    standing.proposed = ARENA_NEW(situation->arena, bool, gang->member_count);
+    bool needy = gang->member_count == 0;
+    for (size_t i = 0; i < gang->member_count; i++) {
+        const struct member *member = &gang->members[i];
+        standing.gpus += world_gpus(situation->world, &member->demand);
+        standing.proposed[i] = !member->host && !member->bound;
+        needy |= standing.proposed[i];
+        if (!member->bound)
+            standing.state = GANG_PLANNED;
+    }
+    const struct strings *served = &world_policy(situation->world)->placement.scheduler_names;
+    if (needy && served->count && !strings_contain(served, gang->scheduler_name)) {
+        standing.state = GANG_UNMANAGED;
+        standing.reason =
+            arena_printf(situation->arena, "its scheduler, %s, is not in placement.schedulerNames",
+                         gang->scheduler_name);
+    } else if (needy || (gang->hold && gang->member_count < gang->size)) {
+        standing.state = GANG_WAITING;
+    }
+    standing.span = gang_span(world_fleet(situation->world), gang);
+    return standing;
+}
+
+void situation_open(struct situation *situation, struct world *world, struct arena *arena,
+                    int64_t now)
+{
+    struct gangs gangs = situation_adopt_plans(world, arena);
+    *situation = (struct situation){
+        .world = world,
+        .arena = arena,
+        .now = now,
+        .standings = ARENA_NEW(arena, struct standing, gangs.count),
+        .queue = queue_new(),
+    };
+    struct gangs waiting = {0};
+    for (size_t i = 0; i < gangs.count; i++) {
+        struct gang *gang = gangs.items[i];
+        if (!gang->member_count && !gang->hold)
+            continue; /* it has ended */
+        struct standing *standing = &situation->standings[situation->count++];
+        *standing = appraise(situation, gang);
+        if (standing->state == GANG_WAITING)
+            *ARENA_PUSH(arena, waiting.items, waiting.count) = gang;
+    }
+    qsort(situation->standings, situation->count, sizeof(struct standing), compare_standings);
+
+    situation->pass = queue_run(situation->queue, world, arena, &waiting, now);
+    for (size_t i = 0; i < situation->pass.count; i++) {
+        const struct decision *decision = &situation->pass.decisions[i];
+        struct standing *standing = situation_find(situation, decision->gang->key);
+        standing->decision = decision;
+        standing->state = decision->placed ? GANG_PLACEABLE : GANG_WAITING;
+        standing->reason = decision->placed ? NULL : decision->reason;
+        standing->span = decision->span;
+        standing->ideal = decision->ideal;
+    }
+}
+
+void situation_close(struct situation *situation)
+{
+    queue_free(situation->queue);
+}
+
+void situation_rewind(struct situation *situation, size_t position)
+{
+    for (size_t i = position; i < situation->pass.count; i++) {
+        struct gang *gang = situation->pass.decisions[i].gang;
+        const bool *proposed = situation_find(situation, gang->key)->proposed;
+        for (size_t j = 0; j < gang->member_count; j++) {
+            struct member *member = &gang->members[j];
+            if (!proposed[j] || !member->host)
+                continue;
+            cluster_unreserve(world_cluster(situation->world), member->host, &member->demand);
+            member->host = NULL;
+        }
+    }
+}
+
+void situation_find_ideal(const struct situation *situation, struct standing *standing)
+{
+    if (standing->decision || standing->state == GANG_UNMANAGED)
+        return;
+    /* As in the queue: a gang on nodes that are sick or closed now can beat the ideal. */
+    bool one_node = standing->span.at[world_policy(situation->world)->level_count] == 1;
+    if (one_node || !gang_ideal(situation->world, standing->gang, &standing->ideal) ||
+        span_compare(&standing->span, &standing->ideal) < 0)
+        standing->ideal = standing->span;
+}
+
+const char *gang_state_name(enum gang_state state)
+{
+    static const char *const names[] = {
+        [GANG_RUNNING] = "running", [GANG_PLANNED] = "planned",     [GANG_PLACEABLE] = "placeable",
+        [GANG_WAITING] = "waiting", [GANG_UNMANAGED] = "unmanaged",
+    };
+    return names[state];
+}
