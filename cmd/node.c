@@ -28,6 +28,8 @@ struct agent {
 
     struct kube *kube;
     struct growth *growth;
+    struct strings former_rails;
+    struct arena former_memory;
     size_t rounds;
     bool inherited; /* the node was already degraded at the start, for no cause yet seen */
     char *logged;   /* the kinds of the faults last logged */
@@ -50,12 +52,26 @@ static bool read_topo(struct arena *arena, const char *path, struct topo *topo, 
     return topo_parse(arena, path ? path : TOPO_COMMAND, text->data, text->length, topo, error);
 }
 
+static void remember_rails(struct agent *agent, const struct survey *survey)
+{
+    struct arena memory = {0};
+    struct strings rails = {0};
+    for (const struct nic *nic = survey->nics; nic < survey->nics + survey->nic_count; nic++)
+        if (nic->rail && nic->adapter)
+            *ARENA_PUSH(&memory, rails.items, rails.count) = arena_strdup(&memory, nic->name);
+    arena_free(&agent->former_memory);
+    agent->former_memory = memory;
+    agent->former_rails = rails;
+}
+
 static bool take_survey(struct arena *arena, struct agent *agent, struct survey *survey,
                         struct error *error)
 {
     struct topo *topo = ARENA_NEW(arena, struct topo, 1);
     struct adapters adapters;
-    struct survey_input input = {.topo = topo, .rails = rails_from_flag(arena, &agent->rails)};
+    struct survey_input input = {.topo = topo,
+                                 .rails = rails_from_flag(arena, &agent->rails),
+                                 .former_rails = agent->former_rails};
     if (!read_topo(arena, agent->topo, topo, error))
         return false;
     if (agent->sysfs) {
@@ -147,6 +163,8 @@ static bool run_round(struct agent *agent, bool last, struct error *error)
         node_print_json(&survey);
     else if (ok && last)
         node_print(&arena, &survey);
+    if (ok && survey.condition == CONDITION_OK)
+        remember_rails(agent, &survey);
     agent->rounds++;
     arena_free(&arena);
     return ok;
@@ -234,6 +252,7 @@ int cmd_node(int argc, char **argv)
     growth_free(agent.growth);
     kube_close(agent.kube);
     free(agent.logged);
+    arena_free(&agent.former_memory);
     arena_free(&arena);
     return status;
 }

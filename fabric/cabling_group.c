@@ -91,7 +91,7 @@ static struct rack *home_of(const struct ib_host *host)
     return best ? best->rack : NULL;
 }
 
-/* The rack of more than half of the leaf's hosts, or NULL. */
+/* The rack of two thirds of the leaf's hosts, or NULL. */
 static struct rack *rack_served_by(struct arena *arena, const struct ib_switch *leaf)
 {
     struct tally homes = {0};
@@ -100,7 +100,7 @@ static struct rack *rack_served_by(struct arena *arena, const struct ib_switch *
             tally_add(&homes, arena, (uintptr_t)leaf->cables[i].host->rack);
     for (size_t i = 0; i < leaf->cable_count; i++) {
         const struct ib_host *host = leaf->cables[i].host;
-        if (host && 2 * tally_votes(&homes, (uintptr_t)host->rack) > homes.votes)
+        if (host && 3 * tally_votes(&homes, (uintptr_t)host->rack) >= 2 * homes.votes)
             return host->rack;
     }
     return NULL;

@@ -72,9 +72,9 @@ static void join_earlier(const struct item *items, size_t at, enum overlap overl
     for (size_t m = 0; m < item->membership_count; m++) {
         for (size_t i = 0; i < item->memberships[m].own; i++) {
             size_t other = item->memberships[m].shares->items[i].item;
-            size_t whole = overlap == OVERLAP_BOTH ? MAX(item->ties, items[other].ties)
-                                                   : MIN(item->ties, items[other].ties);
-            if (2 * shared[other] > whole) {
+            if (overlap == OVERLAP_BOTH
+                    ? 3 * shared[other] >= 2 * MAX(item->ties, items[other].ties)
+                    : 2 * shared[other] > MIN(item->ties, items[other].ties)) {
                 size_t a = root_of(groups, at);
                 size_t b = root_of(groups, other);
                 groups[MAX(a, b)] = MIN(a, b);

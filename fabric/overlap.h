@@ -10,7 +10,7 @@ struct tie {
 };
 
 enum overlap {
-    OVERLAP_BOTH,   /* the shared ties are more than half of each item's */
+    OVERLAP_BOTH,   /* the shared ties are at least two thirds of each item's */
     OVERLAP_EITHER, /* more than half of the smaller item's */
 };
 

@@ -92,8 +92,21 @@ static bool take_given_rails(struct arena *arena, const struct strings *rails,
     return true;
 }
 
-/* The level that lets each GPU use GPUDirect RDMA on its nearest rail, short of crossing sockets.
+/* Else a rail that left the bus, or that a storage adapter could stand in for, would be no fault.
  */
+static void keep_former_rails(struct arena *arena, const struct strings *former,
+                              struct survey *survey)
+{
+    bool lost = false;
+    for (size_t i = 0; i < former->count; i++)
+        lost |= !nic_named(arena, survey, former->items[i])->rail;
+    for (struct nic *nic = survey->nics; lost && nic < survey->nics + survey->nic_count; nic++) {
+        nic->rail = strings_contain(former, nic->name);
+        nic->why_not = nic->rail ? NULL : "it was no rail before";
+    }
+}
+
+/* The level that lets each GPU use GPUDirect RDMA on its nearest rail, within its socket. */
 static const char *gdr_level(const struct survey *survey)
 {
     const char *level = NULL;
@@ -155,6 +168,7 @@ bool survey_make(struct arena *arena, const struct survey_input *input, struct s
         survey_choose_rails(arena, survey);
     else if (!take_given_rails(arena, &input->rails, survey, error))
         return false;
+    keep_former_rails(arena, &input->former_rails, survey);
     if (input->adapters)
         survey_ports(arena, input->growth, survey);
     else if (survey->nic_count)

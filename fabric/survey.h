@@ -10,6 +10,7 @@ struct survey_input {
     const struct adapters *adapters; /* NULL if sysfs was not read */
     const struct growth *growth;     /* holds this reading; NULL with `adapters` */
     struct strings rails;            /* patterns; if empty, the rails are worked out */
+    struct strings former_rails;     /* as they were when the node was last seen healthy */
 };
 
 struct nvlink_group {

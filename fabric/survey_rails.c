@@ -84,13 +84,61 @@ static void rule_out_other_layer(struct survey *survey)
     }
 }
 
-/* Lane speed counts first: a narrowed rail keeps it, and an older storage adapter never had it. */
-static double merit_of(const struct nic *nic)
+static bool is_down(const struct nic *nic)
+{
+    return nic->adapter && !nic->adapter->best->active;
+}
+
+/* In Mb/s; 0 unless it works. */
+static size_t lane_speed(const struct nic *nic)
 {
     const struct port *port = nic->adapter ? nic->adapter->best : NULL;
-    if (!port || !port->active)
-        return 0;
-    return 1 + 1e6 * port->gbps / MAX(port->lanes, 1) + port->gbps;
+    return port && port->active ? (size_t)(1000 * port->gbps / MAX(port->lanes, 1)) : 0;
+}
+
+static size_t usual_lane_speed(struct arena *arena, const struct neighbourhood *all, size_t count)
+{
+    struct tally speeds = {0};
+    for (const struct neighbourhood *near = all; near < all + count; near++) {
+        size_t fastest = 0;
+        for (size_t i = 0; i < near->nic_count; i++)
+            fastest = MAX(fastest, lane_speed(near->nics[i].nic));
+        if (fastest)
+            tally_add(&speeds, arena, fastest);
+    }
+    return tally_winner(&speeds);
+}
+
+/*
+ * Lane speed counts first: a narrowed rail keeps it, and an older storage adapter never had it. A
+ * port that is down comes between the two.
+ */
+static double merit_of(const struct nic *nic, size_t usual_speed)
+{
+    if (is_down(nic))
+        return 1e6 * (double)usual_speed;
+    return nic->adapter ? 1e6 * (double)lane_speed(nic) + nic->adapter->best->gbps + 1 : 0;
+}
+
+/* Ports that are down in every neighbourhood alike, beside working ones, were never cabled. */
+static void rule_out_spare_ports(struct neighbourhood *all, size_t count)
+{
+    size_t spares = count > 1 ? SIZE_MAX : 0;
+    for (const struct neighbourhood *near = all; near < all + count; near++) {
+        size_t down = 0;
+        for (size_t i = 0; i < near->nic_count; i++)
+            down += is_down(near->nics[i].nic);
+        spares = MIN(spares, MIN(down, near->nic_count - 1));
+    }
+    for (struct neighbourhood *near = all; near < all + count; near++) {
+        for (size_t i = near->nic_count, left = spares; left && i-- > 0;) {
+            if (!is_down(near->nics[i].nic))
+                continue;
+            near->nics[i].nic->why_not = "down, like one beside every GPU";
+            near->nics[i] = near->nics[--near->nic_count];
+            left--;
+        }
+    }
 }
 
 static int compare_ranked(const void *a, const void *b)
@@ -102,10 +150,11 @@ static int compare_ranked(const void *a, const void *b)
     return x->paired != y->paired ? x->paired - y->paired : (x->nic > y->nic) - (x->nic < y->nic);
 }
 
-static void rank(const struct survey *survey, struct neighbourhood *near)
+static void rank(const struct survey *survey, struct neighbourhood *near, size_t usual_speed)
 {
     for (size_t i = 0; i < near->nic_count; i++) {
         struct ranked *item = &near->nics[i];
+        item->merit = merit_of(item->nic, usual_speed);
         const struct cell *row = survey->topo->devices[item->nic->column].row;
         for (size_t j = 0; item->nic->column && row && j < near->nic_count; j++)
             item->paired |= row[near->nics[j].nic->column].path == PATH_PIX;
@@ -157,10 +206,9 @@ static size_t find_neighbourhoods(struct arena *arena, struct survey *survey,
             for (size_t i = 0; i < survey->nic_count; i++)
                 if (is_nearest(survey, gpu, nearest, &survey->nics[i]))
                     *ARENA_PUSH(arena, near.nics, near.nic_count) =
-                        (struct ranked){&survey->nics[i], merit_of(&survey->nics[i]), false};
+                        (struct ranked){.nic = &survey->nics[i]};
             if (near.nic_count == 0)
                 continue;
-            rank(survey, &near);
             all[count++] = near;
         }
         all[at].gpu_count++;
@@ -200,6 +248,10 @@ void survey_choose_rails(struct arena *arena, struct survey *survey)
     rule_out_other_layer(survey);
     struct neighbourhood all[TOPO_MAX_GPUS];
     size_t count = find_neighbourhoods(arena, survey, all);
+    rule_out_spare_ports(all, count);
+    size_t usual_speed = usual_lane_speed(arena, all, count);
+    for (size_t i = 0; i < count; i++)
+        rank(survey, &all[i], usual_speed);
     size_t ratio = usual_ratio(arena, all, count, survey->topo->gpu_count);
 
     bool guessed = false;
