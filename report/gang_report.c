@@ -29,7 +29,7 @@ struct ring gang_report_ring(struct arena *arena, const struct fleet *fleet,
         return ring_of(arena, fleet, decision->gang);
     struct ring ring = {0};
     if (decision->shortfall.closest)
-        ring.faults = faults_in(arena, fleet, decision->shortfall.closest);
+        ring.faults = sicknesses_in(arena, fleet, decision->shortfall.closest);
     return ring;
 }
 
@@ -69,8 +69,12 @@ const char *gang_report_fit(struct arena *arena, const struct fleet *fleet,
                         span_describe(arena, fleet, &decision->ideal));
 }
 
-/* The narrowest domain above the node; "" if there is none. */
-static const char *domain_above(const struct fleet *fleet, const struct host *host)
+const char *gang_path(struct arena *arena, const struct gang *gang)
+{
+    return arena_printf(arena, "%s/%s", gang->namespace, gang->name);
+}
+
+const char *domain_above(const struct fleet *fleet, const struct host *host)
 {
     const struct site *site = fleet_site(fleet, host);
     for (int tier = fleet->tier_count - 2; site && tier >= 0; tier--)

@@ -7,6 +7,11 @@
 /* A level that no node carries is left out. */
 cJSON *span_json(const struct fleet *fleet, const struct span *span);
 
+/* "NAMESPACE/NAME". */
+const char *gang_path(struct arena *arena, const struct gang *gang);
+/* The narrowest domain above the node; "" if there is none. */
+const char *domain_above(const struct fleet *fleet, const struct host *host);
+
 /* A placed gang's ring. For one that does not fit, only the faults of its closest domain. */
 struct ring gang_report_ring(struct arena *arena, const struct fleet *fleet,
                              const struct decision *decision);

@@ -60,3 +60,11 @@ void table_print(FILE *out, const struct table *table, size_t most)
     write_rest(out, rows, shown);
     arena_free(&arena);
 }
+
+void table_print_titled(FILE *out, const char *title, const struct table *table, size_t most)
+{
+    if (table->cells.count == table->columns)
+        return;
+    fprintf(out, "\n%s\n", title);
+    table_print(out, table, most);
+}

@@ -29,3 +29,5 @@ struct table {
 void table_add(struct arena *arena, struct table *table, const char *const *row);
 /* Aligned, and with at most `most` rows under the heading, then a count of the rest. */
 void table_print(FILE *out, const struct table *table, size_t most);
+/* The same after an empty line and a title, and nothing if there are no rows. */
+void table_print_titled(FILE *out, const char *title, const struct table *table, size_t most);

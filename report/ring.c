@@ -161,7 +161,7 @@ struct ring ring_of(struct arena *arena, const struct fleet *fleet, const struct
 
     struct ring ring = {.slowest = slowest_link(&route, false)};
     for (size_t i = 0; i < route.count; i++)
-        faults_add(arena, &ring.faults, fleet, route.stops[i].site, route.leaves_rack);
+        sicknesses_add(arena, &ring.faults, fleet, route.stops[i].site, route.leaves_rack);
     if (ring.slowest.kind) {
         double efficiency = route.rates->efficiency;
         ring.bandwidth = to_tenths(ring.slowest.rate * efficiency);
@@ -179,7 +179,7 @@ void ring_write_text(FILE *out, const struct ring *ring)
         if (ring->without_faults > ring->bandwidth)
             write_line(out, "              %g GB/s without its faults", ring->without_faults);
     }
-    faults_write(out, &ring->faults);
+    sicknesses_write(out, "fault:      ", &ring->faults);
 }
 
 void ring_add_json(cJSON *object, const struct ring *ring)
@@ -195,5 +195,5 @@ void ring_add_json(cJSON *object, const struct ring *ring)
     } else {
         cJSON_AddNullToObject(object, "bottleneck");
     }
-    cJSON_AddItemToObject(object, "faults", faults_json(&ring->faults));
+    cJSON_AddItemToObject(object, "faults", sicknesses_json(&ring->faults));
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "gang/gang.h"
-#include "report/faults.h"
+#include "report/sickness.h"
 
 struct ring_link {
     const char *kind;  /* "nvlink", "pcie", "rails" or "uplink"; NULL if there is no ring */

@@ -2,6 +2,7 @@
 
 #include "cluster/keys.h"
 #include "gang/place.h"
+#include "report/gang_report.h"
 
 #include <stdlib.h>
 
@@ -36,6 +37,11 @@ struct standing *situation_find(const struct situation *situation, const char *k
     return key ? bsearch(&wanted, situation->standings, situation->count, sizeof wanted,
                          compare_standings)
                : NULL;
+}
+
+struct standing *situation_owner(const struct situation *situation, const struct pod *pod)
+{
+    return situation_find(situation, world_gang_key(situation->world, situation->arena, pod));
 }
 
 static struct standing appraise(const struct situation *situation, struct gang *gang)
@@ -119,15 +125,47 @@ void situation_rewind(struct situation *situation, size_t position)
     }
 }
 
-void situation_find_ideal(const struct situation *situation, struct standing *standing)
+void situation_find_ideals(const struct situation *situation, struct standing *standings,
+                           size_t count)
 {
-    if (standing->decision || standing->state == GANG_UNMANAGED)
-        return;
-    /* As in the queue: a gang on nodes that are sick or closed now can beat the ideal. */
-    bool one_node = standing->span.at[world_policy(situation->world)->level_count] == 1;
-    if (one_node || !gang_ideal(situation->world, standing->gang, &standing->ideal) ||
-        span_compare(&standing->span, &standing->ideal) < 0)
-        standing->ideal = standing->span;
+    struct survey *survey = survey_new(situation->world, situation->arena);
+    size_t nodes = survey->fleet->policy->level_count;
+    for (struct standing *own = standings; own < standings + count; own++) {
+        if (own->decision || own->state == GANG_UNMANAGED)
+            continue;
+        if (own->span.at[nodes] > 1)
+            own->ideal = place_gang(survey, own->gang, AIM_IDEAL, NULL).span;
+        /* As in the queue: a gang on nodes that are sick or closed now can beat the ideal. */
+        if (!own->ideal.at[nodes] || span_compare(&own->span, &own->ideal) < 0)
+            own->ideal = own->span;
+    }
+}
+
+struct decision standing_decision(const struct standing *standing)
+{
+    if (standing->decision)
+        return *standing->decision;
+    return (struct decision){.gang = standing->gang,
+                             .placed = standing->state != GANG_UNMANAGED,
+                             .reason = standing->reason,
+                             .span = standing->span,
+                             .ideal = standing->ideal};
+}
+
+cJSON *standing_json(const struct situation *situation, const struct standing *standing)
+{
+    struct decision decision = standing_decision(standing);
+    cJSON *json = gang_report_json(world_fleet(situation->world), &decision);
+    cJSON_AddStringToObject(json, "state", gang_state_name(standing->state));
+    cJSON_AddNumberToObject(json, "size", (double)standing->gang->size);
+    cJSON_AddNumberToObject(json, "gpus", (double)standing->gpus);
+    cJSON_AddNumberToObject(json, "priority", standing->gang->priority);
+    if (standing->decision) {
+        cJSON *queue = cJSON_AddObjectToObject(json, "queue");
+        cJSON_AddNumberToObject(queue, "position", (double)decision.position);
+        cJSON_AddNumberToObject(queue, "length", (double)situation->pass.count);
+    }
+    return json;
 }
 
 const char *gang_state_name(enum gang_state state)

@@ -47,7 +47,19 @@ void situation_rewind(struct situation *situation, size_t position);
 
 /* NULL for a NULL key too. */
 struct standing *situation_find(const struct situation *situation, const char *key);
-/* Works out the ideal of a gang outside the queue, which is costly on a large cluster. */
-void situation_find_ideal(const struct situation *situation, struct standing *standing);
+/* The pod's gang, or NULL. */
+struct standing *situation_owner(const struct situation *situation, const struct pod *pod);
+/* By the name of the gang, else of its workload, else of one of its pods. NULL on an error. */
+struct standing *situation_lookup(const struct situation *situation, const char *namespace,
+                                  const char *name, struct error *error);
+
+/* Works out the ideals of these gangs, where the queue has not. */
+void situation_find_ideals(const struct situation *situation, struct standing *standings,
+                           size_t count);
+
+/* What the queue decided, or the same for a gang that is not in it. */
+struct decision standing_decision(const struct standing *standing);
+/* gang_report_json, with its state, size, GPUs, priority and place in the queue. */
+cJSON *standing_json(const struct situation *situation, const struct standing *standing);
 
 const char *gang_state_name(enum gang_state state);

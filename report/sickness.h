@@ -22,11 +22,11 @@ const char *health_name(enum health health);
 const struct domain *site_rack(const struct fleet *fleet, const struct site *site);
 
 /* Adds the site's faults. Give the sites in the tree's order, and a rack's uplink is added once. */
-void faults_add(struct arena *arena, struct sicknesses *faults, const struct fleet *fleet,
-                const struct site *site, bool with_uplink);
+void sicknesses_add(struct arena *arena, struct sicknesses *faults, const struct fleet *fleet,
+                    const struct site *site, bool with_uplink);
 /* All those of a domain's nodes. */
-struct sicknesses faults_in(struct arena *arena, const struct fleet *fleet,
-                            const struct domain *domain);
+struct sicknesses sicknesses_in(struct arena *arena, const struct fleet *fleet,
+                                const struct domain *domain);
 
-void faults_write(FILE *out, const struct sicknesses *faults);
-cJSON *faults_json(const struct sicknesses *faults);
+void sicknesses_write(FILE *out, const char *prefix, const struct sicknesses *faults);
+cJSON *sicknesses_json(const struct sicknesses *faults);

@@ -1,4 +1,4 @@
-#include "report/faults.h"
+#include "report/sickness.h"
 
 #include "cluster/keys.h"
 #include "report/print.h"
@@ -22,8 +22,8 @@ static bool has_uplink_fault(const struct sicknesses *faults, const struct domai
     return false;
 }
 
-void faults_add(struct arena *arena, struct sicknesses *faults, const struct fleet *fleet,
-                const struct site *site, bool with_uplink)
+void sicknesses_add(struct arena *arena, struct sicknesses *faults, const struct fleet *fleet,
+                    const struct site *site, bool with_uplink)
 {
     struct host_health health = host_health(site->host);
     const struct domain *rack = site_rack(fleet, site);
@@ -39,23 +39,23 @@ void faults_add(struct arena *arena, struct sicknesses *faults, const struct fle
                          health.cause)};
 }
 
-struct sicknesses faults_in(struct arena *arena, const struct fleet *fleet,
-                            const struct domain *domain)
+struct sicknesses sicknesses_in(struct arena *arena, const struct fleet *fleet,
+                                const struct domain *domain)
 {
     struct sicknesses faults = {0};
     for (int i = domain->first; i < domain->first + domain->count; i++)
-        faults_add(arena, &faults, fleet, &fleet->sites[i], true);
+        sicknesses_add(arena, &faults, fleet, &fleet->sites[i], true);
     return faults;
 }
 
-void faults_write(FILE *out, const struct sicknesses *faults)
+void sicknesses_write(FILE *out, const char *prefix, const struct sicknesses *faults)
 {
     for (size_t i = 0; i < faults->count && i < MOST_ROWS; i++)
-        write_line(out, "  fault:      %s", faults->items[i].message);
+        write_line(out, "  %s%s", prefix, faults->items[i].message);
     write_rest(out, faults->count, MOST_ROWS);
 }
 
-cJSON *faults_json(const struct sicknesses *faults)
+cJSON *sicknesses_json(const struct sicknesses *faults)
 {
     cJSON *list = cJSON_CreateArray();
     for (size_t i = 0; i < faults->count; i++) {
