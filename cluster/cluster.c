@@ -84,6 +84,7 @@ static void node_changed(struct cluster *cluster, const struct node *old, const 
     } else if (!new) {
         hosts->items[host->index] = hosts->items[--hosts->count];
         hosts->items[host->index]->index = host->index;
+        host->claimed_by = NULL;
     }
     usage_set_node(host, new);
     host_forget_verdicts(host);

@@ -9,7 +9,15 @@
 #define KEY_SEGMENT_LEVEL "topogate.io/segment-level"
 #define KEY_PATIENCE "topogate.io/patience"
 #define KEY_TRUST_DOMAIN "trust-domain"
+
+/* Other projects' ways to ask for a level. Each topology is a node label. */
 #define KEY_KUEUE_TOPOLOGY "kueue.x-k8s.io/podset-required-topology"
+#define KEY_KUEUE_SLICE_TOPOLOGY "kueue.x-k8s.io/podset-slice-required-topology"
+#define KEY_KUEUE_SLICE_SIZE "kueue.x-k8s.io/podset-slice-size"
+#define KEY_JOB_SET_EXCLUSIVE "alpha.jobset.sigs.k8s.io/exclusive-topology"
+#define KEY_LWS_EXCLUSIVE "leaderworkerset.sigs.k8s.io/exclusive-topology"
+#define KEY_LWS_SUBGROUP_TOPOLOGY "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"
+#define KEY_LWS_SUBGROUP_SIZE "leaderworkerset.sigs.k8s.io/subgroup-size"
 
 /* Written on pods by the server. */
 #define KEY_NODE "topogate.io/node"

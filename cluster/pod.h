@@ -48,7 +48,7 @@ extern const struct kind pod_kind;
 
 /* One of the keys that users write: the annotation, else the label, else NULL. */
 const char *pod_setting(const struct pod *pod, const char *key);
-/* Whether it has any of the keys that users write. */
+/* Whether it has any of the keys that users write, or asks Kueue for a topology. */
 bool pod_has_settings(const struct pod *pod);
 
 /* A hash of its constraints and its trust domain: equal for pods that may use the same nodes. */

@@ -36,8 +36,9 @@ struct gang {
 
     /* Why it cannot be planned, whatever is free: "3 of 4 members exist", or a contradiction. */
     const char *hold;
-    bool foreign_gate;      /* a member is behind another controller's scheduling gate */
-    struct strings refused; /* nodes that the scheduler has lately refused it */
+    const char *contradicted; /* the pod key at fault, if the hold is a contradiction */
+    bool foreign_gate;        /* a member is behind another controller's scheduling gate */
+    struct strings refused;   /* nodes that the scheduler has lately refused it */
 };
 
 struct gangs {

@@ -14,6 +14,9 @@ void world_apply(struct world *world, const struct change *change);
 /* The kinds to watch or read for this policy: nodes, pods, workloads, devices, volumes. */
 struct kinds world_kinds(struct arena *arena, const struct policy *policy);
 
+/* Whether a whole list of each has arrived. Until then a gang may seem to lack its workload. */
+bool world_listed(const struct world *world);
+
 const struct policy *world_policy(const struct world *world);
 struct cluster *world_cluster(const struct world *world);
 /* The topology tree of score/fleet.h, rebuilt here only after a node or the policy has changed. */
@@ -31,11 +34,12 @@ enum gang_choice {
 };
 
 struct gangs world_gangs(struct world *world, struct arena *arena, enum gang_choice choice);
-struct gang *world_gang(struct world *world, struct arena *arena, const char *key); /* or NULL */
+/* NULL if it has no member left. */
+struct gang *world_gang(struct world *world, struct arena *arena, const char *key);
 
 /* The key of the pod's gang, or NULL. The pod need not be in the world. */
 const char *world_gang_key(const struct world *world, struct arena *arena, const struct pod *pod);
-/* The rank that the pod's own labels give it, or -1 if it could take any free one. */
+/* The rank that the pod had when its gang was last looked at, or else its own label's, or -1. */
 int world_pod_rank(const struct world *world, const struct pod *pod);
 /* The pod's requests, and the devices that it claims. */
 struct resources world_demand(const struct world *world, struct arena *arena,

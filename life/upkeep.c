@@ -13,6 +13,7 @@ struct upkeep {
     const struct pod *filtered; /* the pod that `filter` was made for */
     const struct filter *filter;
     struct plan offered; /* room that no living member has; a taken slot loses its node */
+    bool *served;        /* by member: it has been offered a slot */
 };
 
 static bool suits(struct upkeep *upkeep, const struct pod *pod, const struct host *host,
@@ -111,6 +112,7 @@ static void succeed(struct upkeep *upkeep, size_t index, struct slot *slot)
     struct member *member = &upkeep->visit->gang->members[index];
     struct host *host = cluster_host(upkeep->cluster, slot->node);
     member->former_node = slot->node;
+    upkeep->served[index] = true;
     slot->node = NULL;
     if (suits(upkeep, member->pod, host, LOAD_BOUND)) {
         assign(upkeep, index, host, member->expected ? 0 : round->ledger->generation + 1);
@@ -132,7 +134,7 @@ static void hand_over(struct upkeep *upkeep, bool same_rank)
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
         for (size_t tried = 0;
-             tried < count && !member->host && !member->bound && !member->former_node; tried++) {
+             tried < count && !member->host && !member->bound && !upkeep->served[i]; tried++) {
             struct slot *slot = &upkeep->offered.slots[next++ % count];
             if (slot->node && (same_rank ? slot->rank == member->rank
                                          : demand_equal(&slot->demand, &member->demand)))
@@ -170,6 +172,7 @@ void visit_restore(struct round *round, struct visit *visit)
     if (visit->history->gave_up)
         upkeep.offered.slot_count = 0;
     if (!gang->foreign_gate) {
+        upkeep.served = ARENA_NEW(round->arena, bool, gang->member_count);
         hand_over(&upkeep, true);
         hand_over(&upkeep, false);
     }

@@ -11,6 +11,7 @@
 #include "policy/rates.h"
 #include "policy/rdma.h"
 #include "policy/trust.h"
+#include "policy/workloads.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -52,6 +53,7 @@ static const char *usual_exempt[] = {"kube-system", "gpu-operator", "nvidia-netw
 #define SECTIONS(X)                                                                                \
     X("gpus", gpus, gpus_read)                                                                     \
     X("health", health, health_read)                                                               \
+    X("workloads", workloads, workloads_read)                                                      \
     X("rates", rates, rates_read)                                                                  \
     X("images", images, images_read)                                                               \
     X("trustDomains", trust, trust_read)                                                           \

@@ -115,9 +115,7 @@ static void apply(void *context, const struct change *change)
 
 static bool is_ready(const struct planner *planner)
 {
-    const struct store *store = cluster_store(world_cluster(planner->world));
-    return !planner->kube || (planner->plans_listed && store_listed(store, &node_kind) &&
-                              store_listed(store, &pod_kind));
+    return !planner->kube || (planner->plans_listed && world_listed(planner->world));
 }
 
 /* The steps below start and end with the lock held, and let go of it for their I/O. */

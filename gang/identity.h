@@ -1,0 +1,47 @@
+/* Which gang a pod belongs to, by the policy's table of workloads. */
+#pragma once
+
+#include "cluster/cluster.h"
+#include "policy/workloads.h"
+
+/* What the pod alone says. It borrows from the pod and the policy. */
+struct identity {
+    const char *given_name;         /* topogate.io/gang, or NULL */
+    const struct workload_row *row; /* NULL outside any workload */
+    const char *workload;           /* its name */
+    const char *role;
+    uint64_t origin; /* equal for the pods that their workload makes one gang of */
+    int replica;     /* with the next, -1 if the pod does not say */
+    int index;
+};
+
+/* False if the pod is in no workload and names no gang, or opts out. */
+bool identity_read(const struct policy *policy, const struct pod *pod, struct identity *identity);
+
+const char *identity_key(struct arena *arena, const struct identity *identity,
+                         const struct pod *pod);
+const char *identity_name(struct arena *arena, const struct identity *identity,
+                          const struct pod *pod);
+
+/* NULL if it is not known, or if its name now belongs to another. */
+const struct workload *identity_workload(const struct store *store, const struct identity *identity,
+                                         const struct pod *pod);
+/* Whether the pod's controller has been replaced by a newer one of the same name. */
+bool identity_is_stale(const struct store *store, const struct identity *identity,
+                       const struct pod *pod);
+
+/* What membership depends on beside the pod. */
+struct scene {
+    const struct policy *policy;
+    const struct cluster *cluster;
+    struct arena *arena;
+};
+
+/* A device claim that is not known counts as one for GPUs. */
+bool scene_has_gpus(const struct scene *scene, const struct pod *pod);
+bool scene_claims_compute_domain(const struct scene *scene, const struct pod *pod);
+/* The claim or template that the pod waits for, or NULL; always NULL in a cluster without DRA. */
+const char *scene_missing_claim(const struct scene *scene, const struct pod *pod);
+
+bool identity_is_member(const struct scene *scene, const struct identity *identity,
+                        const struct pod *pod);

@@ -1,0 +1,13 @@
+/* Stands in for the controllers: makes the pods that a workload's manifest would lead to. */
+#pragma once
+
+#include "gang/world.h"
+
+/* Holds what was made, for as long as the world lives. Zeroed, it is ready to use. */
+struct manifests {
+    struct arena arena;
+    unsigned count;
+};
+
+bool manifests_add(struct manifests *manifests, struct world *world, struct arena *arena,
+                   const cJSON *json, const char *file, struct strings *keys, struct error *error);

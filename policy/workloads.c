@@ -1,0 +1,166 @@
+#include "policy/workloads.h"
+
+#include "cluster/keys.h"
+
+#include <ctype.h>
+
+#define JOB "batch.kubernetes.io/"
+#define JOB_SET "jobset.sigs.k8s.io/"
+#define LWS "leaderworkerset.sigs.k8s.io/"
+#define KUBEFLOW "training.kubeflow.org/"
+#define RAY "ray.io/"
+#define KUEUE "kueue.x-k8s.io/"
+
+/* A workload comes before those that it is built from. */
+static const struct workload_row built_in[] = {
+    {
+        .name = "JobSet",
+        .kinds = {&job_set_kind},
+        .marker_key = JOB_SET "jobset-uid",
+        .unless_key = KEY_JOB_SET_EXCLUSIVE, /* then each Job wants a domain of its own */
+        .name_key = JOB_SET "jobset-name",
+        .part_key = JOB_SET "replicatedjob-name",
+        .attempt_key = JOB_SET "restart-attempt",
+        .replicas_key = JOB_SET "replicatedjob-replicas",
+        .role_key = JOB_SET "replicatedjob-name",
+        .replica_key = JOB_SET "job-index",
+        .index_key = JOB "job-completion-index",
+    },
+    {
+        .name = "LeaderWorkerSet",
+        .kinds = {&leader_worker_set_kind},
+        .marker_key = LWS "group-key",
+        .name_key = LWS "name",
+        .part_key = LWS "group-index",
+        .size_key = LWS "size",
+        .index_key = LWS "worker-index",
+        .counts_all_pods = true,
+    },
+    {
+        .name = "MPIJob",
+        .kinds = {&mpi_job_kind, &mpi_job_v1_kind},
+        .owns_pods = true,
+        .marker_key = KUBEFLOW "job-role",
+        .marker_value = "worker",
+        .name_key = KUBEFLOW "job-name",
+        .index_key = KUBEFLOW "replica-index",
+    },
+    {
+        .name = "PyTorchJob",
+        .kinds = {&pytorch_job_kind},
+        .owns_pods = true,
+        .marker_key = KUBEFLOW "job-name",
+        .role_key = KUBEFLOW "replica-type",
+        .index_key = KUBEFLOW "replica-index",
+    },
+    {
+        .name = "RayCluster",
+        .kinds = {&ray_cluster_kind},
+        .owns_pods = true,
+        .marker_key = RAY "cluster",
+        .part_key = RAY "group",
+        .role_key = RAY "group",
+        .replica_key = RAY "worker-group-replica-index",
+        .index_key = RAY "replica-host-index",
+    },
+    {
+        .name = "StatefulSet",
+        .kinds = {&stateful_set_kind},
+        .owns_pods = true,
+        .index_key = "apps.kubernetes.io/pod-index",
+    },
+    {
+        .name = "Kueue",
+        .marker_key = KUEUE "pod-group-name",
+        .size_key = KUEUE "pod-group-total-count",
+        .index_key = KUEUE "pod-group-pod-index",
+        .counts_all_pods = true,
+    },
+    {
+        .name = "coscheduling",
+        .kinds = {&coscheduling_group_kind},
+        .marker_key = "scheduling.x-k8s.io/pod-group",
+        .counts_all_pods = true,
+    },
+    {
+        .name = "Volcano",
+        .kinds = {&volcano_group_kind},
+        .marker_key = "scheduling.k8s.io/group-name",
+        .index_key = "volcano.sh/task-index",
+        .counts_all_pods = true,
+    },
+    {
+        .name = "Job",
+        .kinds = {&job_kind},
+        .owns_pods = true,
+        .marker_key = JOB "controller-uid",
+        .name_key = JOB "job-name",
+        .index_key = JOB "job-completion-index",
+    },
+};
+
+/* These become parts of a URL, or of a path through an object. */
+static const char *read_word(struct reader *reader, const cJSON *object, const char *key,
+                             const char *marks, const char *example)
+{
+    const char *word = read_string(reader, object, key);
+    bool valid = !word || (isalnum((unsigned char)*word) && !strstr(word, "..") &&
+                           isalnum((unsigned char)word[strlen(word) - 1]));
+    for (const char *at = word; at && *at; at++)
+        valid &= isalnum((unsigned char)*at) || strchr(marks, *at);
+    if (!valid)
+        reader_fail(reader, json_get(object, key), "\"%.100s\" is not a value such as %s", word,
+                    example);
+    return word;
+}
+
+static const struct kind *read_kind(struct reader *reader, const cJSON *object)
+{
+    read_known_keys(reader, object, WORDS("apiVersion", "kind", "resource", "size", "template"));
+    for (const char *const *key = WORDS("apiVersion", "kind", "resource", "size"); *key; key++)
+        read_require(reader, object, *key);
+    struct kind names = {0};
+    struct workload_form form = {0};
+    names.api_version = read_word(reader, object, "apiVersion", "-./", "example.com/v1");
+    names.name = read_word(reader, object, "kind", "", "TrainingRun");
+    names.plural = read_word(reader, object, "resource", "-", "trainingruns");
+    form.count_path = read_word(reader, object, "size", "-_.", "spec.replicas");
+    form.template_path = read_word(reader, object, "template", "-_.", "spec.template");
+    return reader->failed ? NULL : workload_kind_for(&names, &form);
+}
+
+static struct workload_row read_row(struct reader *reader, const cJSON *item)
+{
+    read_known_keys(reader, item,
+                    WORDS("name", "gangKey", "rankKey", "sizeKey", "object", "ordered"));
+    read_require(reader, item, "name");
+    read_require(reader, item, "gangKey");
+    const cJSON *object = read_object(reader, item, "object");
+    struct workload_row row = {.counts_all_pods = true};
+    row.name = read_word(reader, item, "name", "-_.", "TrainingRun");
+    row.marker_key = as_label_key(reader, json_get(item, "gangKey"));
+    row.index_key = as_label_key(reader, json_get(item, "rankKey"));
+    row.size_key = as_label_key(reader, json_get(item, "sizeKey"));
+    row.ordered = read_bool(reader, item, "ordered", false);
+    row.kinds[0] = object ? read_kind(reader, object) : NULL;
+    if (!row.size_key && !object)
+        reader_fail(reader, item, "a workload needs \"sizeKey\" or \"object\" to give its size");
+    return row;
+}
+
+const struct workload_table *workloads_read(struct reader *reader, const cJSON *node,
+                                            struct policy *policy)
+{
+    (void)policy;
+    struct workload_table *table = ARENA_NEW(reader->arena, struct workload_table, 1);
+    JSON_EACH (item, as_array(reader, node)) {
+        struct workload_row row = read_row(reader, as_object(reader, item));
+        for (size_t i = 0; i < table->count && !reader->failed; i++)
+            if (text_equal(table->rows[i].name, row.name))
+                reader_fail(reader, item, "the workload \"%s\" is listed twice", row.name);
+        *ARENA_PUSH(reader->arena, table->rows, table->count) = row;
+    }
+    for (size_t i = 0; i < COUNT(built_in); i++)
+        *ARENA_PUSH(reader->arena, table->rows, table->count) = built_in[i];
+    return table;
+}

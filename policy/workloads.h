@@ -1,0 +1,39 @@
+/* The table of workloads whose pods form gangs, and GpuFabric.spec.workloads, which adds rows. */
+#pragma once
+
+#include "cluster/workload.h"
+#include "policy/policy.h"
+
+/* Each key is a pod's label or annotation, and may be NULL. */
+struct workload_row {
+    const char *name;
+    const struct kind *kinds[2]; /* the workload's object, in the versions that may be served */
+
+    /* Which pods are its own. */
+    bool owns_pods; /* it is their controller; only a pod without one is known by the marker */
+    const char *marker_key;
+    const char *marker_value; /* NULL for any */
+    const char *unless_key;
+
+    /* Which gang they are in. */
+    const char *name_key; /* the workload's name; else the controller's, else the marker's value */
+    const char *part_key; /* one workload has a gang for each value */
+    const char *attempt_key;
+
+    /* Its size and their ranks: the roles before theirs + replica * hosts + index. */
+    const char *size_key; /* counts pods without GPUs too */
+    const char *replicas_key;
+    const char *role_key;
+    const char *replica_key;
+    const char *index_key;
+    bool counts_all_pods; /* its size includes the pods that are no members */
+    bool ordered;         /* it makes later pods only once the first runs */
+};
+
+struct workload_table {
+    struct workload_row *rows; /* the first that matches a pod counts */
+    size_t count;
+};
+
+const struct workload_table *workloads_read(struct reader *reader, const cJSON *node,
+                                            struct policy *policy);
