@@ -1,0 +1,103 @@
+#include "base/clock.h"
+#include "cmd/commands.h"
+#include "cmd/source.h"
+#include "server/service.h"
+
+#include <sys/resource.h>
+
+struct serve_call {
+    struct service_options service;
+    struct source source;
+};
+
+static bool parse(struct arena *arena, int argc, char **argv, struct serve_call *call, int *status)
+{
+    struct service_options *service = &call->service;
+    const struct flag flags[] = {
+        {"listen", "HOST:PORT", "the address; port 0 picks a free one", .required = true,
+         .text = &service->listen},
+        {"tls-cert", "FILE", "the serving certificate and its chain, in PEM", .required = true,
+         .text = &service->tls.certificate},
+        {"tls-key", "FILE", "its private key", .required = true, .text = &service->tls.key},
+        {"client-ca", "FILE", "the scheduler's routes need a client certificate that this signed",
+         .text = &service->tls.client_authority},
+        FLAG_POLICY(&service->policy_paths),
+        FLAGS_SOURCE(&call->source),
+        {"webhook-reach", "FILE", "warn of gates that reach beyond what the webhook is sent",
+         .text = &service->webhook_reach},
+        {"namespace", "NAME", "holds the Lease and the plans (default: our own, else kube-system)",
+         .text = &service->lease.namespace},
+        {"identity", "NAME", "this replica's name in the Lease (default: host name and address)",
+         .text = &service->lease.identity},
+        {"lease-duration", "DURATION", "how long others wait for a silent leader (default: 15s)",
+         .duration = &service->lease.duration, .least = SECOND},
+        {"watch-timeout", "DURATION", "each watch is renewed within this (default: 1m)",
+         .duration = &service->watch_timeout, .least = SECOND},
+        {"max-connections", "N", "the limit on open connections (default: 1024)",
+         .number = &service->limits.count, .least = 1, .most = UINT16_MAX},
+        {"request-timeout", "DURATION", "for a client to send a request (default: 30s)",
+         .duration = &service->limits.request_timeout, .least = SECOND},
+        {"idle-timeout", "DURATION", "for a connection between requests (default: 2m)",
+         .duration = &service->limits.idle_timeout, .least = SECOND},
+        {"shutdown-delay", "DURATION", "keep serving this long after SIGTERM (default: 0s)",
+         .duration = &service->shutdown_delay},
+    };
+    const struct usage usage = {NULL, "Run the scheduler extender and the admission webhook.",
+                                flags, COUNT(flags)};
+    return options_parse(arena, &usage, argc, argv, NULL, status);
+}
+
+static bool load_offline(const void *source, struct kinds kinds, struct sink sink,
+                         struct error *error)
+{
+    return source_load(source, kinds, sink, error);
+}
+
+/* The usual soft limit of 1,024 is less than the connections alone may take. */
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static bool serve(struct serve_call *call, struct error *error)
+{
+    struct service_options *service = &call->service;
+    const char *namespace = service->lease.namespace;
+    if (namespace && namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")])
+        return error_set(error, "--namespace: \"%s\" is not a namespace's name", namespace);
+    if (strings_contain(&call->source.files, "-"))
+        return error_set(error, "--cluster needs a file, as the server reads it more than once");
+    if (call->source.files.count) {
+        service->load_offline = load_offline;
+        service->context = &call->source;
+    } else if (source_available(&call->source)) {
+        service->kube = kube_open(call->source.kubeconfig, error);
+        if (!service->kube)
+            return false;
+    }
+    allow_all_descriptors();
+    bool ok = service_run(service, error);
+    kube_close(service->kube);
+    return ok;
+}
+
+int cmd_serve(int argc, char **argv)
+{
+    struct serve_call call = {
+        .service = {
+            /* Go's clients close an idle connection after 90 seconds, and should be the first to.
+             */
+            .limits = {.count = 1024, .request_timeout = 30 * SECOND, .idle_timeout = 2 * MINUTE},
+            .lease.duration = 15 * SECOND,
+            .watch_timeout = MINUTE,
+        }};
+    struct arena arena = {0};
+    struct error error;
+    int status = EXIT_YES;
+    if (parse(&arena, argc, argv, &call, &status) && !serve(&call, &error))
+        status = command_fail(argv[0], "%s", error.text);
+    arena_free(&arena);
+    return status;
+}
