@@ -7,6 +7,7 @@ CORE_SOURCES := $(wildcard $(CORE:=/*.c))
 EDGE_SOURCES := $(wildcard $(EDGE:=/*.c))
 CMD_SOURCES := $(wildcard cmd/*.c)
 SUPPORT_SOURCES := $(wildcard tests/support/*.c)
+PAGE_ASSETS := $(wildcard report/*.css report/*.js)
 
 CORE_LIBS := -lcjson -lyaml -lcrypto -lm -pthread
 EDGE_LIBS := -lcurl -lmicrohttpd -lgnutls -lssl
@@ -27,6 +28,7 @@ define flavour
 $(1)/obj/%.o: %.c
 	@mkdir -p $$(@D)
 	$(2) $$(LANGUAGE) $$(if $$(filter tests/%,$$<),-Wall,$$(WARNINGS)) $$(CPPFLAGS) $(3) -MMD -MP -c $$< -o $$@
+$(addprefix $(1)/obj/report/,page.o map_json.o simulation_html.o): $(PAGE_ASSETS)
 $(1)/libcore.a: $$(CORE_SOURCES:%.c=$(1)/obj/%.o)
 $(1)/libedge.a: $$(EDGE_SOURCES:%.c=$(1)/obj/%.o)
 $(1)/libsupport.a: $$(SUPPORT_SOURCES:%.c=$(1)/obj/%.o)

@@ -30,7 +30,7 @@ static void write_headline(FILE *out, const struct explanation *explanation)
         facts = arena_printf(arena, "%s, within one %s", facts,
                              fleet_level_name(fleet, gang->required_level));
     int64_t age = situation->now - gang->created;
-    if (gang->created && age >= SECOND)
+    if (age >= SECOND)
         facts = arena_printf(arena, "%s, created %s ago", facts,
                              duration_format(age - age % (age < HOUR ? SECOND : MINUTE)).text);
     write_line(out, "  gang:       %s", facts);

@@ -48,7 +48,7 @@ static struct standing appraise(const struct situation *situation, struct gang *
 {
     struct standing standing = {.gang = gang, .state = GANG_RUNNING};
     standing.proposed = ARENA_NEW(situation->arena, bool, gang->member_count);
-    bool needy = gang->member_count == 0;
+    bool needy = false;
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
         standing.gpus += world_gpus(situation->world, &member->demand);
@@ -84,8 +84,9 @@ void situation_open(struct situation *situation, struct world *world, struct are
     struct gangs waiting = {0};
     for (size_t i = 0; i < gangs.count; i++) {
         struct gang *gang = gangs.items[i];
-        if (!gang->member_count && !gang->hold)
-            continue; /* it has ended */
+        /* A file written by hand has no times, and its gangs are not starved. */
+        if (!gang->created)
+            gang->created = now;
         struct standing *standing = &situation->standings[situation->count++];
         *standing = appraise(situation, gang);
         if (standing->state == GANG_WAITING)

@@ -1,0 +1,62 @@
+/* topogate explain: why a gang waits, or how well it sits. */
+#include "cmd/commands.h"
+
+#include "base/clock.h"
+#include "cmd/load.h"
+#include "report/explanation.h"
+#include "report/print.h"
+
+int cmd_explain(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct strings policies = {0};
+    struct strings operands = {0};
+    struct source source = {0};
+    struct situation situation = {0};
+    struct world *world = NULL;
+    struct error error;
+    const char *format = "text";
+    const struct flag flags[] = {
+        FLAG_POLICY(&policies),
+        FLAGS_SOURCE(&source),
+        FLAG_OUTPUT(&format, "text", "json"),
+    };
+    const struct usage usage = {"NAMESPACE/NAME",
+                                "Says why a gang waits, or how well it sits. NAME is the gang's, "
+                                "its workload's or a pod's.",
+                                flags, COUNT(flags)};
+    int status = EXIT_BAD_INPUT;
+    if (!options_parse(&arena, &usage, argc, argv, &operands, &status))
+        goto cleanup;
+    const char *slash = operands.count == 1 ? strchr(operands.items[0], '/') : NULL;
+    if (!slash || slash == operands.items[0] || !slash[1]) {
+        status =
+            command_fail("explain", "give one gang as NAMESPACE/NAME; `topogate map` lists them");
+        goto cleanup;
+    }
+    const char *namespace =
+        arena_strndup(&arena, operands.items[0], (size_t)(slash - operands.items[0]));
+
+    world = world_load(&policies, &source, &error);
+    if (world)
+        situation_open(&situation, world, &arena, clock_now());
+    struct standing *standing =
+        world ? situation_lookup(&situation, namespace, slash + 1, &error) : NULL;
+    if (!standing) {
+        status = command_fail("explain", "%s", error.text);
+        goto cleanup;
+    }
+    struct explanation explanation = explanation_of(&situation, standing);
+    if (text_equal(format, "json"))
+        write_json(stdout, explanation_json(&explanation));
+    else
+        explanation_write_text(stdout, &explanation);
+    status = explanation.decision.placed ? EXIT_YES : EXIT_NO;
+
+cleanup:
+    situation_close(&situation);
+    if (world)
+        world_free(world);
+    arena_free(&arena);
+    return status;
+}

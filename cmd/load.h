@@ -1,0 +1,9 @@
+/* The world that a command decides from. */
+#pragma once
+
+#include "cmd/source.h"
+#include "gang/world.h"
+
+/* Reads the policy, then the kinds that placement needs. NULL on an error. */
+struct world *world_load(const struct strings *policy_paths, const struct source *source,
+                         struct error *error);

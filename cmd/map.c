@@ -1,0 +1,50 @@
+/* topogate map: the fabric, with free GPUs, gangs and faults. */
+#include "cmd/commands.h"
+
+#include "base/clock.h"
+#include "cmd/load.h"
+#include "report/map.h"
+#include "report/print.h"
+
+static void draw(struct world *world, struct arena *arena, const char *format)
+{
+    struct situation situation;
+    situation_open(&situation, world, arena, clock_now());
+    struct map map = map_of(&situation);
+    if (text_equal(format, "json"))
+        write_json(stdout, map_json(&map));
+    else if (text_equal(format, "html"))
+        map_write_html(stdout, &map);
+    else
+        map_write_text(stdout, &map);
+    situation_close(&situation);
+}
+
+int cmd_map(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct strings policies = {0};
+    struct source source = {0};
+    const char *format = "text";
+    const struct flag flags[] = {
+        FLAG_POLICY(&policies),
+        FLAGS_SOURCE(&source),
+        FLAG_OUTPUT(&format, "text", "json", "html"),
+    };
+    const struct usage usage = {
+        NULL,
+        "Draws the fabric, with free GPUs, gangs, faults and the largest gang that would fit.",
+        flags, COUNT(flags)};
+    int status = EXIT_BAD_INPUT;
+    if (options_parse(&arena, &usage, argc, argv, NULL, &status)) {
+        struct error error;
+        struct world *world = world_load(&policies, &source, &error);
+        status = world ? EXIT_YES : command_fail("map", "%s", error.text);
+        if (world) {
+            draw(world, &arena, format);
+            world_free(world);
+        }
+    }
+    arena_free(&arena);
+    return status;
+}
