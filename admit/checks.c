@@ -1,7 +1,9 @@
 #include "admit/check.h"
 
+#include "admit/environment.h"
 #include "admit/firewall.h"
 #include "admit/kinds.h"
+#include "admit/slowdowns.h"
 #include "cluster/node.h"
 
 #define BUCKET_KINDS &gcs_bucket_kind, &s3_bucket_kind, &disk_claim_kind, &disk_kind
@@ -28,6 +30,15 @@ const struct check checks[RULE_COUNT] = {
     [RULE_FORBID_NODE_WIDE_OBJECT_IAM] = {check_node_identity, {&network_policy_kind}},
     [RULE_CMEK] = {check_cmek, {BUCKET_KINDS, &disk_class_kind}},
     [RULE_WEIGHT_BUCKET_PUBLIC_ACCESS] = {check_bucket_access, {BUCKET_KINDS}},
+
+    [RULE_GPU_COUNT] = {check_gpu_count, {&node_kind}},
+    [RULE_RANK_SPREAD] = {check_rank_spread, {0}},
+    [RULE_NCCL_HCA] = {check_nccl_hca, {&settings_map_kind}},
+    [RULE_NCCL_DISABLED] = {check_nccl_disabled, {&settings_map_kind}},
+    [RULE_NCCL_LEVEL] = {check_nccl_level, {&settings_map_kind}},
+    [RULE_TRANSPORT] = {check_transport, {&settings_map_kind}},
+    [RULE_SHARED_MEMORY] = {check_shared_memory, {0}},
+    [RULE_IPC_LOCK] = {check_ipc_lock, {0}},
 
     [RULE_TRUST_DOMAINS] = {check_trust_domains, {0}},
     [RULE_NETWORK_ANNOTATION] = {check_network_annotation, {0}},
