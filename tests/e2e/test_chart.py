@@ -1,0 +1,191 @@
+"""The chart, installed by helm and run with its own accounts, certificates, policy and arguments.
+
+There is no kubelet, so the test runs each Deployment's command itself.
+"""
+
+import os
+import ssl
+import subprocess
+
+import pytest
+
+from harness import (
+    BINARY,
+    ROOT,
+    ApiError,
+    definition,
+    deploy,
+    fleet,
+    free_port,
+    gang,
+    job,
+    node_of,
+    pod,
+    tool,
+    wait_until,
+)
+from harness.api import Https
+from harness.container import Container
+from harness.server import assert_no_sanitizer_report
+
+RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
+ADDRESS = "127.96.0.10"
+
+
+class Release:
+    def __init__(self, cluster, folder):
+        self.cluster, self.api, self.folder = cluster, cluster.api, folder
+        self.port = free_port()
+        self.api.delete_all(deploy.rbac())
+        cluster.namespace("topogate", RESTRICTED, accounts=())
+
+    def helm(self, *arguments):
+        where = ["--namespace=topogate", f"--kubeconfig={self.cluster.plane.kubeconfig}"]
+        subprocess.run([tool("helm"), *arguments, *where], check=True)
+
+    def install(self, *settings):
+        service = [f"service.port={self.port}", f"service.clusterIP={ADDRESS}"]
+        values = ",".join([*service, *settings])
+        self.helm("upgrade", "--install", "topogate", deploy.CHART, f"--set={values}")
+        self.sync_webhooks()
+
+    def sync_webhooks(self):
+        for stage in ("Validating", "Mutating"):
+            self.cluster.sync_webhooks(f"{stage}WebhookConfiguration")
+
+    def take_the_way_out(self):
+        """Runs the manual's own commands."""
+        section = (ROOT / "docs/install.md").read_text().partition("## The way back out")[2]
+        commands = section.split("```")[1].removeprefix("sh")
+        folders = [os.path.dirname(tool(name)) for name in ("helm", "kubectl")]
+        env = {
+            "PATH": os.pathsep.join([*folders, os.environ["PATH"]]),
+            "KUBECONFIG": str(self.cluster.plane.kubeconfig),
+            "HOME": str(self.folder),
+        }
+        subprocess.run(["bash", "-eo", "pipefail", "-c", commands], env=env, check=True)
+        self.sync_webhooks()
+
+    def container(self, name, replacements):
+        def replicas():
+            pods = self.api.list("Pod", "topogate", labelSelector=f"app.kubernetes.io/name={name}")
+            return len(pods) == 2 and pods
+
+        first = wait_until(replicas, f"two pods of {name} under the restricted profile")[0]
+        return Container(self.cluster, first, self.folder / name, replacements)
+
+    def run(self, name, argv, container, address, port):
+        process = self.cluster.run(argv, name, env=container.env)
+        https = Https(port, ssl._create_unverified_context(), address)  # as the kubelet probes
+        for path in container.probe_paths():
+            process.wait_for(lambda p=path: https.request("GET", p)[0] == 200, path)
+        return process, https
+
+    def run_server(self):
+        container = self.container("topogate", {"=:8443": f"={ADDRESS}:{self.port}"})
+        return self.run("topogate", [BINARY, *container.args], container, ADDRESS, self.port)
+
+    def run_second_scheduler(self):
+        no_dns = {"https://topogate.topogate.svc": f"https://{ADDRESS}"}
+        container, port = self.container("topogate-scheduler", no_dns), free_port()
+        with (container.folder / "scheduler/config.yaml").open("a") as config:
+            config.write(f"\nclientConnection: {{kubeconfig: {container.kubeconfig}}}\n")
+        argv = [tool("kube-scheduler"), *container.args, "--bind-address=127.0.0.1"]
+        argv += [f"--secure-port={port}"]
+        argv += [
+            f"--{a}-kubeconfig={container.kubeconfig}" for a in ("authentication", "authorization")
+        ]
+        self.run("second-scheduler", argv, container, "127.0.0.1", port)
+
+
+@pytest.fixture
+def release(cluster, tmp_path):
+    cluster.api.create_all(fleet(2, 2, 4))
+    return Release(cluster, tmp_path)
+
+
+@pytest.mark.main
+def test_one_command_gives_a_managed_cluster_packed_gangs_and_a_way_out(release, cluster, api):
+    cluster.scheduler()
+    cluster.kubelet.start()
+    release.install("scheduler.enabled=true", "placement.routeTo=topogate")
+    server, https = release.run_server()
+    release.run_second_scheduler()
+
+    api.create(job("train", 4))
+    members = cluster.wait_bound("train", 4)
+    assert {p["spec"]["schedulerName"] for p in members} == {"topogate"}
+    assert len({node_of(p)[:5] for p in members}) == 1
+    assert api.create(pod("web", gpus=0))["spec"]["schedulerName"] == "default-scheduler"
+    with pytest.raises(ApiError, match="hostNetwork"):
+        api.create(pod("bad", hostNetwork=True))
+    with pytest.raises(ApiError, match="hostNetwork"):
+        api.create(job("bad", 2, hostNetwork=True))
+    assert https.request("POST", "/filter", {})[0] in (401, 403)
+    api.create(gang("waiting", 2)[0])
+    gate = [{"name": "topogate.io/gang"}]
+    api.create(gang("unfinished", 2, gpus=0, schedulingGates=gate)[0])
+
+    assert server.stop() == 0
+    assert_no_sanitizer_report(server.log())
+    assert "forbidden" not in server.log().lower()
+    release.take_the_way_out()
+    cluster.wait_bound("unfinished", 1)
+    assert api.get("Secret", "topogate-plans", "topogate") is None
+    assert not cluster.pods("waiting")
+    api.create(job("afterwards", 2, hostNetwork=True))
+    cluster.wait_bound("afterwards", 2)
+
+
+def test_the_cluster_s_own_scheduler_runs_on_the_chart_s_configuration(release, cluster, api):
+    release.install()
+    release.run_server()
+    mounts = {
+        "scheduler": {"configMap": {"name": "topogate-scheduler"}},
+        "client": {"secret": {"secretName": "topogate-scheduler-tls"}},
+    }
+    static_pod = pod(
+        "kube-scheduler",
+        namespace="topogate",
+        serviceAccountName="default",
+        volumes=[{"name": name, **source} for name, source in mounts.items()],
+        container={
+            "args": ["--config=/etc/topogate/scheduler/config.yaml", "--secure-port=0"],
+            "volumeMounts": [{"name": n, "mountPath": f"/etc/topogate/{n}"} for n in mounts],
+        },
+    )
+    plane = cluster.plane
+    own = plane.write_kubeconfig("static-pod", plane.tokens["system:kube-scheduler"])
+    replacements = {"/etc/kubernetes/scheduler.conf": str(own)}
+    container = Container(cluster, static_pod, release.folder / "static", replacements)
+    cluster.run([tool("kube-scheduler"), *container.args], "scheduler")
+
+    api.create(job("train", 8))
+    assert len({node_of(p)[:5] for p in cluster.wait_bound("train", 8)}) == 2
+
+
+def test_an_upgrade_keeps_the_certificates_and_the_pods(release, api):
+    def state():
+        secret = api.get("Secret", "topogate-tls", "topogate")["data"]
+        hooks = api.get("ValidatingWebhookConfiguration", "topogate")["webhooks"]
+        assert {hook["clientConfig"]["caBundle"] for hook in hooks} == {secret["ca.crt"]}
+        return secret, api.get("Deployment", "topogate", "topogate")["spec"]["template"]
+
+    release.install()
+    before = state()
+    release.install("placement.patience=4h")
+    assert state() == before
+    assert "4h" in api.get("ConfigMap", "topogate-policy", "topogate")["data"]["policy.yaml"]
+
+
+def test_the_api_server_takes_the_plain_manifests(cluster, api):
+    for kind in ("Issuer", "Certificate"):
+        api.create(definition("cert-manager.io", "v1", kind))
+        api.path(kind)
+    result = cluster.kubectl(
+        "apply", "--server-side", "--force-conflicts", "-f", ROOT / "deploy/manifests"
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+    deployment = api.get("Deployment", "topogate", "topogate")["spec"]["template"]["spec"]
+    issued = {c["spec"]["secretName"] for c in api.list("Certificate", "topogate")}
+    assert deployment["volumes"][0]["secret"]["secretName"] in issued
