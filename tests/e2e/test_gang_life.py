@@ -121,7 +121,7 @@ def test_an_incomplete_gang_is_evicted_if_the_policy_says_so(cluster, api):
     api.create_all(members)
     cluster.wait_bound("ring", 2)
     api.delete(members[1])
-    cluster.wait_bound("ring", 0)
+    wait_until(lambda: not cluster.bound("ring"), "the bound member to be evicted")
     wait_until(lambda: server.metric("topogate_evictions_total", cause="incomplete") == 1)
 
 

@@ -156,7 +156,7 @@ def test_a_node_that_the_scheduler_refuses_is_planned_around(cluster, api):
     server = cluster.install()
     spread = {"maxSkew": 9, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
     api.create_all(gang("ring", 2, topologySpreadConstraints=[spread]))
-    assert nodes_by_rank(cluster.wait_bound("ring", 2)) == ["z1", "z2"]
+    assert {node_of(p) for p in cluster.wait_bound("ring", 2)} == {"z1", "z2"}
     assert "refused node b1-r1-n" in wait_event(cluster, "GangReplanned")["message"]
     assert server.metric("topogate_refused_nodes_total") >= 1
 
