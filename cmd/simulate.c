@@ -1,0 +1,88 @@
+#include "base/file.h"
+#include "cluster/devices.h"
+#include "cmd/commands.h"
+#include "cmd/source.h"
+#include "report/simulation_report.h"
+#include "simulate/even_fleet.h"
+
+/* A run starts on empty nodes: of what runs now, only DaemonSet and static pods stay. */
+static void apply_if_lasting(void *world, const struct change *change)
+{
+    bool passing = change->object &&
+                   (change->kind == &device_claim_kind ||
+                    (change->kind == &pod_kind && !((const struct pod *)change->object)->resident));
+    if (!passing)
+        world_apply(world, change);
+}
+
+static bool load_fleet(struct world *world, struct arena *arena, const struct source *source,
+                       const char *shape, struct error *error)
+{
+    if (shape && (source->files.count || source->kubeconfig))
+        return error_set(error, "give --fleet or a cluster, not both");
+    if (shape)
+        return even_fleet_add(world, shape, error) || error_wrap(error, "--fleet");
+    if (!source_available(source))
+        return error_set(error, "no nodes: give --fleet 8x8x16x8, --cluster FILE or --kubeconfig "
+                                "FILE, or set $KUBECONFIG");
+    return source_load(source, world_kinds(arena, world_policy(world)),
+                       (struct sink){apply_if_lasting, world}, error);
+}
+
+int cmd_simulate(int argc, char **argv)
+{
+    struct arena arena = {0};
+    struct strings policies = {0};
+    struct source source = {0};
+    const struct policy *policy = NULL;
+    struct world *world = NULL;
+    const char *path = NULL;
+    const char *shape = NULL;
+    const char *format = NULL;
+    const struct flag flags[] = {
+        {.name = "trace",
+         .argument = "CSV",
+         .text = &path,
+         .required = true,
+         .help = "the jobs, with the columns id,submit_s,duration_s,pods,gpus_per_pod"},
+        {.name = "fleet",
+         .argument = "SHAPE",
+         .text = &shape,
+         .help = "in place of a cluster: blocks x racks x nodes x GPUs, as in 8x8x16x8"},
+        FLAG_POLICY(&policies),
+        FLAGS_SOURCE(&source),
+        FLAG_OUTPUT(&format, "text", "json"),
+    };
+    const struct usage usage = {
+        NULL, "Replays a job trace through the server's queue and placer, beside a blind baseline.",
+        flags, COUNT(flags)};
+    int status = EXIT_BAD_INPUT;
+    if (!options_parse(&arena, &usage, argc, argv, NULL, &status))
+        goto cleanup;
+
+    struct error error;
+    struct bytes text;
+    struct trace trace;
+    struct simulation simulation;
+    policy = policy_load(&policies, &error);
+    world = policy ? world_new(policy) : NULL;
+    if (!world || !file_read(&arena, path, TRACE_MAX_BYTES, &text, &error) ||
+        !trace_parse(&arena, path, text.data, text.length, &trace, &error) ||
+        !load_fleet(world, &arena, &source, shape, &error) ||
+        !simulate(&arena, world, &trace, &simulation, &error)) {
+        status = command_fail("simulate", "%s", error.text);
+        goto cleanup;
+    }
+    if (text_equal(format, "json"))
+        simulation_write_json(stdout, &simulation);
+    else
+        simulation_write_text(stdout, &simulation);
+    status = simulation.topogate.all.started == trace.count ? EXIT_YES : EXIT_NO;
+
+cleanup:
+    if (world)
+        world_free(world);
+    policy_release(policy);
+    arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,7 @@
+/* A simulation's result, for people and as JSON. */
+#pragma once
+
+#include "simulate/simulate.h"
+
+void simulation_write_text(FILE *out, const struct simulation *simulation);
+void simulation_write_json(FILE *out, const struct simulation *simulation);

@@ -1,0 +1,105 @@
+/* The baseline: whole jobs, the oldest first, on the fullest nodes that fit, wherever they are. */
+#include "base/clock.h"
+#include "simulate/replay.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+struct blind {
+    struct arena *arena;
+    const struct fleet *fleet;
+    int *order;      /* positions, shuffled, so that their order says nothing of the topology */
+    int *free_gpus;  /* by position */
+    int *nodes_with; /* by their free GPUs */
+    int most_gpus;
+};
+
+static void add_gpus(struct blind *blind, int position, int gpus)
+{
+    blind->nodes_with[blind->free_gpus[position]]--;
+    blind->free_gpus[position] += gpus;
+    blind->nodes_with[blind->free_gpus[position]]++;
+}
+
+static bool fits(const struct blind *blind, const struct trace_job *job)
+{
+    int64_t room = 0;
+    for (int gpus = job->gpus_per_pod; gpus <= blind->most_gpus; gpus++)
+        room += (int64_t)blind->nodes_with[gpus] * (gpus / job->gpus_per_pod);
+    return room >= job->pods;
+}
+
+static void place(struct blind *blind, const struct trace_job *job, struct outcome *outcome)
+{
+    struct host **hosts = xcalloc((size_t)job->pods, sizeof(struct host *));
+    outcome->positions = ARENA_NEW(blind->arena, int, (size_t)job->pods);
+    int rank = 0;
+    for (int gpus = job->gpus_per_pod; rank < job->pods; gpus++)
+        for (const int *position = blind->order; rank < job->pods && blind->nodes_with[gpus];
+             position++) {
+            if (blind->free_gpus[*position] != gpus)
+                continue;
+            while (rank < job->pods && blind->free_gpus[*position] >= job->gpus_per_pod) {
+                add_gpus(blind, *position, -job->gpus_per_pod);
+                hosts[rank] = blind->fleet->sites[*position].host;
+                outcome->positions[rank++] = *position;
+            }
+        }
+    outcome->span = fleet_span(blind->fleet, hosts, (size_t)job->pods);
+    free(hosts);
+}
+
+static int64_t run_pass(void *context, struct waiter *waiters, size_t count, int64_t now)
+{
+    for (struct waiter *waiter = waiters; waiter < waiters + count; waiter++)
+        if (!waiter->outcome->reason && fits(context, waiter->job)) {
+            place(context, waiter->job, waiter->outcome);
+            waiter->outcome->start = now;
+        }
+    return NEVER;
+}
+
+static void release(void *context, const struct trace_job *job, const struct outcome *outcome)
+{
+    for (int rank = 0; rank < job->pods; rank++)
+        add_gpus(context, outcome->positions[rank], job->gpus_per_pod);
+}
+
+static void take_stock(struct blind *blind, const struct job_model *model)
+{
+    const struct fleet *fleet = blind->fleet;
+    const struct filter *filter =
+        filter_new(blind->arena, world_cluster(model->world), fleet->policy, model->pod);
+    unsigned short seed[3] = {1, 2, 3};
+    for (int i = 0; i < fleet->site_count; i++) {
+        const struct host *host = fleet->sites[i].host;
+        int64_t gpus = MIN(host_free(host, model->gpu.id, LOAD_RESIDENT), INT16_MAX);
+        if (gpus > 0 && !filter_host(filter, host, LOAD_RESIDENT))
+            blind->free_gpus[i] = (int)gpus;
+        blind->most_gpus = MAX(blind->most_gpus, blind->free_gpus[i]);
+        long other = nrand48(seed) % (i + 1);
+        blind->order[i] = blind->order[other];
+        blind->order[other] = i;
+    }
+    blind->nodes_with = ARENA_NEW(blind->arena, int, (size_t)blind->most_gpus + 1);
+    for (int i = 0; i < fleet->site_count; i++)
+        blind->nodes_with[blind->free_gpus[i]]++;
+}
+
+void replay_blind(struct arena *arena, const struct job_model *model, const struct trace *trace,
+                  const struct run *queued, struct run *run)
+{
+    const struct fleet *fleet = world_fleet(model->world);
+    struct blind blind = {
+        .arena = arena,
+        .fleet = fleet,
+        .order = ARENA_NEW(arena, int, (size_t)fleet->site_count),
+        .free_gpus = ARENA_NEW(arena, int, (size_t)fleet->site_count),
+    };
+    take_stock(&blind, model);
+    run->outcomes = ARENA_NEW(arena, struct outcome, trace->count);
+    for (size_t i = 0; i < trace->count; i++)
+        run->outcomes[i] = (struct outcome){.ideal = queued->outcomes[i].ideal,
+                                            .reason = queued->outcomes[i].reason};
+    replay(arena, trace, &(struct scheduler){run_pass, release, &blind}, run);
+}

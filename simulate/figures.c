@@ -1,0 +1,82 @@
+#include "base/clock.h"
+#include "simulate/replay.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+static int compare_waits(const void *left, const void *right)
+{
+    int64_t a = *(const int64_t *)left;
+    int64_t b = *(const int64_t *)right;
+    return (a > b) - (a < b);
+}
+
+static struct figures figures_of(const struct simulation *simulation, const struct run *run,
+                                 int64_t least_gpus, int64_t most_gpus)
+{
+    const struct trace *trace = simulation->trace;
+    struct figures figures = {0};
+    int64_t *waits = xcalloc(trace->count, sizeof *waits);
+    double waited = 0;
+    double gpu_time = 0;
+    double ideal_gpu_time = 0;
+    for (size_t i = 0; i < trace->count; i++) {
+        const struct trace_job *job = &trace->jobs[i];
+        const struct outcome *outcome = &run->outcomes[i];
+        if (job_gpus(job) < least_gpus || job_gpus(job) > most_gpus)
+            continue;
+        figures.jobs++;
+        if (outcome->start == NEVER)
+            continue;
+        waits[figures.started++] = outcome->start - job->submit;
+        waited += (double)(outcome->start - job->submit);
+        if (outcome->ideal.at[simulation->fleet->policy->level_count] == 1)
+            continue;
+        bool at_ideal = span_compare(&outcome->span, &outcome->ideal) <= 0;
+        figures.multi_node++;
+        figures.at_ideal += at_ideal;
+        gpu_time += (double)job_gpus(job) * (double)job->duration;
+        ideal_gpu_time += at_ideal ? (double)job_gpus(job) * (double)job->duration : 0;
+    }
+    figures.ideal_share =
+        figures.multi_node ? (double)figures.at_ideal / (double)figures.multi_node : 1;
+    figures.ideal_time_share = gpu_time > 0 ? ideal_gpu_time / gpu_time : 1;
+    if (figures.started) {
+        qsort(waits, figures.started, sizeof *waits, compare_waits);
+        figures.mean_wait = llround(waited / (double)figures.started);
+        figures.p95_wait = waits[(figures.started * 95 + 99) / 100 - 1];
+        figures.longest_wait = waits[figures.started - 1];
+    }
+    free(waits);
+    return figures;
+}
+
+/* After the last submission the cluster only drains, which says nothing of the scheduler. */
+static double utilisation(const struct simulation *simulation, const struct run *run)
+{
+    int64_t first = run->moments[0].time;
+    int64_t last = first;
+    for (size_t i = 0; i < simulation->trace->count; i++)
+        last = MAX(last, simulation->trace->jobs[i].submit);
+    if (last == first)
+        last = run->moments[run->moment_count - 1].time;
+    double used = 0;
+    for (const struct moment *moment = run->moments; moment->time < last; moment++)
+        used += (double)moment->busy_gpus * (double)(moment[1].time - moment->time);
+    return last > first ? used / (double)simulation->gpus / (double)(last - first) : 0;
+}
+
+void run_add_figures(struct arena *arena, const struct simulation *simulation, struct run *run)
+{
+    run->all = figures_of(simulation, run, 1, INT64_MAX);
+    run->utilisation = utilisation(simulation, run);
+    size_t left = run->all.jobs;
+    for (int64_t most = 1; left; most *= 2) {
+        struct size_class class = {most / 2 + 1, most,
+                                   figures_of(simulation, run, most / 2 + 1, most)};
+        if (class.figures.jobs)
+            *ARENA_PUSH(arena, run->sizes, run->size_count) = class;
+        left -= class.figures.jobs;
+    }
+}

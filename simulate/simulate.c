@@ -1,0 +1,64 @@
+#include "simulate/simulate.h"
+
+#include "policy/gpus.h"
+#include "simulate/replay.h"
+
+#include <sys/param.h>
+
+/* Jobs tolerate the taints that people set, as on a GPU pool, but not cordons or dead nodes. */
+static const struct pod *model_pod(struct arena *arena, const struct fleet *fleet)
+{
+    struct constraints *constraints = ARENA_NEW(arena, struct constraints, 1);
+    struct strings keys = {0};
+    for (int i = 0; i < fleet->site_count; i++) {
+        const struct node *node = fleet->sites[i].host->node;
+        for (size_t at = 0; at < node->taint_count; at++) {
+            const char *key = node->taints[at].key;
+            if (!key || text_starts_with(key, "node.kubernetes.io/") || strings_contain(&keys, key))
+                continue;
+            *ARENA_PUSH(arena, keys.items, keys.count) = key;
+            ARENA_PUSH(arena, constraints->tolerations, constraints->toleration_count)->key = key;
+        }
+    }
+    struct pod *pod = ARENA_NEW(arena, struct pod, 1);
+    *pod = (struct pod){
+        .object = {.kind = &pod_kind, .key = "", .namespace = "default", .name = "", .uid = ""},
+        .constraints = constraints,
+        .stand_in = true,
+    };
+    pod->shape = pod_shape(pod);
+    return pod;
+}
+
+/* Of the policy's names for a GPU, the one that the fleet has most of; and how many. */
+static struct resource commonest_gpu(const struct fleet *fleet)
+{
+    const struct gpu_policy *gpus = fleet->policy->gpus;
+    struct resource best = {0};
+    for (size_t i = 0; i < gpus->id_count; i++) {
+        size_t named = gpus->resources.count;
+        struct resource gpu = {.id = gpus->ids[i],
+                               .name = i < named ? gpus->resources.items[i]
+                                                 : gpus->device_classes.items[i - named]};
+        for (int at = 0; at < fleet->site_count; at++)
+            gpu.amount += MAX(0, host_free(fleet->sites[at].host, gpu.id, LOAD_RESIDENT));
+        if (gpu.amount > best.amount)
+            best = gpu;
+    }
+    return best;
+}
+
+bool simulate(struct arena *arena, struct world *world, const struct trace *trace,
+              struct simulation *simulation, struct error *error)
+{
+    const struct fleet *fleet = world_fleet(world);
+    struct job_model model = {world, model_pod(arena, fleet), commonest_gpu(fleet)};
+    if (!model.gpu.amount)
+        return error_set(error, "none of the cluster's %d nodes has a GPU", fleet->site_count);
+    *simulation = (struct simulation){.trace = trace, .fleet = fleet, .gpus = model.gpu.amount};
+    replay_queued(arena, &model, trace, &simulation->topogate);
+    replay_blind(arena, &model, trace, &simulation->topogate, &simulation->baseline);
+    run_add_figures(arena, simulation, &simulation->topogate);
+    run_add_figures(arena, simulation, &simulation->baseline);
+    return true;
+}

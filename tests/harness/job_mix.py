@@ -1,0 +1,46 @@
+"""Synthetic traces for 8 blocks x 8 racks x 16 nodes x 8 GPUs at 85% load.
+
+The job sizes and mean durations follow the Kalos cluster of Shanghai AI Laboratory (figures under
+CC-BY-4.0). Arrivals are Poisson and durations exponential. `job_mix.py SEED` prints a trace.
+"""
+
+import random
+import sys
+
+FLEET = "8x8x16x8"
+NODES = 8 * 8 * 16
+LOAD = 0.85
+
+# Nodes of 8 GPUs, jobs in a thousand, mean seconds.
+MIX = [
+    (1, 478, 2700),
+    (2, 27, 700),
+    (4, 32, 29000),
+    (8, 57, 8800),
+    (12, 4, 27000),
+    (16, 32, 1200),
+    (32, 102, 18700),
+    (40, 1, 7000),
+    (62, 10, 7600),
+    (63, 15, 29500),
+    (64, 148, 7800),
+    (127, 2, 1400),
+    (128, 92, 8500),
+]
+
+
+def trace(seed, jobs=5000):
+    dice = random.Random(seed)
+    weights = [share for _, share, _ in MIX]
+    node_seconds = sum(nodes * share * mean for nodes, share, mean in MIX) / sum(weights)
+    rows = ["id,submit_s,duration_s,pods,gpus_per_pod"]
+    now = 0.0
+    for index in range(jobs):
+        now += dice.expovariate(LOAD * NODES / node_seconds)
+        nodes, _, mean = dice.choices(MIX, weights)[0]
+        rows.append(f"j{index},{now:.0f},{max(1, dice.expovariate(1 / mean)):.0f},{nodes},8")
+    return "\n".join(rows) + "\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(trace(int(sys.argv[1])))

@@ -1,0 +1,155 @@
+#include "tests/support/rig.h"
+
+#include "base/yaml.h"
+#include "simulate/even_fleet.h"
+
+#include <stdlib.h>
+
+#define GPU "nvidia.com/gpu"
+
+void rig_open(struct rig *rig, const char *placement, const char *fleet)
+{
+    *rig = (struct rig){.queue = queue_new(), .now = 1000 * HOUR};
+    struct error error;
+    const char *text = arena_printf(&rig->arena,
+                                    "{apiVersion: policy.platform/v1, kind: GpuFabric, "
+                                    "metadata: {name: test}, "
+                                    "spec: {levels: [block, rack, nvlink-domain], placement: %s}}",
+                                    placement);
+    const struct policy *policy = policy_parse("policy", text, strlen(text), &error);
+    if (!policy)
+        fail_msg("%s", error.text);
+    rig->world = world_new(policy);
+    policy_release(policy);
+    if (fleet && !even_fleet_add(rig->world, fleet, &error))
+        fail_msg("%s", error.text);
+}
+
+void rig_close(struct rig *rig)
+{
+    queue_free(rig->queue);
+    world_free(rig->world);
+    arena_free(&rig->arena);
+}
+
+static void put(struct rig *rig, const struct kind *kind, const char *text)
+{
+    struct documents documents;
+    struct error error;
+    const struct object *object =
+        yaml_parse(&rig->arena, "object", text, strlen(text), &documents, &error)
+            ? object_read(kind, documents.items[0], "object", &error)
+            : NULL;
+    if (!object)
+        fail_msg("%s", error.text);
+    world_apply(rig->world, &(struct change){CHANGE_PUT, kind, object});
+    object_release(object);
+}
+
+struct host *rig_host(const struct rig *rig, const char *name)
+{
+    return must(cluster_host(world_cluster(rig->world), name));
+}
+
+struct host *rig_node(struct rig *rig, const char *name, int gpus, const char *labels)
+{
+    put(rig, &node_kind,
+        arena_printf(&rig->arena,
+                     "{metadata: {name: %s, labels: {%s}}, status: {allocatable: {" GPU ": %d}}}",
+                     name, labels, gpus));
+    return rig_host(rig, name);
+}
+
+void rig_bind(struct rig *rig, struct rig_pod pod)
+{
+    const char *labels =
+        pod.gang ? arena_printf(&rig->arena, "topogate.io/gang: %s, topogate.io/gang-size: '%d'",
+                                pod.gang, pod.gang_size)
+                 : "";
+    put(rig, &pod_kind,
+        arena_printf(&rig->arena,
+                     "{metadata: {name: %s, labels: {%s}%s}, spec: {nodeName: %s, priority: %d, "
+                     "containers: [{name: main, resources: {limits: {" GPU ": %d}}}]}}",
+                     pod.name ? pod.name : pod.node, labels,
+                     pod.terminating ? ", deletionTimestamp: '2030-01-01T00:00:00Z'" : "", pod.node,
+                     pod.priority, pod.gpus));
+}
+
+void rig_delete(struct rig *rig, const char *pod_name)
+{
+    const struct object *pod = object_retain(must((void *)store_get(
+        cluster_store(world_cluster(rig->world)), &pod_kind, "default", pod_name)));
+    world_apply(rig->world, &(struct change){CHANGE_DELETE, &pod_kind, pod});
+    object_release(pod);
+}
+
+struct gang *rig_gang(struct rig *rig, const char *name, int size, int gpus)
+{
+    struct error error;
+    const char *text = "{\"spec\": {\"containers\": [{\"name\": \"main\"}]}}";
+    const cJSON *template = json_parse(&rig->arena, text, strlen(text), &error);
+    struct reader reader = {.root = template, .arena = &rig->arena, .error = &error};
+    const struct pod *pod = pod_read_template(&reader, template, "default");
+    struct resources demand = resources_plus(&rig->arena, &(struct resources){0}, GPU, gpus);
+    struct gang *gang = ARENA_NEW(&rig->arena, struct gang, 1);
+    *gang = (struct gang){
+        .key = name,
+        .namespace = "default",
+        .name = name,
+        .created = rig->now,
+        .size = (size_t)size,
+        .members = ARENA_NEW(&rig->arena, struct member, (size_t)size),
+        .member_count = (size_t)size,
+        .required_level = -1,
+        .patience = world_policy(rig->world)->placement.patience,
+    };
+    for (int rank = 0; rank < size; rank++)
+        gang->members[rank] = (struct member){.pod = pod, .rank = rank, .demand = demand};
+    return gang;
+}
+
+void rig_anchor(struct rig *rig, struct member *member, const char *node)
+{
+    member->host = rig_host(rig, node);
+    cluster_reserve(world_cluster(rig->world), member->host, &member->demand);
+}
+
+struct pass rig_pass(struct rig *rig, struct gang **gangs)
+{
+    struct gangs list = {gangs, 0};
+    while (gangs[list.count])
+        list.count++;
+    return queue_run(rig->queue, rig->world, &rig->arena, &list, rig->now);
+}
+
+const char *rig_nodes(struct rig *rig, const struct gang *gang)
+{
+    struct strings names = {0};
+    for (size_t i = 0; i < gang->member_count; i++)
+        if (gang->members[i].host)
+            *ARENA_PUSH(&rig->arena, names.items, names.count) = gang->members[i].host->name;
+    return strings_join(&rig->arena, &names, " ");
+}
+
+const char *rig_claims(struct rig *rig, const struct decision *decision)
+{
+    struct strings names = {0};
+    for (size_t i = 0; i < decision->claimed_count; i++)
+        *ARENA_PUSH(&rig->arena, names.items, names.count) = decision->claimed[i]->name;
+    return strings_join(&rig->arena, &names, " ");
+}
+
+const char *rig_victims(struct rig *rig, const struct decision *decision)
+{
+    struct strings names = {0};
+    for (size_t i = 0; i < decision->victim_count; i++)
+        *ARENA_PUSH(&rig->arena, names.items, names.count) = decision->victims[i]->object.name;
+    if (names.count)
+        qsort(names.items, names.count, sizeof *names.items, text_compare_naturally);
+    return strings_join(&rig->arena, &names, " ");
+}
+
+int rig_roll(unsigned short dice[3], int least, int most)
+{
+    return least + (int)(erand48(dice) * (most - least + 1));
+}

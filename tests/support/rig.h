@@ -1,0 +1,57 @@
+/* A world and a queue for tests of placement, with gangs that are built and not read from pods. */
+#pragma once
+
+#include "base/clock.h"
+#include "gang/queue.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#include <cmocka.h>
+
+struct rig {
+    struct arena arena;
+    struct world *world;
+    struct queue *queue;
+    int64_t now;
+};
+
+/* `placement` is the policy's, as YAML in braces. `fleet` is like "2x2x4x8", or NULL. */
+void rig_open(struct rig *rig, const char *placement, const char *fleet);
+void rig_close(struct rig *rig);
+
+/* `labels` is YAML without its braces. */
+struct host *rig_node(struct rig *rig, const char *name, int gpus, const char *labels);
+struct host *rig_host(const struct rig *rig, const char *name);
+
+struct rig_pod {
+    const char *name; /* the node's, if left out */
+    const char *node;
+    int gpus;
+    int priority;
+    const char *gang;
+    int gang_size;
+    bool terminating;
+};
+
+#define RIG_BIND(rig, ...) rig_bind((rig), (struct rig_pod){__VA_ARGS__})
+void rig_bind(struct rig *rig, struct rig_pod pod);
+void rig_delete(struct rig *rig, const char *pod_name);
+
+/* Created now. */
+struct gang *rig_gang(struct rig *rig, const char *name, int size, int gpus);
+/* Gives a member a node, with its room reserved. */
+void rig_anchor(struct rig *rig, struct member *member, const char *node);
+
+/* One pass over the gangs. */
+#define RIG_PASS(rig, ...) rig_pass((rig), (struct gang *[]){__VA_ARGS__, NULL})
+struct pass rig_pass(struct rig *rig, struct gang **gangs);
+
+/* Names with spaces between: a gang's nodes by rank, a decision's claims, its sorted victims. */
+const char *rig_nodes(struct rig *rig, const struct gang *gang);
+const char *rig_claims(struct rig *rig, const struct decision *decision);
+const char *rig_victims(struct rig *rig, const struct decision *decision);
+
+/* From `least` to `most`, by the state that `dice` holds. */
+int rig_roll(unsigned short dice[3], int least, int most);

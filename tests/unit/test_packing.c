@@ -1,0 +1,113 @@
+/* The scores of /prioritize. */
+#include "score/packing.h"
+#include "tests/support/rig.h"
+
+enum {
+    MOST_HOSTS = 32
+};
+
+static struct rig rig;
+static int scores[MOST_HOSTS];
+
+static int close_rig(void **state)
+{
+    rig_close(&rig);
+    return 0;
+}
+
+static size_t find_hosts(const char *const *names, struct host **hosts)
+{
+    size_t count = 0;
+    for (; names[count]; count++)
+        hosts[count] = cluster_host(world_cluster(rig.world), names[count]);
+    return count;
+}
+
+static const struct resources *demand_of(int gpus)
+{
+    return &rig_gang(&rig, "any", 1, gpus)->members->demand;
+}
+
+static size_t pack(int gpus, const char *const *names)
+{
+    struct host *hosts[MOST_HOSTS];
+    size_t count = find_hosts(names, hosts);
+    score_packing(world_fleet(rig.world), demand_of(gpus), hosts, count, scores);
+    return count;
+}
+
+static void assert_falling(size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        assert_in_range(scores[i], 0, i ? scores[i - 1] - 1 : BEST_SCORE);
+}
+
+static void a_member_prefers_its_nvlink_domain_then_rack_then_block(void **state)
+{
+    rig_open(&rig, "{}", "2x2x2x2x8");
+    RIG_BIND(&rig, .node = "b2-r2-n2-n1", .gpus = 8);
+    struct host *sibling = rig_host(&rig, "b2-r2-n2-n1");
+    struct host *hosts[MOST_HOSTS];
+    size_t count =
+        find_hosts(WORDS("b2-r2-n2-n2", "b2-r2-n1-n1", "b2-r1-n1-n1", "b1-r2-n2-n2"), hosts);
+    score_closeness(world_fleet(rig.world), &sibling, 1, demand_of(8), 2, hosts, count, scores);
+    assert_falling(count);
+    assert_int_equal(scores[0], BEST_SCORE);
+}
+
+/* Each member takes the last of the best nodes, as a scheduler might. */
+static void scores_alone_give_a_gang_its_least_span(void **state)
+{
+    rig_open(&rig, "{}", "2x2x4x8");
+    for (const char *const *name = WORDS("b1-r1-n1", "b2-r1-n1", "b2-r2-n1"); *name; name++)
+        RIG_BIND(&rig, .node = *name, .gpus = 8);
+    const struct fleet *fleet = world_fleet(rig.world);
+    struct host *members[4];
+    for (size_t rank = 0; rank < COUNT(members); rank++) {
+        struct host *hosts[MOST_HOSTS];
+        size_t count = 0;
+        for (int i = 0; i < fleet->site_count; i++)
+            if (host_slots(fleet->sites[i].host, demand_of(8), LOAD_BOUND))
+                hosts[count++] = fleet->sites[i].host;
+        score_closeness(fleet, members, rank, demand_of(8), COUNT(members), hosts, count, scores);
+        size_t best = 0;
+        for (size_t i = 0; i < count; i++)
+            best = scores[i] >= scores[best] ? i : best;
+        members[rank] = hosts[best];
+        assert_true(text_starts_with(hosts[best]->name, "b1-r2-"));
+        RIG_BIND(&rig, .node = hosts[best]->name, .gpus = 8);
+    }
+}
+
+static void other_pods_go_to_nodes_and_racks_in_use(void **state)
+{
+    rig_open(&rig, "{}", "2x2x4x8");
+    RIG_BIND(&rig, .node = "b1-r1-n1", .gpus = 7);
+    RIG_BIND(&rig, .node = "b1-r1-n2", .gpus = 1);
+    assert_falling(
+        pack(1, WORDS("b1-r1-n1", "b1-r1-n2", "b1-r1-n3", "b1-r2-n1", "b2-r1-n1", "unknown")));
+}
+
+static void an_nvlink_group_that_holds_the_request_comes_first(void **state)
+{
+    rig_open(&rig, "{}", NULL);
+    rig_node(&rig, "whole", 8, "rack: r1, topogate.io/nvlink-group-size: '8'");
+    rig_node(&rig, "pairs", 8, "rack: r2, topogate.io/nvlink-group-size: '2'");
+    rig_node(&rig, "sick", 8, "rack: r2, topogate.io/health: degraded");
+    RIG_BIND(&rig, .node = "pairs", .gpus = 2);
+    assert_falling(pack(4, WORDS("whole", "pairs", "sick")));
+    assert_falling(pack(2, WORDS("pairs", "whole", "sick")));
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, close_rig)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(a_member_prefers_its_nvlink_domain_then_rack_then_block),
+        TEST(scores_alone_give_a_gang_its_least_span),
+        TEST(other_pods_go_to_nodes_and_racks_in_use),
+        TEST(an_nvlink_group_that_holds_the_request_comes_first),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
