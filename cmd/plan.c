@@ -1,15 +1,10 @@
 #include "base/clock.h"
 #include "base/yaml.h"
 #include "cmd/commands.h"
-#include "cmd/source.h"
+#include "cmd/load.h"
 #include "report/gang_report.h"
-
-#include <stdlib.h>
-
-static void apply(void *world, const struct change *change)
-{
-    world_apply(world, change);
-}
+#include "report/print.h"
+#include "report/situation.h"
 
 static bool add_manifests(struct world *world, struct arena *arena, const struct strings *files,
                           struct strings *keys, struct error *error)
@@ -40,7 +35,29 @@ static struct decision plan_gang(struct world *world, struct arena *arena, struc
     return *pass.decisions;
 }
 
-static bool plan_all(struct world *world, const struct strings *keys, bool as_json)
+/*
+ * Binds a placed gang's pods, so that the affinity and host ports of later gangs see them. Each
+ * bound copy borrows from its original, which `originals` keeps, and its room is reserved already.
+ */
+static void bind_members(struct world *world, struct arena *arena, const struct gang *gang,
+                         struct objects *originals)
+{
+    for (const struct member *member = gang->members; member < gang->members + gang->member_count;
+         member++) {
+        if (member->expected || member->bound)
+            continue;
+        *ARENA_PUSH(arena, originals->items, originals->count) =
+            object_retain(&member->pod->object);
+        struct pod *copy = memcpy(ARENA_NEW(arena, struct pod, 1), member->pod, sizeof *copy);
+        copy->object.memory = NULL;
+        copy->node_name = member->host->name;
+        copy->requests = (struct resources){0};
+        world_apply(world, &(struct change){CHANGE_PUT, &pod_kind, &copy->object});
+    }
+}
+
+static bool plan_all(struct world *world, struct arena *lasting, const struct strings *keys,
+                     bool as_json, struct objects *originals)
 {
     cJSON *json = cJSON_CreateObject();
     cJSON *gangs = cJSON_AddArrayToObject(json, "gangs");
@@ -55,13 +72,15 @@ static bool plan_all(struct world *world, const struct strings *keys, bool as_js
                 cJSON_AddItemToArray(gangs, gang_report_json(world_fleet(world), &decision));
             else
                 gang_report_write(stdout, world_fleet(world), &decision);
+            if (decision.placed)
+                bind_members(world, lasting, gang, originals);
         }
         arena_free(&arena);
     }
-    char *text = json_print(json);
     if (as_json)
-        puts(text);
-    free(text);
+        write_json(stdout, json);
+    else
+        cJSON_Delete(json);
     return all_placed;
 }
 
@@ -72,7 +91,7 @@ int cmd_plan(int argc, char **argv)
     struct strings files = {0};
     struct strings keys = {0};
     struct source source = {0};
-    const struct policy *policy = NULL;
+    struct objects originals = {0};
     struct world *world = NULL;
     struct error error;
     const char *format = NULL;
@@ -93,11 +112,10 @@ int cmd_plan(int argc, char **argv)
         goto cleanup;
     }
 
-    policy = policy_load(&policies, &error);
-    world = policy ? world_new(policy) : NULL;
-    if (!world ||
-        !source_load(&source, world_kinds(&arena, policy), (struct sink){apply, world}, &error) ||
-        !add_manifests(world, &arena, &files, &keys, &error)) {
+    world = world_load(&policies, &source, &error);
+    if (world)
+        situation_adopt_plans(world, &arena);
+    if (!world || !add_manifests(world, &arena, &files, &keys, &error)) {
         status = command_fail("plan", "%s", error.text);
         goto cleanup;
     }
@@ -105,12 +123,13 @@ int cmd_plan(int argc, char **argv)
         fputs("topogate plan: no gang found: a workload is one if its GPU pods use the RDMA fabric "
               "or carry a topogate.io key\n",
               stderr);
-    status = plan_all(world, &keys, text_equal(format, "json")) ? EXIT_YES : EXIT_NO;
+    status =
+        plan_all(world, &arena, &keys, text_equal(format, "json"), &originals) ? EXIT_YES : EXIT_NO;
 
 cleanup:
-    if (world)
-        world_free(world);
-    policy_release(policy);
+    world_free(world);
+    for (size_t i = 0; i < originals.count; i++)
+        object_release(originals.items[i]);
     arena_free(&arena);
     return status;
 }

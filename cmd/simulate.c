@@ -80,8 +80,7 @@ int cmd_simulate(int argc, char **argv)
     status = simulation.topogate.all.started == trace.count ? EXIT_YES : EXIT_NO;
 
 cleanup:
-    if (world)
-        world_free(world);
+    world_free(world);
     policy_release(policy);
     arena_free(&arena);
     return status;

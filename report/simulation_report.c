@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "report/gang_report.h"
+#include "report/print.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 enum {
     UNSTARTED_SHOWN = 5
@@ -62,10 +62,7 @@ static void write_unstarted(FILE *out, const struct simulation *simulation)
         if (!run->outcomes[i].reason)
             continue;
         shown++;
-        char *line = xasprintf("  %s: %s", simulation->trace->jobs[i].id, run->outcomes[i].reason);
-        text_write_printable(out, line);
-        fputc('\n', out);
-        free(line);
+        write_line(out, "  %s: %s", simulation->trace->jobs[i].id, run->outcomes[i].reason);
     }
 }
 
