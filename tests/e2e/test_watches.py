@@ -1,0 +1,76 @@
+"""The caches follow the real API server: over pages, dropped watches, 410 Gone and lost rights."""
+
+import pytest
+
+from harness import pod, wait_until
+from harness.offline import admits, failed_node, known_nodes
+
+
+def lists(server, resource):
+    return server.metric("topogate_cache_lists_total", resource=resource)
+
+
+def wait_known(server, offered, expected):
+    wait_until(lambda: known_nodes(server, offered) == expected, f"{expected} to be known")
+
+
+@pytest.mark.main
+def test_a_list_of_several_pages_and_the_changes_after_it(cluster, api):
+    names = [f"n{i}" for i in range(520)]
+    nodes = api.create_all(map(failed_node, names))
+    server = cluster.topogate(flags=["--watch-timeout=1s"])
+    assert known_nodes(server, names) == names
+
+    api.delete(nodes[0])
+    api.create(failed_node("late"))
+    wait_known(server, [*names[:2], "late"], [names[1], "late"])
+    assert lists(server, "nodes") == 1, "a watch that ends in good order needs no list"
+    assert server.metric("topogate_cache_failures_total") == 0
+
+
+@pytest.mark.main
+def test_changes_made_while_the_watch_was_gone_are_found(cluster, api):
+    kept, lost = api.create_all([failed_node("kept"), failed_node("lost")])
+    offered = ["kept", "lost", "new"]
+    server = cluster.topogate()
+    assert known_nodes(server, offered) == ["kept", "lost"]
+
+    cluster.plane.apiserver.kill()
+    wait_until(lambda: "nodes: failing: " in server.get("/readyz")[1])
+    assert server.get("/readyz")[0] == 200, "a Service must keep a replica whose caches are filled"
+    assert admits(server, pod("good"))
+    assert not admits(server, pod("bad", hostNetwork=True))
+
+    # A second restart, after the changes, leaves the API server no history that reaches back.
+    server.pause()
+    cluster.plane.start()
+    api.delete(lost)
+    api.create(failed_node("new"))
+    cluster.plane.compact_etcd()
+    cluster.plane.restart_apiserver()
+    server.resume()
+
+    wait_known(server, offered, ["kept", "new"])
+    [*_, relist] = server.records(msg="listing again", resource="nodes")
+    assert "too old resource version" in relist["cause"]
+    assert lists(server, "nodes") >= 2
+    api.delete(kept)
+    wait_known(server, offered, ["new"])
+    wait_until(lambda: server.get("/readyz") == (200, "ok\n"))
+
+
+def test_it_is_not_ready_until_it_may_read_the_nodes(cluster, api):
+    role = api.get("ClusterRole", "topogate")
+    rules = [{**r, "resources": [n for n in r["resources"] if n != "nodes"]} for r in role["rules"]]
+    api.patch(role, {"rules": [rule for rule in rules if rule["resources"]]})
+    wait_until(lambda: not cluster.plane.allows(cluster.token, verb="list", resource="nodes"))
+
+    server = cluster.topogate(wait=False)
+    server.wait_for(lambda: "nodes: forbidden: " in server.get("/readyz")[1], "it names the cause")
+    assert server.get("/readyz")[0] == 503
+    assert server.metric("topogate_cache_forbidden", resource="nodes") == 1
+    assert server.records(level="error", resource="nodes")
+
+    api.patch(role, {"rules": role["rules"]})
+    server.wait_ready()
+    assert server.metric("topogate_cache_forbidden") == 0
