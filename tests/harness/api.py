@@ -83,7 +83,7 @@ class Api:
         """Every resource at its preferred version, by kind. The core group wins a shared kind."""
         groups = self.request("GET", "/apis")["groups"]
         found = {}
-        for version in ["v1", *(group["preferredVersion"]["groupVersion"] for group in groups)]:
+        for version in ["v1", *(v["groupVersion"] for g in groups for v in g["versions"])]:
             try:
                 resources = self.request("GET", _prefix(version))["resources"]
             except ApiError:
