@@ -42,7 +42,7 @@ webhook:
 rbac:
   # Namespaces whose image pull secrets the server may read, for private registries. "*" is all.
   pullSecretNamespaces: []
-  # More ClusterRole rules, such as get, list and watch on a workload kind that the policy adds.
+  # More ClusterRole rules, for the server.
   extraRules: []
 
 # A second, stock kube-scheduler, for clusters whose own cannot be configured. Pods choose it with

@@ -18,21 +18,23 @@ rules:
   # Its only writes: plans on pods, lifting its scheduling gate, and Events.
   - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  # What the planner reads.
+  # What the planner watches.
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [list, watch]}
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]} # before it evicts
+  # Admission also reads these one at a time, when its cache may be behind.
   - {apiGroups: [""], resources: [nodes, pods, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
-  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
-  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
-  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [get, list, watch]}
-  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch]}
-  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates, resourceslices, deviceclasses], verbs: [get, list, watch]}
-  # The gates' evidence. The server watches only the kinds that its policy needs.
-  - {apiGroups: [""], resources: [namespaces, serviceaccounts, configmaps], verbs: [get, list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get, list, watch]}
+  # The gates' evidence. The server watches only the kinds that its policy needs.
+  - {apiGroups: [""], resources: [serviceaccounts, configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions, multi-networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: [storage.cnrm.cloud.google.com], resources: [storagebuckets], verbs: [get, list, watch]}
   - {apiGroups: [s3.services.k8s.aws], resources: [buckets], verbs: [get, list, watch]}
@@ -57,9 +59,9 @@ metadata:
 rules:
   # RBAC cannot limit a creation to one name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [topogate], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [topogate], verbs: [get, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [topogate-plans], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [topogate-plans], verbs: [get, list, watch, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -93,6 +93,7 @@ webhooks:
       - {apiGroups: [kubeflow.org], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["pytorchjobs"]}
       - {apiGroups: [kubeflow.org], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["mpijobs"]}
       - {apiGroups: [ray.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["rayclusters"]}
+      - {apiGroups: [ray.io], apiVersions: ["*"], operations: [CREATE, UPDATE], resources: ["rayjobs"]}
     matchConditions:
       - name: gpu-or-rdma-template
         expression: |-
@@ -113,6 +114,8 @@ webhooks:
               s.mpiReplicaSpecs.map(r, s.mpiReplicaSpecs[r].template) :
             request.resource.group == "ray.io" && request.resource.resource in ["rayclusters"] ?
               ([s.?headGroupSpec.orValue({})] + s.?workerGroupSpecs.orValue([])).map(g, g.?template.orValue({})) :
+            request.resource.group == "ray.io" && request.resource.resource in ["rayjobs"] ?
+              [s.?rayClusterSpec.orValue({})].map(c, [c.?headGroupSpec.orValue({})] + c.?workerGroupSpecs.orValue([]))[0].map(g, g.?template.orValue({})) :
             []).exists(p,
             (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
               [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,

@@ -3,7 +3,9 @@
 There is no kubelet, so the test runs each Deployment's command itself.
 """
 
+import itertools
 import os
+import re
 import ssl
 import subprocess
 
@@ -21,11 +23,13 @@ from harness import (
     job,
     node_of,
     pod,
+    template,
     tool,
     wait_until,
 )
 from harness.api import Https
 from harness.container import Container
+from harness.objects import merged
 from harness.server import assert_no_sanitizer_report
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
@@ -162,6 +166,66 @@ def test_the_cluster_s_own_scheduler_runs_on_the_chart_s_configuration(release, 
 
     api.create(job("train", 8))
     assert len({node_of(p)[:5] for p in cluster.wait_bound("train", 8)}) == 2
+
+
+def test_the_server_may_watch_what_its_policy_needs_and_nothing_else(cluster):
+    fabric, *gates = deploy.load(ROOT / "deploy/policies/full.yaml")
+    kind = {"apiVersion": "example.com/v1", "kind": "Run", "resource": "runs", "size": "spec.size"}
+    fabric["spec"]["workloads"] = [{"name": "Run", "gangKey": "example.com/run", "object": kind}]
+    server = cluster.topogate([fabric, *gates])
+    watched = set(re.findall(r'cache_forbidden{resource="(.+)"}', server.get("/metrics")[1]))
+
+    objects = deploy.render(policy=server.policy_path.read_text())
+    rules = [rule for obj in objects for rule in obj.get("rules", []) if "watch" in rule["verbs"]]
+    assert watched == {
+        f"{resource}.{group}".rstrip(".")
+        for rule in rules
+        for group, resource in itertools.product(rule["apiGroups"], rule["resources"])
+    }
+
+
+def workloads(pod_template):
+    """One of each kind whose templates the chart sends to the webhook."""
+    holder = {"template": pod_template}
+    selected = {**holder, "selector": {"matchLabels": pod_template["metadata"]["labels"]}}
+    selected = merged(selected, {"template": {"spec": {"restartPolicy": "Always"}}})
+    ray = {"workerGroupSpecs": [holder]}
+    specs = {
+        "batch/v1 Job": holder,
+        "batch/v1 CronJob": {"schedule": "@daily", "jobTemplate": {"spec": holder}},
+        **{
+            f"apps/v1 {k}": selected
+            for k in ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet")
+        },
+        "jobset.x-k8s.io/v1alpha2 JobSet": {"replicatedJobs": [{"template": {"spec": holder}}]},
+        "leaderworkerset.x-k8s.io/v1 LeaderWorkerSet": {
+            "leaderWorkerTemplate": {"workerTemplate": pod_template}
+        },
+        "kubeflow.org/v1 PyTorchJob": {"pytorchReplicaSpecs": {"Worker": holder}},
+        "kubeflow.org/v2beta1 MPIJob": {"mpiReplicaSpecs": {"Worker": holder}},
+        "ray.io/v1 RayCluster": ray,
+        "ray.io/v1 RayJob": {"rayClusterSpec": ray},
+    }
+    for name, spec in specs.items():
+        version, kind = name.split()
+        yield {"apiVersion": version, "kind": kind, "metadata": {"name": "w"}, "spec": spec}
+
+
+def test_the_template_of_every_listed_workload_reaches_the_webhook(cluster, api):
+    bad = list(workloads(template(labels={"app": "w"}, hostNetwork=True)))
+    rows = deploy.load(deploy.CHART / "files/workloads.yaml")[0]
+    assert [f"{w['kind'].lower()}s" for w in bad] == [r for row in rows for r in row["resources"]]
+    custom = [w for w in bad if "." in w["apiVersion"]]
+    api.create_all(definition(*w["apiVersion"].split("/"), w["kind"]) for w in custom)
+    server = cluster.topogate()
+    cluster.webhook(server)
+
+    for workload in workloads(template(gpus=0, labels={"app": "w"}, hostNetwork=True)):
+        api.create(workload, dryRun="All")
+    assert server.metric("topogate_http_requests_total", route="/admit") == 0
+    for workload in bad:
+        with pytest.raises(ApiError, match="hostNetwork"):
+            api.create(workload, dryRun="All")
 
 
 def test_an_upgrade_keeps_the_certificates_and_the_pods(release, api):

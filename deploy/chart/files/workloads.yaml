@@ -19,3 +19,6 @@
 - group: ray.io
   resources: [rayclusters]
   templates: "([s.?headGroupSpec.orValue({})] + s.?workerGroupSpecs.orValue([])).map(g, g.?template.orValue({}))"
+- group: ray.io
+  resources: [rayjobs]
+  templates: "[s.?rayClusterSpec.orValue({})].map(c, [c.?headGroupSpec.orValue({})] + c.?workerGroupSpecs.orValue([]))[0].map(g, g.?template.orValue({}))"

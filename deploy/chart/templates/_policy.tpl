@@ -1,10 +1,11 @@
 {{/*
 What the chart needs to know of the policy, as JSON:
-  text       the file that the server reads
-  placement  the GpuFabric's spec.placement
-  gpus       the GPU resources
-  reach      what makes a pod a GPU or RDMA pod; the server gets it as --webhook-reach
-  allPods    for each gate with allPods, its namespaces (empty: all)
+  text           the file that the server reads
+  placement      the GpuFabric's spec.placement
+  gpus           the GPU resources
+  reach          what makes a pod a GPU or RDMA pod; the server gets it as --webhook-reach
+  allPods        for each gate with allPods, its namespaces (empty: all)
+  workloadKinds  the `object` of each row in spec.workloads that has one
 */}}
 {{- define "topogate.policy" -}}
 {{- $default := .Files.Get "files/default-policy.yaml" -}}
@@ -30,6 +31,9 @@ What the chart needs to know of the policy, as JSON:
   {{- $text = set $fabric "spec" (set $spec "placement" $placement) | toYaml -}}
   {{- range $gates }}{{ $text = printf "%s\n---\n%s" $text (toYaml .) }}{{ end -}}
 {{- end -}}
+
+{{- $workloadKinds := list -}}
+{{- range $spec.workloads }}{{ with .object }}{{ $workloadKinds = append $workloadKinds . }}{{ end }}{{ end -}}
 
 {{- /* A list that the policy leaves out is the default policy's, as it is in the server. */ -}}
 {{- $usual := (splitList "\n---" $default | first | fromYaml).spec -}}
@@ -59,5 +63,5 @@ What the chart needs to know of the policy, as JSON:
       "nodeSelectorKeys" (uniq $keys)
       "allPods" (and (not (empty $allPods)) (eq .Values.webhook.otherPodsFailurePolicy "Fail"))
       "exemptNamespaces" (concat (list "kube-system" .Release.Namespace) $exempt | uniq) -}}
-{{- dict "text" $text "placement" $placement "gpus" $gpus.resources "reach" $reach "allPods" $allPods | toJson -}}
+{{- dict "text" $text "placement" $placement "gpus" $gpus.resources "reach" $reach "allPods" $allPods "workloadKinds" $workloadKinds | toJson -}}
 {{- end }}

@@ -1,4 +1,5 @@
-{{- $placement := (include "topogate.policy" . | fromJson).placement -}}
+{{- $policy := include "topogate.policy" . | fromJson -}}
+{{- $placement := $policy.placement -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata: {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
@@ -13,21 +14,26 @@ rules:
   {{- if or $placement.preemption $placement.evictIncomplete }}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
   {{- end }}
-  # What the planner reads.
+  # What the planner watches.
+  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [list, watch]}
+  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [list, watch]}
+  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [list, watch]}
+  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch]}
+  {{- range $policy.workloadKinds }}
+  - {apiGroups: [{{ dir .apiVersion | trimAll "." | quote }}], resources: [{{ quote .resource }}], verbs: [list, watch]}
+  {{- end }}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]} # before it evicts
+  # Admission also reads these one at a time, when its cache may be behind.
   - {apiGroups: [""], resources: [nodes, pods, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [get, list, watch]}
-  - {apiGroups: [apps], resources: [statefulsets], verbs: [get, list, watch]}
-  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get, list, watch]}
-  - {apiGroups: [leaderworkerset.x-k8s.io], resources: [leaderworkersets], verbs: [get, list, watch]}
-  - {apiGroups: [kubeflow.org], resources: [pytorchjobs, mpijobs], verbs: [get, list, watch]}
-  - {apiGroups: [ray.io], resources: [rayclusters], verbs: [get, list, watch]}
-  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [get, list, watch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
-  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates, resourceslices, deviceclasses], verbs: [get, list, watch]}
-  # The gates' evidence. The server watches only the kinds that its policy needs.
-  - {apiGroups: [""], resources: [namespaces, serviceaccounts, configmaps], verbs: [get, list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [get, list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get, list, watch]}
+  # The gates' evidence. The server watches only the kinds that its policy needs.
+  - {apiGroups: [""], resources: [serviceaccounts, configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions, multi-networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: [storage.cnrm.cloud.google.com], resources: [storagebuckets], verbs: [get, list, watch]}
   - {apiGroups: [s3.services.k8s.aws], resources: [buckets], verbs: [get, list, watch]}
@@ -43,9 +49,9 @@ metadata: {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
 rules:
   # RBAC cannot limit a creation to one name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
-  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [topogate], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [topogate], verbs: [get, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
-  - {apiGroups: [""], resources: [secrets], resourceNames: [topogate-plans], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [""], resources: [secrets], resourceNames: [topogate-plans], verbs: [get, list, watch, patch]}
 ---
 {{ include "topogate.binding" (dict "root" . "role" "topogate" "kind" "Role" "namespace" .Release.Namespace) }}
 {{- with .Values.rbac.pullSecretNamespaces }}
