@@ -93,20 +93,25 @@ static void read_ports(struct reader *reader, const cJSON *container, bool host_
     }
 }
 
-static void read_volume_claims(struct reader *reader, const cJSON *spec, struct strings *claims)
+static void read_volume_claims(struct reader *reader, const cJSON *spec, const char *pod_name,
+                               struct strings *claims)
 {
     JSON_EACH (volume, read_array(reader, spec, "volumes")) {
         const char *name =
             read_string(reader, read_object(reader, volume, "persistentVolumeClaim"), "claimName");
+        const char *own = json_get(volume, "ephemeral") ? json_string_at(volume, "name") : NULL;
+        if (own && *pod_name)
+            name = arena_printf(reader->arena, "%s-%s", pod_name, own);
         if (name)
             *ARENA_PUSH(reader->arena, claims->items, claims->count) = name;
     }
 }
 
 const struct constraints *constraints_read(struct reader *reader, const cJSON *spec,
-                                           const struct labels *labels, const char *namespace,
+                                           const struct labels *labels, const struct object *pod,
                                            bool settled)
 {
+    const char *namespace = pod->namespace;
     static const struct constraints none;
     struct constraints read = {0};
     const cJSON *affinity = read_object(reader, spec, "affinity");
@@ -129,7 +134,7 @@ const struct constraints *constraints_read(struct reader *reader, const cJSON *s
         read.affinity =
             read_terms(reader, read_object(reader, affinity, "podAffinity"), labels, namespace);
         read_tolerations(reader, spec, &read);
-        read_volume_claims(reader, spec, &read.volume_claims);
+        read_volume_claims(reader, spec, pod->name, &read.volume_claims);
     }
     return memcpy(ARENA_NEW(reader->arena, struct constraints, 1), &read, sizeof read);
 }

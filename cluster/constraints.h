@@ -46,7 +46,7 @@ struct constraints {
  * gets in other pods' way.
  */
 const struct constraints *constraints_read(struct reader *reader, const cJSON *spec,
-                                           const struct labels *labels, const char *namespace,
+                                           const struct labels *labels, const struct object *pod,
                                            bool settled);
 
 /* Of the parts that depend on the node alone: selector, node affinity and tolerations. */

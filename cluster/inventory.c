@@ -128,5 +128,11 @@ struct resources inventory_claimed(struct arena *arena, const struct cluster *cl
 struct resources inventory_needed(struct arena *arena, const struct cluster *cluster,
                                   const struct pod *pod)
 {
-    return add_claims(arena, cluster, pod, true);
+    struct resources demand = add_claims(arena, cluster, pod, true);
+    for (size_t i = 0; i < pod->constraints->port_count; i++) {
+        const struct host_port *port = &pod->constraints->ports[i];
+        if (!port->address && !resources_get(&demand, resource_id(port->name)))
+            demand = resources_plus(arena, &demand, port->name, 1);
+    }
+    return demand;
 }

@@ -14,6 +14,9 @@ int64_t inventory_matching(const struct host *host, const struct device_class *c
 /* The pod's requests, with the devices of all its claims that are known. */
 struct resources inventory_claimed(struct arena *arena, const struct cluster *cluster,
                                    const struct pod *pod);
-/* The same, but for devices that it would not take from its node's free ones. */
+/*
+ * What a plan reserves for it: the same, but for devices that it would not take from its node's
+ * free ones, and with its host ports, so that two plans never count on one.
+ */
 struct resources inventory_needed(struct arena *arena, const struct cluster *cluster,
                                   const struct pod *pod);

@@ -120,7 +120,7 @@ static void read_pod(struct reader *reader, const cJSON *json, struct object *ob
         pod->mounts_rdma |= path && host_path_reaches_rdma(path);
     }
     bool settled = pod->node_name && !asks_for_devices(pod) && !pod_has_settings(pod);
-    pod->constraints = constraints_read(reader, spec, &pod->labels, object->namespace, settled);
+    pod->constraints = constraints_read(reader, spec, &pod->labels, object, settled);
     pod->shape = reader->failed ? 0 : pod_shape(pod);
 }
 

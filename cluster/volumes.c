@@ -9,6 +9,11 @@ static void read_claim(struct reader *reader, const cJSON *json, struct object *
     const char *volume = read_string(reader, spec, "volumeName");
     claim->volume = volume && *volume ? volume : NULL;
     claim->class_name = read_string(reader, spec, "storageClassName");
+    /* The other users of a shared volume can keep their nodes while it is being made. */
+    JSON_EACH (mode, read_array(reader, spec, "accessModes"))
+        if (text_equal(cJSON_GetStringValue(mode), "ReadWriteMany") ||
+            text_equal(cJSON_GetStringValue(mode), "ReadOnlyMany"))
+            return;
     claim->selected_node = read_string(reader, json_at(json, "metadata.annotations"),
                                        "volume.kubernetes.io/selected-node");
 }

@@ -7,7 +7,7 @@ struct volume_claim {
     struct object object;
     const char *volume; /* NULL until it is bound */
     const char *class_name;
-    const char *selected_node; /* where a volume is being made for it, or NULL */
+    const char *selected_node; /* where a volume for one node is being made for it, or NULL */
 };
 
 struct volume {

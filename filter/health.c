@@ -25,7 +25,8 @@ static void apply_signal(const struct hosts *hosts, const struct policy *policy,
     for (size_t i = 0; fired && i < hosts->count; i++)
         if (fires[i] && health > hosts->items[i]->health) {
             hosts->items[i]->health = (uint8_t)health;
-            hosts->items[i]->health_cause = signal->cause;
+            hosts->items[i]->health_cause =
+                health == signal->health ? signal->cause : signal->capped_cause;
         }
 }
 

@@ -1,5 +1,6 @@
 #include "gang/manifest.h"
 
+#include "cluster/keys.h"
 #include "policy/workloads.h"
 
 #include <sys/param.h>
@@ -7,8 +8,7 @@
 #define MADE_UID "manifest-"
 
 enum {
-    MOST_MADE_PODS = 100000,
-    MOST_ADDED_LABELS = 12
+    MOST_MADE_PODS = 100000
 };
 
 struct making {
@@ -18,6 +18,7 @@ struct making {
     struct strings *keys;
     const struct workload_row *row; /* NULL for a workload that makes no gang by itself */
     struct workload *workload;
+    const cJSON *json;
 };
 
 /* One pod's place in its workload. */
@@ -65,7 +66,10 @@ static struct labels labels_for(const struct making *making, const struct seat *
     int size = 0;
     for (size_t i = 0; i < workload->role_count; i++)
         size += role_size(&workload->roles[i]);
-    const struct label added[MOST_ADDED_LABELS] = {
+    const cJSON *annotations = json_at(making->json, "metadata.annotations");
+    const cJSON *subgroup =
+        json_at(making->json, "spec.leaderWorkerTemplate.subGroupPolicy.subGroupSize");
+    const struct label added[] = {
         {row->marker_key, row->marker_value ? row->marker_value : marker},
         {row->name_key, name},
         {row->role_key, seat->role->name},
@@ -75,6 +79,13 @@ static struct labels labels_for(const struct making *making, const struct seat *
         {row->replica_key, number(making, seat->replica)},
         {workload->indexed ? row->index_key : NULL, number(making, seat->index)},
         {workload->object.kind == &job_kind ? "job-name" : NULL, name},
+        /* Their controllers copy these from the workload. */
+        {KEY_LWS_EXCLUSIVE, cJSON_GetStringValue(json_get(annotations, KEY_LWS_EXCLUSIVE))},
+        {KEY_LWS_SUBGROUP_TOPOLOGY,
+         cJSON_GetStringValue(json_get(annotations, KEY_LWS_SUBGROUP_TOPOLOGY))},
+        {KEY_LWS_SUBGROUP_SIZE, cJSON_IsNumber(subgroup)
+                                    ? arena_printf(making->arena, "%.0f", subgroup->valuedouble)
+                                    : NULL},
     };
     const struct labels *own = &seat->role->template->labels;
     struct label *all = ARENA_NEW(making->arena, struct label, COUNT(added) + own->count);
@@ -202,7 +213,7 @@ bool manifests_add(struct manifests *manifests, struct world *world, struct aren
                    const cJSON *json, const char *file, struct strings *keys, struct error *error)
 {
     static const struct kind *const unwatched[] = {&deployment_kind, &replica_set_kind};
-    struct making making = {manifests, world, arena, keys, NULL, NULL};
+    struct making making = {manifests, world, arena, keys, NULL, NULL, json};
     const struct workload_table *table = world_policy(world)->workloads;
     bool cron = kind_describes(&cron_job_kind, json);
     for (size_t i = 0; i < table->count; i++) {

@@ -139,6 +139,17 @@ static void check_size(struct mustering *mustering)
                                                            "it has %d members, but " KEY_GANG_SIZE
                                                            " is %d; make them equal",
                                                            live, size)});
+    /* Only a gang with a name of its own can take in other workloads' pods. */
+    if (terms->values[TERM_SIZE] > 0 && !mustering->first->identity.given_name &&
+        mustering->workload_size > 0 && size > mustering->workload_size &&
+        !mustering->row->counts_all_pods)
+        muster_contradict(
+            mustering, (struct contradiction){
+                           KEY_GANG_SIZE,
+                           arena_printf(scene->arena,
+                                        KEY_GANG_SIZE
+                                        " is %d, but its %s runs %d pods at once; make them equal",
+                                        size, mustering->row->name, mustering->workload_size)});
 
     /* Other projects let a leader or a last slice stand apart, and then nothing is promised. */
     int segment = terms->values[TERM_SEGMENT_SIZE];
@@ -164,12 +175,15 @@ static const char **former_nodes(const struct mustering *mustering, int rank_cou
     for (size_t rank = 0; mustering->bound && rank < MIN(crew->former_count, (size_t)rank_count);
          rank++)
         nodes[rank] = crew->former_nodes[rank];
+    int64_t *newest = ARENA_NEW(mustering->scene->arena, int64_t, (size_t)rank_count);
     for (size_t i = 0; mustering->bound && i < crew->count; i++) {
         const struct enrolled *entry = &crew->pods[i];
         int rank = entry->rank >= 0 ? entry->rank : entry->terms.values[TERM_RANK];
         if (rank >= 0 && rank < rank_count && entry->pod->node_name &&
-            (entry->pod->object.deleting || !nodes[rank]))
+            entry->pod->object.created >= newest[rank]) {
             nodes[rank] = entry->pod->node_name;
+            newest[rank] = entry->pod->object.created;
+        }
     }
     return nodes;
 }
@@ -193,6 +207,32 @@ static void add_member(struct mustering *mustering, const struct pod *pod, int r
     if (missing && !gang->hold)
         gang->hold =
             arena_printf(scene->arena, "the resource claim or template %s is not found", missing);
+}
+
+/*
+ * With managedResources the scheduler binds a launcher without asking, on any node at all. It must
+ * not tie the members with GPUs to that node's domain.
+ */
+static bool went_its_own_way(const struct scene *scene, const struct pod *pod)
+{
+    return pod->node_name && !scene_has_gpus(scene, pod) &&
+           !text_equal(labels_get(&pod->annotations, KEY_NODE), pod->node_name);
+}
+
+static void leave_out_launchers(struct mustering *mustering)
+{
+    struct gang *gang = mustering->gang;
+    struct member *kept = gang->members;
+    size_t launchers = 0;
+    for (size_t i = 0; i < gang->member_count; i++)
+        launchers += went_its_own_way(mustering->scene, gang->members[i].pod);
+    if (!launchers)
+        return;
+    for (size_t i = 0; i < gang->member_count; i++)
+        if (!went_its_own_way(mustering->scene, gang->members[i].pod))
+            *kept++ = gang->members[i];
+    gang->member_count -= launchers;
+    gang->size -= launchers;
 }
 
 static void line_up(struct mustering *mustering)
@@ -271,6 +311,7 @@ struct gang *muster(const struct scene *scene, struct crew *crew, bool cliques)
     gang->hold = contradiction ? contradiction : gang->hold;
     check_size(&mustering);
     line_up(&mustering);
+    leave_out_launchers(&mustering);
     find_rules(&mustering, cliques);
-    return gang;
+    return gang->member_count ? gang : NULL;
 }

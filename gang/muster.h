@@ -25,6 +25,7 @@ struct mustering {
     struct terms terms;
 
     int full_size;               /* before any member succeeded; -1 if it is not known */
+    int workload_size;           /* the same by the workload alone */
     int hosts;                   /* in each replica */
     int role_starts[MOST_ROLES]; /* the first rank of each of the workload's roles, or -1 */
 };

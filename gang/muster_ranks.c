@@ -29,12 +29,30 @@ static bool counts_from_one(const struct mustering *mustering, const int64_t *wa
     return reaches_size && !mustering->row->replicas_key && mustering->row->kinds[0] != &job_kind;
 }
 
+/* Volcano counts each of a job's tasks from 0. */
+static bool repeats_a_rank(struct arena *arena, const int64_t *wanted, size_t count, int ranks)
+{
+    bool *seen = ARENA_NEW(arena, bool, (size_t)ranks);
+    for (size_t i = 0; i < count; i++) {
+        if (wanted[i] < 0 || wanted[i] >= ranks)
+            continue;
+        if (seen[wanted[i]])
+            return true;
+        seen[wanted[i]] = true;
+    }
+    return false;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return text_compare_naturally(&(*(const struct enrolled *const *)left)->pod->object.name,
+                                  &(*(const struct enrolled *const *)right)->pod->object.name);
+}
+
 static int compare_members(const void *left, const void *right)
 {
     const struct enrolled *a = *(const struct enrolled *const *)left;
     const struct enrolled *b = *(const struct enrolled *const *)right;
-    const struct object *first = &a->pod->object;
-    const struct object *second = &b->pod->object;
     const char *workloads[] = {a->identity.workload ? a->identity.workload : "",
                                b->identity.workload ? b->identity.workload : ""};
     int order = text_compare_naturally(&workloads[0], &workloads[1]);
@@ -44,7 +62,7 @@ static int compare_members(const void *left, const void *right)
         return a->identity.replica < b->identity.replica ? -1 : 1;
     if (a->identity.index != b->identity.index)
         return a->identity.index < b->identity.index ? -1 : 1;
-    return text_compare_naturally(&first->name, &second->name);
+    return compare_names(left, right);
 }
 
 struct seating {
@@ -105,7 +123,8 @@ int muster_ranks(struct mustering *mustering)
         wanted[i] = rank_in_workload(mustering, live[i]);
     }
     bool from_one = mustering->row && counts_from_one(mustering, wanted);
-    for (size_t i = 0; i < count; i++)
+    bool repeats = repeats_a_rank(arena, wanted, count, seating.count);
+    for (size_t i = 0; !repeats && i < count; i++)
         seat(&seating, live[i], i, wanted[i] - from_one);
     /* A bound member keeps the rank that it was placed by, so its successor gets the gap. */
     for (size_t i = 0; i < count; i++)
@@ -117,7 +136,7 @@ int muster_ranks(struct mustering *mustering)
     for (size_t i = 0; i < count; i++)
         if (!seating.seated[i])
             rest[rest_count++] = live[i];
-    qsort(rest, rest_count, sizeof(struct enrolled *), compare_members);
+    qsort(rest, rest_count, sizeof(struct enrolled *), repeats ? compare_names : compare_members);
     int free_rank = 0;
     for (size_t i = 0; i < rest_count; i++) {
         while (seating.holders[free_rank])

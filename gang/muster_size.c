@@ -83,7 +83,9 @@ static const struct workload *job_of(const struct mustering *mustering, const st
 static int size_of_jobs(struct mustering *mustering, int replicas, int *owed)
 {
     const struct crew *crew = mustering->crew;
-    const struct workload *own = job_of(mustering, mustering->first->pod);
+    const struct workload *own = NULL;
+    for (size_t i = 0; i < mustering->live_count && !own; i++)
+        own = job_of(mustering, mustering->live[i]->pod);
     int role = muster_role(mustering, mustering->first);
     if (own)
         mustering->hosts = role_size(&own->roles[0]);
@@ -165,6 +167,7 @@ void muster_size(struct mustering *mustering)
     int given = mustering->terms.values[TERM_SIZE];
     int full = given > 0 ? given : size;
     mustering->full_size = full;
+    mustering->workload_size = size;
     /* A given size may take in the pods of other workloads, which this one knows nothing of. */
     int done = owed >= 0 && size >= 0 ? size - owed : succeeded_pods(mustering);
     bool ending = workload && workload->object.deleting;

@@ -1,19 +1,22 @@
 /* Pods that a controller will make only once the earlier ones run. */
 #include "gang/muster.h"
 
-/* A StatefulSet names each claim TEMPLATE-POD. */
+/* A StatefulSet names each claim TEMPLATE-POD, and an ephemeral volume's is POD-VOLUME. */
 static struct strings own_volume_claims(struct arena *arena, const struct pod *model,
                                         const char *name)
 {
     const struct strings *theirs = &model->constraints->volume_claims;
     struct strings ours = {ARENA_NEW(arena, const char *, theirs->count), theirs->count};
+    const char *beginning = arena_printf(arena, "%s-", model->object.name);
     const char *ending = arena_printf(arena, "-%s", model->object.name);
     for (size_t i = 0; i < theirs->count; i++) {
         const char *claim = theirs->items[i];
         int stem = (int)strlen(claim) - (int)strlen(ending);
-        ours.items[i] = stem > 0 && text_equal(claim + stem, ending)
-                            ? arena_printf(arena, "%.*s-%s", stem, claim, name)
-                            : claim;
+        if (stem > 0 && text_equal(claim + stem, ending))
+            claim = arena_printf(arena, "%.*s-%s", stem, claim, name);
+        else if (text_starts_with(claim, beginning))
+            claim = arena_printf(arena, "%s-%s", name, claim + strlen(beginning));
+        ours.items[i] = claim;
     }
     return ours;
 }

@@ -54,6 +54,8 @@ static void add(struct arena *arena, struct health_policy *health, struct health
     signal.cause = arena_printf(arena, "%s %s%s%s", signal.condition ? "condition" : "label",
                                 signal.key, signal.value ? "=" : " differs from ",
                                 signal.value ? signal.value : signal.differs_from);
+    signal.capped_cause = arena_printf(arena, "%s, on over %d%% of the GPU nodes", signal.cause,
+                                       health->max_excluded_percent);
     *ARENA_PUSH(arena, health->signals, health->count) = signal;
 }
 

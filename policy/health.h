@@ -16,8 +16,9 @@ struct health_signal {
     const char *value;        /* the bad value or status */
     const char *differs_from; /* or: it is bad when this other label has another value */
     enum health health;
-    bool uncapped;     /* people set it, so it is believed on any number of nodes */
-    const char *cause; /* as in "condition GpuMemWatch=True" */
+    bool uncapped;            /* people set it, so it is believed on any number of nodes */
+    const char *cause;        /* as in "condition GpuMemWatch=True" */
+    const char *capped_cause; /* the same, once it is on too many nodes to be believed */
 };
 
 struct health_policy {
