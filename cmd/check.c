@@ -205,7 +205,7 @@ static check_writer *writer_for(const char *format)
 
 int cmd_check(int argc, char **argv)
 {
-    struct checker checker = {.registry_time = MINUTE};
+    struct checker checker = {.registry_time = MINUTE, .source.nodes_optional = true};
     struct strings policies = {0};
     struct strings files = {0};
     const char *format = "text";

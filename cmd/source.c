@@ -1,6 +1,7 @@
 #include "cmd/source.h"
 
 #include "base/yaml.h"
+#include "cluster/node.h"
 #include "kube/feed.h"
 
 enum {
@@ -53,7 +54,7 @@ static void warn(void *context, const char *problem)
     fputc('\n', stderr);
 }
 
-static bool load_kind(struct kube *kube, const struct kind *kind, struct sink sink,
+static bool load_kind(struct kube *kube, const struct kind *kind, bool optional, struct sink sink,
                       struct error *error)
 {
     struct feed feed = {.kube = kube,
@@ -64,7 +65,7 @@ static bool load_kind(struct kube *kube, const struct kind *kind, struct sink si
     enum feed_result result = FEED_EXPIRED;
     for (int attempt = 0; result == FEED_EXPIRED && attempt < LIST_ATTEMPTS; attempt++)
         result = feed_list(&feed);
-    if (result == FEED_FORBIDDEN && !kind_is_essential(kind))
+    if (result == FEED_FORBIDDEN && (optional || !kind_is_essential(kind)))
         warn("going on without", feed.error.text);
     else if (result != FEED_OK && result != FEED_ABSENT)
         return error_set(error, "cannot list %s: %.900s", kind->plural, feed.error.text);
@@ -84,7 +85,8 @@ bool source_load(const struct source *source, struct kinds kinds, struct sink si
     struct kube *kube = kube_open(source->kubeconfig, error);
     bool ok = kube != NULL;
     for (size_t i = 0; ok && i < kinds.count; i++)
-        ok = load_kind(kube, kinds.items[i], sink, error);
+        ok = load_kind(kube, kinds.items[i], source->nodes_optional && kinds.items[i] == &node_kind,
+                       sink, error);
     kube_close(kube);
     return ok;
 }

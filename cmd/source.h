@@ -7,6 +7,7 @@
 struct source {
     const char *kubeconfig;
     struct strings files;
+    bool nodes_optional; /* the command can do without them */
 };
 
 #define FLAG_KUBECONFIG(path)                                                                      \
