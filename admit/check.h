@@ -17,6 +17,11 @@ struct fabric_use {
     const struct claim *unknown_claim; /* one whose object is missing: it could be for anything */
 };
 
+static inline bool fabric_is_used(const struct fabric_use *usage)
+{
+    return usage->rdma_network || usage->rdma_device || usage->rdma_host_path;
+}
+
 struct finding {
     const struct gate *gate;
     enum rule rule;

@@ -42,4 +42,5 @@ const struct check checks[RULE_COUNT] = {
 
     [RULE_TRUST_DOMAINS] = {check_trust_domains, {0}},
     [RULE_NETWORK_ANNOTATION] = {check_network_annotation, {0}},
+    [RULE_GANG_SETTINGS] = {check_gang_settings, {0}},
 };

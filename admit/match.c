@@ -113,8 +113,7 @@ enum match gate_matches(const struct inquiry *inquiry, const struct gate *gate, 
     const struct policy *policy = inquiry->policy;
     if (match->namespaces.count && !strings_match(&match->namespaces, inquiry->pod->namespace))
         return MATCH_NO;
-    bool rdma = usage->rdma_network || usage->rdma_device || usage->rdma_host_path ||
-                inquiry->pod->bad_annotation_cause;
+    bool rdma = fabric_is_used(usage) || inquiry->pod->bad_annotation_cause;
     if (match->all_pods || (match->rdma && rdma))
         return MATCH_YES;
     for (size_t i = 0; i < usage->resources.count; i++)

@@ -2,6 +2,7 @@
 
 #include "admit/match.h"
 #include "cluster/keys.h"
+#include "gang/vetting.h"
 
 #include <stdlib.h>
 
@@ -21,16 +22,6 @@ static bool is_planned_for(const struct placement_policy *placement, const char 
     return text_equal(scheduler, placement->route_to ? placement->route_to : DEFAULT_SCHEDULER);
 }
 
-static bool is_gang_member(const struct review *review, const struct pod_view *pod,
-                           const struct fabric_use *usage)
-{
-    (void)review;
-    (void)usage;
-    const char *gang = labels_get(&pod->annotations, KEY_GANG);
-    gang = gang ? gang : labels_get(&pod->labels, KEY_GANG);
-    return gang && !text_equal(gang, "none");
-}
-
 struct mutation mutation_of(const struct review *review, const struct pod_view *pod)
 {
     const struct placement_policy *placement = &review->policy->placement;
@@ -38,10 +29,12 @@ struct mutation mutation_of(const struct review *review, const struct pod_view *
     if (placement->shadow || pod->node_name)
         return mutation;
     struct fabric_use usage = fabric_use_of(review->arena, review->policy, pod, review->dossier);
-    bool member = is_gang_member(review, pod, &usage);
+    /* A claim that is not known could be for anything; the planner ungates what is no member. */
+    bool gpus = usage.gpus > 0 || usage.unknown_claim;
+    bool member = vet_is_member(review->arena, review->policy, pod->place.json, gpus,
+                                fabric_is_used(&usage) || usage.unknown_claim);
     /* A pod that names another scheduler has made its choice. */
-    if ((usage.gpus > 0 || usage.unknown_claim || member) &&
-        text_equal(pod->scheduler_name, DEFAULT_SCHEDULER) &&
+    if ((gpus || member) && text_equal(pod->scheduler_name, DEFAULT_SCHEDULER) &&
         !text_equal(placement->route_to, DEFAULT_SCHEDULER))
         mutation.scheduler = placement->route_to;
     mutation.gate =

@@ -19,8 +19,7 @@ bool runs_on_gpus(const struct inquiry *inquiry, const struct container *contain
 
 bool uses_rdma(const struct inquiry *inquiry)
 {
-    const struct fabric_use *usage = inquiry->usage;
-    return usage->rdma_network || usage->rdma_device || usage->rdma_host_path;
+    return fabric_is_used(inquiry->usage);
 }
 
 bool asks_for(const struct inquiry *inquiry, const char *const *patterns)

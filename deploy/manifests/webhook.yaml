@@ -44,7 +44,7 @@ webhooks:
                 k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com)$") && string(r[k]) != "0")))
             || p.?spec.?resourceClaims.orValue([]).size() > 0
             || p.?spec.?volumes.orValue([]).exists(v,
-              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
             || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
               p.?metadata.?annotations[?k].orValue("").matches(
                 "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])")))
@@ -122,7 +122,7 @@ webhooks:
                 k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com)$") && string(r[k]) != "0")))
             || p.?spec.?resourceClaims.orValue([]).size() > 0
             || p.?spec.?volumes.orValue([]).exists(v,
-              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
             || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
               p.?metadata.?annotations[?k].orValue("").matches(
                 "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])"))))

@@ -144,6 +144,51 @@ def test_each_template_of_a_workload_is_matched_by_itself(tmp_path):
     ]
 
 
+def keys(**settings):
+    return {f"topogate.io/{key.replace('_', '-')}": str(value) for key, value in settings.items()}
+
+
+def roles(**sizes):
+    specs = {
+        role: {"replicas": 1, "template": template(labels=keys(gang_size=size))}
+        for role, size in sizes.items()
+    }
+    return workload("kubeflow.org/v1", "PyTorchJob", "spec.pytorchReplicaSpecs", specs)
+
+
+SEGMENTS = keys(segment_size=4, segment_level="rack")
+
+
+@pytest.mark.parametrize(
+    ("subject", "field", "message"),
+    [
+        (gpu(labels=keys(gang="g", gang_size=8, rank=7) | SEGMENTS), None, None),
+        (job("j", 8, labels=SEGMENTS), None, None),
+        (gpu(labels=keys(gang="none", rank="x")), None, None),
+        (
+            gpu(labels=keys(required_level="row"), annotations=keys(required_level="rack")),
+            None,
+            None,
+        ),
+        (gpu(labels=keys(gang_size="four")), "labels[topogate.io/gang-size]", "whole number"),
+        (gpu(labels=keys(gang_size=4, rank=4)), "labels[topogate.io/rank]", "from 0 to 3"),
+        (gpu(annotations=keys(patience="soon")), "annotations[topogate.io/patience]", "duration"),
+        (job("j", 2, annotations=keys(required_level="row")), "required-level]", "unknown level"),
+        (gpu(labels=keys(gang_size=6) | SEGMENTS), "segment-size]", "does not divide"),
+        (job("j", 6, labels=SEGMENTS), "segment-size]", "does not divide the gang's size of 6"),
+        (job("j", 2, labels=keys(rank=0)), "labels[topogate.io/rank]", "rank"),
+        (roles(Master=2, Worker=3), "labels[topogate.io/gang-size]", "size"),
+    ],
+)
+def test_a_contradictory_gang_gets_one_message(tmp_path, subject, field, message):
+    [result] = check(tmp_path, [subject])
+    assert len(result["violations"]) == bool(field)
+    for violation in result["violations"]:
+        assert violation["rule"] == "gangSettings"
+        assert violation["field"].endswith(field)
+        assert message in violation["message"]
+
+
 RUNNING = [
     node("n1", {"nvlink-domain": "d1"}),
     pod("good", nodeName="n1"),

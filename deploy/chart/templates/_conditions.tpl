@@ -27,7 +27,7 @@ test is the word or any backslash. CEL cannot see what a ResourceClaim asks for,
     k.matches({{ printf "^%s$" (include "topogate.alternatives" .resources) | toJson }}) && string(r[k]) != "0")))
 || p.?spec.?resourceClaims.orValue([]).size() > 0
 || p.?spec.?volumes.orValue([]).exists(v,
-  has(v.hostPath) && v.hostPath.path.matches("^[/.]*(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+  has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
 {{- with .networks }}
 {{- $names := list }}{{ range . }}{{ $names = append $names (base .) }}{{ end }}
 || {{ include "topogate.networkKeys" . }}.exists(k,

@@ -1,0 +1,46 @@
+/* What the admission fuzzers share: each rule that needs no registry, on for every pod. */
+#pragma once
+
+#include "admit/judge.h"
+
+#include <assert.h>
+
+static inline const struct policy *full_gate(void)
+{
+    static const char text[] =
+        "apiVersion: policy.platform/v1\n"
+        "kind: GpuFabric\n"
+        "spec:\n"
+        "  exemptNamespaces: []\n"
+        "  placement: {routeTo: gpus, schedulingGate: true}\n"
+        "  trustDomains: [{name: train-prod, namespaces: [model-*], nodeSelector: {pool: a}}]\n"
+        "---\n"
+        "apiVersion: policy.platform/v1\n"
+        "kind: GpuTopologyGate\n"
+        "metadata: {name: all}\n"
+        "spec:\n"
+        "  match: {allPods: true}\n"
+        "  require: {hostNetwork: false, capabilitiesAllowed: [IPC_LOCK], runtimeClass: nvidia,\n"
+        "    nonDefaultServiceAccount: true, networks: [a/b], rdmaViaNADOrDevicePlugin: true,\n"
+        "    nodeSelectorKeys: [sku], podSecurity: restricted, imageDigestPin: true, cmek: true,\n"
+        "    networkPolicy: deny-by-default, workloadIdentity: true,\n"
+        "    trainFabricNetPolIsolation: true, forbidNodeWideObjectIAM: true,\n"
+        "    weightBucketPublicAccess: false}\n"
+        "  exceptions: [{rules: [podSecurity], images: [us-*], hostPaths: [/sys], reason: a,\n"
+        "    capabilities: [NET_ADMIN]}]\n";
+    static const struct policy *policy;
+    struct error error;
+    if (!policy)
+        policy = policy_parse("policy", text, strlen(text), &error);
+    assert(policy);
+    return policy;
+}
+
+/* Every kind is listed, and empty. */
+static inline struct evidence *listed_evidence(const struct kinds *kinds)
+{
+    struct evidence *evidence = evidence_new();
+    for (size_t i = 0; i < kinds->count; i++)
+        evidence_apply(evidence, &(struct change){CHANGE_LIST_END, kinds->items[i], NULL});
+    return evidence;
+}

@@ -1,0 +1,1 @@
+../../../../deploy/policies/examples/full-job.yaml

@@ -1,0 +1,1 @@
+../../../../deploy/policies/examples/gke-job.yaml
