@@ -3,7 +3,7 @@
 import base64
 import statistics
 
-from harness import definition, deploy
+from harness import NAMESPACE, definition, deploy
 from harness.objects import merged
 
 from . import shapes
@@ -43,12 +43,17 @@ def run(bench):
     register(cluster, "bare", hook | {"matchConditions": []}, empty, "/allow")
 
     plane.apiserver.port = plane.port
-    login = {"Authorization": f"Bearer {api.token}"}
+    # The API server knows the load client by its certificate.
+    for command in [
+        "role load --verb=create --resource=pods",
+        "rolebinding load --role=load --user=load",
+    ]:
+        cluster.kubectl("create", *command.split(), "-n", NAMESPACE).check_returncode()
 
     def creation(side):
         metadata = {"name": None, "generateName": f"{side}-", "labels": {"side": side}}
         body = merged(gate.pod, {"metadata": metadata})
-        return Call(plane.apiserver, api.path("Pod"), body, '"phase":"Pending"', login)
+        return Call(plane.apiserver, api.path("Pod"), body, '"phase":"Pending"')
 
     sides = bench.in_turn(*map(creation, ["topogate", "alike", "bare"]))
     judged = server.metric("topogate_http_requests_total", route="/admit")

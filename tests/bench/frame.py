@@ -33,7 +33,6 @@ class Call:
     path: str
     body: dict
     expect: str
-    headers: dict = field(default_factory=dict)
 
 
 @dataclass
@@ -110,8 +109,7 @@ class Bench(contextlib.ExitStack):
     def load(self, call, connections=1, pause_ms=0):
         """Repeats the call for as long as the block runs. Gives a Sample, filled at its end."""
         body = compact(call.body)
-        headers = {"Host": "127.0.0.1", "Content-Type": "application/json", **call.headers}
-        head = "".join(f"{key}: {value}\r\n" for key, value in headers.items())
+        head = "Host: 127.0.0.1\r\nContent-Type: application/json\r\n"
         request = f"POST {call.path} HTTP/1.1\r\n{head}Content-Length: {len(body)}\r\n\r\n{body}"
         self._client = self._client or self.authority.issue("load", "clientAuth")
         argv = [PROGRAMS / "load", call.server.port, self.write("request", request), call.expect]

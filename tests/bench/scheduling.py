@@ -15,6 +15,7 @@ from .frame import cpu_seconds
 SETTINGS = {"nominated": {}, "nominated and gated": {"schedulingGate": True}}
 QUIET_SHARE = 0.1  # of one core
 LONGEST_SETTLING = 60
+LONGEST_GANG = 300
 
 
 class Scheduling:
@@ -66,11 +67,12 @@ class Scheduling:
 
     def _last_binding(self, selector, size):
         query = {"labelSelector": selector, "fieldSelector": "spec.nodeName!="}
-        bound = set()
-        for _, pod in self.api.watch("Pod", NAMESPACE, timeoutSeconds=300, **query):
-            bound.add(pod["metadata"]["name"])
-            if len(bound) == size:
-                return time.monotonic()
+        bound, deadline = set(), time.monotonic() + LONGEST_GANG
+        while time.monotonic() < deadline:  # the API server ends a watch that falls behind
+            for _, pod in self.api.watch("Pod", NAMESPACE, timeoutSeconds=LONGEST_GANG, **query):
+                bound.add(pod["metadata"]["name"])
+                if len(bound) == size:
+                    return time.monotonic()
         raise AssertionError(f"only {len(bound)} of {size} pods were bound")
 
     def time_gang(self, size):
