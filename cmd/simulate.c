@@ -2,6 +2,7 @@
 #include "cluster/devices.h"
 #include "cmd/commands.h"
 #include "cmd/source.h"
+#include "report/simulation_html.h"
 #include "report/simulation_report.h"
 #include "simulate/even_fleet.h"
 
@@ -51,7 +52,7 @@ int cmd_simulate(int argc, char **argv)
          .help = "in place of a cluster: blocks x racks x nodes x GPUs, as in 8x8x16x8"},
         FLAG_POLICY(&policies),
         FLAGS_SOURCE(&source),
-        FLAG_OUTPUT(&format, "text", "json"),
+        FLAG_OUTPUT(&format, "text", "json", "html"),
     };
     const struct usage usage = {
         NULL, "Replays a job trace through the server's queue and placer, beside a blind baseline.",
@@ -75,6 +76,8 @@ int cmd_simulate(int argc, char **argv)
     }
     if (text_equal(format, "json"))
         simulation_write_json(stdout, &simulation);
+    else if (text_equal(format, "html"))
+        simulation_write_html(stdout, &simulation);
     else
         simulation_write_text(stdout, &simulation);
     status = simulation.topogate.all.started == trace.count ? EXIT_YES : EXIT_NO;

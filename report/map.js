@@ -1,8 +1,9 @@
 const HUES = 8;
 const COMPACT_FROM = 600; // nodes
+const SHORT_LIST = 6; // a longer one starts folded, so that it does not hide the next
 const MOST_ENTRIES = 100; // in one list; the search finds the others
 
-const gangs = new Map(data.gangs.map((gang, index) => [gang.tag, { ...gang, hue: index % HUES }]));
+const gangs = new Map(data.gangs.map((gang) => [gang.tag, gang]));
 const nodes = []; // each with its `areas`, widest first, and its `cell`
 const rackLevel = data.levels.find((level) => level.isRack)?.name;
 const levelBelow = (area) => data.levels[data.levels.findIndex((l) => l.name === area.level) + 1].name;
@@ -11,6 +12,10 @@ const holdsRoom = (gang) => gang.state === "running" || gang.state === "planned"
 const spanText = (span) => Object.entries(span).map(([level, n]) => counted(n, level)).join(", ");
 const isWide = (gang) => gang.placed && spanText(gang.span) !== spanText(gang.ideal);
 const sample = (classes, text = "") => el("span", { class: `cell ${classes}`, "aria-hidden": true }, text);
+
+// Handed out in the order of drawing, so that neighbours differ.
+let huesGiven = 0;
+const hueOf = (gang) => `hue${(gang.hue ??= huesGiven++ % HUES)}`;
 
 function nodeState(node) {
   const users = node.gangs.map((use) => pathOf(gangs.get(use.tag)));
@@ -24,7 +29,8 @@ function drawNode(node, areas) {
   const full = node.usedGpus > 0 && node.usedGpus >= node.gpus;
   const classes = [
     full ? "full" : node.usedGpus ? "part" : "idle",
-    only && `hue${gangs.get(only.tag).hue}`,
+    only && hueOf(gangs.get(only.tag)),
+    full && only && nodes.at(-1)?.filledBy === only.tag && "joined",
     only && only.planned && "planned",
     node.closed && "closed",
     node.claimedBy && "claimed",
@@ -32,6 +38,7 @@ function drawNode(node, areas) {
   ];
   const label = full ? only && only.tag : node.usedGpus > 0 && node.freeGpus > 0 && node.freeGpus;
   node.areas = areas;
+  node.filledBy = full && only && only.tag;
   node.cell = el("span", {
     class: `cell ${classes.filter(Boolean).join(" ")}`,
     role: "img",
@@ -58,8 +65,9 @@ function drawNodes(area, above) {
 function drawRow(name, cells, area) {
   return [
     el("span", { class: "rack-name" }, name),
-    el("div", { class: "nodes" }, cells, area?.uplinkDegraded && el("span", { class: "uplink" }, "▲ uplink")),
-    el("span", { class: "rack-free" }, area && `${number(area.freeGpus)} free`),
+    el("div", { class: "nodes" }, cells),
+    el("span", { class: "rack-free" }, area && `${number(area.freeGpus)} free`,
+      area?.uplinkDegraded && el("span", { class: "uplink", title: "degraded uplink" }, " ▲")),
   ];
 }
 
@@ -115,7 +123,8 @@ function showGang(gang) {
   highlight(nodes.some((node) => concerns(node, gang)) && ((node) => concerns(node, gang)), true);
   const link = gang.bottleneck;
   showDetails(pathOf(gang), [
-    ["state", `${gang.state}, ${counted(gang.size, "member")}, ${counted(gang.gpus, "GPU")}, priority ${gang.priority}`],
+    ["state", `${gang.state}, at priority ${gang.priority}`],
+    ["size", `${counted(gang.size, "member")}, ${counted(gang.gpus, "GPU")}`],
     ["cause", gang.reason],
     ["queue", gang.queue && `place ${gang.queue.position} of ${gang.queue.length}`],
     ["span", spanText(gang.span)],
@@ -146,7 +155,7 @@ function gangEntry(gang) {
        link && `estimate ${number(link.estimateGBps)} GB/s`]
     : [gang.reason || "can start now"];
   const notes = holdsRoom(gang) && [isWide(gang) && " wide", gang.faults.length > 0 && " ▲ fault"];
-  return entry(() => showGang(gang), sample(`${look} hue${gang.hue}`, gang.tag),
+  return entry(() => showGang(gang), sample(`${look} ${hueOf(gang)}`, gang.tag),
     pathOf(gang), el("span", { class: "wide" }, notes), soft(facts.filter(Boolean).join(" · ")));
 }
 
@@ -154,13 +163,12 @@ const faultEntry = (fault) =>
   entry(() => showFault(fault), fault.kind === "node" ? sample(`sick ${fault.health}`) : sample("uplink", "▲"), fault.message);
 const nodeEntry = (node) => entry(() => showNode(node), "", node.name, soft(nodeState(node)));
 
-function drawList(title, items, draw) {
+function drawList(title, items, draw, open) {
   const rest = items.length - MOST_ENTRIES;
-  return items.length > 0 && [
-    el("h2", {}, title, soft(` ${number(items.length)}`)),
+  return items.length > 0 && el("details", open || items.length <= SHORT_LIST ? { open: "" } : {},
+    el("summary", {}, el("h2", {}, title, soft(` ${number(items.length)}`))),
     items.slice(0, MOST_ENTRIES).map(draw),
-    rest > 0 && el("p", { class: "soft" }, `and ${number(rest)} more; search to narrow the list`),
-  ];
+    rest > 0 && el("p", { class: "soft" }, `and ${number(rest)} more; search to narrow the list`));
 }
 
 function applySearch() {
@@ -173,10 +181,10 @@ function applySearch() {
   details.replaceChildren();
   lists.replaceChildren();
   fill(lists, {}, [
-    drawList("Waiting", found.filter((gang) => !holdsRoom(gang)), gangEntry),
-    drawList("Faults", data.faults.filter((fault) => has(fault.message)), faultEntry),
-    drawList("Gangs", found.filter(holdsRoom), gangEntry),
-    words && drawList("Nodes", nodes.filter(named), nodeEntry),
+    drawList("Waiting", found.filter((gang) => !holdsRoom(gang)), gangEntry, words),
+    drawList("Faults", data.faults.filter((fault) => has(fault.message)), faultEntry, words),
+    drawList("Gangs", found.filter(holdsRoom), gangEntry, true),
+    words && drawList("Nodes", nodes.filter(named), nodeEntry, true),
   ]);
   if (!lists.hasChildNodes()) lists.append(el("p", { class: "soft" }, words ? "Nothing matches." : "No gangs and no faults."));
 }
@@ -191,8 +199,9 @@ function setCompact(compact) {
   const racks = Map.groupBy(nodes, (node) => node.areas.find((area) => area.level === rackLevel));
   racks.delete(undefined);
   const longest = Math.min(Math.max(4, ...[...racks.values()].map((rack) => rack.length)), compact ? 32 : 18);
+  const name = Math.min(Math.max(0, ...[...racks.keys()].map((rack) => rack.label.length)), 32);
   main.classList.toggle("compact", compact);
-  fabric.style.setProperty("--width", `${longest * (compact ? 15 : 29) + 180}px`);
+  fabric.style.setProperty("--width", `${longest * (compact ? 15 : 29) + name * 7.5 + 125}px`);
 }
 
 const fabric = el("div", { id: "fabric" }, drawArea(data.cluster, []));
@@ -213,6 +222,7 @@ const legend = [
   [sample("closed"), "closed"],
   [sample("sick"), "degraded"],
   [sample("closed sick failed"), "failed"],
+  [el("span", { class: "uplink" }, "▲"), "degraded uplink"],
 ];
 const main = el("main", {},
   el("div", {},

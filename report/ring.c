@@ -1,5 +1,6 @@
 #include "report/ring.h"
 
+#include "cluster/keys.h"
 #include "policy/gpus.h"
 #include "policy/rates.h"
 #include "report/print.h"
@@ -52,7 +53,9 @@ static void find_stops(struct route *route, const struct gang *gang)
 
 static int rails_on(const struct route *route, const struct site *site)
 {
-    return site->rails ? site->rails : route->rates->rails;
+    /* The site has 0 both for no working rail and for no label. */
+    bool none = text_equal(labels_get(&site->host->node->labels, KEY_RAIL_COUNT), "0");
+    return site->rails || none ? site->rails : route->rates->rails;
 }
 
 /* A share of a node's GPUs reaches the same share of its rails. */
@@ -68,16 +71,27 @@ static const struct domain *island_of(const struct route *route, size_t stop)
     return &route->fleet->domains[route->stops[stop].site->path[route->island_tier]];
 }
 
-static struct ring_link link_within(const struct route *route, const struct stop *stop)
+static const char *island_name(const struct route *route, size_t first, size_t end)
 {
-    const char *node = stop->site->host->name;
-    bool split = stop->site->nvlink_group && stop->gpus > stop->site->nvlink_group;
-    double rate = split ? route->rates->pcie : route->rates->nvlink;
+    return end - first > 1 ? island_of(route, first)->name : route->stops[first].site->host->name;
+}
+
+static bool is_split(const struct stop *stop)
+{
+    return stop->site->nvlink_group && stop->gpus > stop->site->nvlink_group;
+}
+
+static struct ring_link link_within(const struct route *route, const char *where, bool pcie)
+{
+    double rate = pcie ? route->rates->pcie : route->rates->nvlink;
     return (struct ring_link){
-        split ? "pcie" : "nvlink", node,
-        arena_printf(route->arena, "%s %s",
-                     split ? "PCIe between the NVLink groups of" : "NVLink in", node),
-        arena_printf(route->arena, "%g GB/s", rate), rate};
+        .kind = pcie ? "pcie" : "nvlink",
+        .where = where,
+        .name = arena_printf(route->arena, "%s %s",
+                             pcie ? "PCIe between the NVLink groups of" : "NVLink in", where),
+        .terms = arena_printf(route->arena, "%g GB/s", rate),
+        .rate = rate,
+    };
 }
 
 /* The rails by which the ring leaves the island of the stops from `first` to before `end`. */
@@ -97,9 +111,9 @@ static struct ring_link link_out(const struct route *route, size_t first, size_t
     const struct site *site = route->stops[first].site;
     struct ring_link link = {
         .kind = "rails",
-        .where = end - first > 1 ? island_of(route, first)->name : site->host->name,
+        .where = island_name(route, first, end),
     };
-    double share = kept / rails;
+    double share = rails ? kept / rails : 1;
     /* The two are in series, so the weaker decides. */
     if (weak_uplink && rates->degraded_uplink <= share) {
         link = (struct ring_link){.kind = "uplink", .where = site_rack(route->fleet, site)->name};
@@ -113,30 +127,36 @@ static struct ring_link link_out(const struct route *route, size_t first, size_t
     return link;
 }
 
-static void keep_slower(struct ring_link *slowest, struct ring_link link)
+static void keep_slower(struct ring_link *slowest, const char **latest, struct ring_link link)
 {
     if (!slowest->kind || link.rate < slowest->rate)
         *slowest = link;
+    else if (link.rate == slowest->rate && text_equal(link.kind, slowest->kind) &&
+             !text_equal(link.where, *latest))
+        slowest->equals++;
+    else
+        return;
+    *latest = link.where;
 }
 
 static struct ring_link slowest_link(const struct route *route, bool sound)
 {
     struct ring_link slowest = {0};
+    const char *latest =
+        NULL; /* where the last link as slow was: a rack's nodes share its uplink */
     for (size_t first = 0, end = 0; first < route->count; first = end) {
         const struct domain *island = island_of(route, first);
         while (end < route->count && island_of(route, end) == island)
             end++;
         if (end - first < route->count)
-            keep_slower(&slowest, link_out(route, first, end, sound));
-        if (end - first > 1)
-            keep_slower(&slowest, (struct ring_link){
-                                      "nvlink", island->name,
-                                      arena_printf(route->arena, "NVLink in %s", island->name),
-                                      arena_printf(route->arena, "%g GB/s", route->rates->nvlink),
-                                      route->rates->nvlink});
-        for (size_t i = first; i < end; i++)
-            if (route->stops[i].gpus > 1)
-                keep_slower(&slowest, link_within(route, &route->stops[i]));
+            keep_slower(&slowest, &latest, link_out(route, first, end, sound));
+        const struct stop *stop = &route->stops[first];
+        if (end - first > 1 || (stop->gpus > 1 && !is_split(stop)))
+            keep_slower(&slowest, &latest,
+                        link_within(route, island_name(route, first, end), false));
+        for (; stop < route->stops + end; stop++)
+            if (is_split(stop))
+                keep_slower(&slowest, &latest, link_within(route, stop->site->host->name, true));
     }
     return slowest;
 }
@@ -162,6 +182,12 @@ struct ring ring_of(struct arena *arena, const struct fleet *fleet, const struct
     struct ring ring = {.slowest = slowest_link(&route, false)};
     for (size_t i = 0; i < route.count; i++)
         sicknesses_add(arena, &ring.faults, fleet, route.stops[i].site, route.leaves_rack);
+    if (ring.slowest.equals + 1 == route.count && route.count > 1 &&
+        text_equal(ring.slowest.kind, "rails"))
+        ring.slowest.name = "the rails of every node";
+    else if (ring.slowest.equals)
+        ring.slowest.name =
+            arena_printf(arena, "%s, and %zu more as slow", ring.slowest.name, ring.slowest.equals);
     if (ring.slowest.kind) {
         double efficiency = route.rates->efficiency;
         ring.bandwidth = to_tenths(ring.slowest.rate * efficiency);

@@ -13,6 +13,7 @@ struct ring_link {
     const char *name;  /* as in "the rails of b1-r1-n2" */
     const char *terms; /* as in "8 rails x 50 GB/s" */
     double rate;       /* GB/s in one direction */
+    size_t equals;     /* other links of its kind that are as slow */
 };
 
 struct ring {

@@ -10,7 +10,7 @@ const percent = (share) => `${number(100 * share)}%`;
 const unitFor = (seconds) => UNITS.find(([, size]) => seconds >= 2 * size) ?? UNITS.at(-1);
 const inUnit = ([name, size]) => (seconds) => `${number(seconds / size)} ${name}`;
 const duration = (seconds) => inUnit(unitFor(seconds))(seconds);
-const sizeName = (size) => (size.least === size.most ? `${size.most}` : `${size.least}–${size.most}`);
+const sizeName = (size) => (size.min_gpus === size.max_gpus ? `${size.max_gpus}` : `${size.min_gpus}–${size.max_gpus}`);
 
 // Round values from 0 until `most` is covered.
 function ticksTo(most, unit = 1) {
@@ -90,40 +90,44 @@ function sizePlot(title, classes, field, ticks, format) {
     const middle = LEFT + (at + 0.5) * step;
     return [
       RUNS.map((name, side) => {
-        const value = data[name].sizes[index][field];
+        const value = data[name].by_size[index][field];
         const shape = { x: middle + (side ? 2 : -width - 2), y: y(value), width, height: BOTTOM - y(value) };
         return svg("rect", { class: `bar ${name}`, ...shape }, svg("title", {}, `${name}: ${format(value)}`));
       }),
-      svg("text", { x: middle, y: HEIGHT - 7, "text-anchor": "middle" }, sizeName(data.topogate.sizes[index])),
+      svg("text", { x: middle, y: HEIGHT - 7, "text-anchor": "middle" }, sizeName(data.topogate.by_size[index])),
     ];
   }));
   return card(title, RUNS.map((name) => [`bar ${name}`, name]), plot);
 }
 
-const idealText = (figures, field) => (figures.multiNode ? percent(figures[field]) : "–");
+const idealText = (figures, field) => (figures.multi_node_jobs ? percent(figures[field]) : "–");
 const measures = [
-  ["Multi-node jobs at their ideal span", (figures) => idealText(figures, "idealShare")],
-  ["Their GPU time at the ideal span", (figures) => idealText(figures, "idealTimeShare")],
-  ["Mean wait", (figures) => duration(figures.meanWait)],
-  ["95th percentile wait", (figures) => duration(figures.p95Wait)],
-  ["Longest wait", (figures) => duration(figures.longestWait)],
+  ["Multi-node jobs at their ideal span", (figures) => idealText(figures, "ideal_share")],
+  ["Their GPU time at the ideal span", (figures) => idealText(figures, "ideal_gpu_time_share")],
+  ["Mean wait", (figures) => duration(figures.mean_wait_s)],
+  ["95th percentile wait", (figures) => duration(figures.p95_wait_s)],
+  ["Longest wait", (figures) => duration(figures.longest_wait_s)],
 ];
 
 function sizeTable() {
   const row = (size, index) => el("tr", {}, el("td", {}, sizeName(size)), el("td", {}, number(size.jobs)),
-    measures.map(([, text]) => el("td", {}, text(size), soft(` / ${text(data.baseline.sizes[index])}`))));
+    measures.map(([, text]) => el("td", {}, text(size), soft(` / ${text(data.baseline.by_size[index])}`))));
   return el("section", { class: "card across" }, el("h2", {}, "By job size ", soft("topogate / baseline")),
     el("table", {},
       el("tr", {}, ["GPUs", "Jobs", ...measures.map(([title]) => title)].map((title) => el("th", {}, title))),
-      data.topogate.sizes.map(row)));
+      data.topogate.by_size.map(row)));
 }
 
-const classes = [...data.topogate.sizes.keys()];
-const multiNode = classes.filter((index) => data.topogate.sizes[index].multiNode);
+const classes = [...data.topogate.by_size.keys()];
+const multiNode = classes.filter((index) => data.topogate.by_size[index].multi_node_jobs);
 const mostOf = (values) => Math.max(0, ...RUNS.flatMap((name) => values(data[name])));
-const longestMean = mostOf((run) => run.sizes.map((size) => size.meanWait));
-const waitUnit = unitFor(longestMean);
 const rest = data.unstarted.length - MOST_LISTED;
+
+function waitPlot(title, field) {
+  const most = mostOf((run) => run.by_size.map((size) => size[field]));
+  const unit = unitFor(most);
+  return sizePlot(`${title}, by size in GPUs`, classes, field, ticksTo(most, unit[1]), inUnit(unit));
+}
 
 document.body.append(
   svg("svg", { width: 0, height: 0, style: "position: absolute", "aria-hidden": true },
@@ -138,10 +142,11 @@ document.body.append(
   el("main", {},
     RUNS.map(usePlot),
     multiNode.length > 0 &&
-      sizePlot("Jobs at their ideal span, by size in GPUs", multiNode, "idealShare", ticksTo(1), percent),
-    sizePlot("Mean wait, by size in GPUs", classes, "meanWait", ticksTo(longestMean, waitUnit[1]), inUnit(waitUnit)),
+      sizePlot("Jobs at their ideal span, by size in GPUs", multiNode, "ideal_share", ticksTo(1), percent),
     timePlot("GPUs that waiting jobs ask for", ticksTo(mostOf((run) => run.waiting)),
       RUNS.map((name) => [`curve ${name}`, name, data[name].waiting, null])),
+    waitPlot("Mean wait", "mean_wait_s"),
+    waitPlot("Longest wait", "longest_wait_s"),
     sizeTable(),
     data.unstarted.length > 0 && el("section", { id: "unstarted", class: "card across" },
       el("h2", {}, `${counted(data.unstarted.length, "job")} never started`),

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "report/page.h"
+#include "report/simulation_report.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -37,20 +38,6 @@ static struct period period_of(const struct simulation *simulation)
     return period;
 }
 
-static cJSON *figures_json(const struct figures *figures)
-{
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddNumberToObject(json, "jobs", (double)figures->jobs);
-    cJSON_AddNumberToObject(json, "started", (double)figures->started);
-    cJSON_AddNumberToObject(json, "multiNode", (double)figures->multi_node);
-    cJSON_AddNumberToObject(json, "idealShare", figures->ideal_share);
-    cJSON_AddNumberToObject(json, "idealTimeShare", figures->ideal_time_share);
-    cJSON_AddNumberToObject(json, "meanWait", seconds(figures->mean_wait));
-    cJSON_AddNumberToObject(json, "p95Wait", seconds(figures->p95_wait));
-    cJSON_AddNumberToObject(json, "longestWait", seconds(figures->longest_wait));
-    return json;
-}
-
 /* Each slice has the mean over its time. */
 static void add_timeline(cJSON *json, const struct run *run, struct period period)
 {
@@ -78,15 +65,7 @@ static void add_timeline(cJSON *json, const struct run *run, struct period perio
 
 static cJSON *run_json(const struct run *run, struct period period)
 {
-    cJSON *json = figures_json(&run->all);
-    cJSON_AddNumberToObject(json, "utilisation", run->utilisation);
-    cJSON *sizes = cJSON_AddArrayToObject(json, "sizes");
-    for (size_t i = 0; i < run->size_count; i++) {
-        cJSON *size = figures_json(&run->sizes[i].figures);
-        cJSON_AddNumberToObject(size, "least", (double)run->sizes[i].least_gpus);
-        cJSON_AddNumberToObject(size, "most", (double)run->sizes[i].most_gpus);
-        cJSON_AddItemToArray(sizes, size);
-    }
+    cJSON *json = simulation_run_json(run);
     add_timeline(json, run, period);
     return json;
 }

@@ -98,7 +98,7 @@ static cJSON *figures_json(const struct figures *figures)
     return json;
 }
 
-static cJSON *run_json(const struct run *run)
+cJSON *simulation_run_json(const struct run *run)
 {
     cJSON *json = figures_json(&run->all);
     cJSON_AddNumberToObject(json, "utilisation", run->utilisation);
@@ -142,10 +142,10 @@ static void write_tree(FILE *out, const char *before, cJSON *tree)
 /* One job a line, so that no tree of a whole trace is built. */
 void simulation_write_json(FILE *out, const struct simulation *simulation)
 {
-    cJSON *summary = run_json(&simulation->topogate);
+    cJSON *summary = simulation_run_json(&simulation->topogate);
     cJSON_AddNumberToObject(summary, "nodes", simulation->fleet->site_count);
     cJSON_AddNumberToObject(summary, "gpus", (double)simulation->gpus);
-    cJSON_AddItemToObject(summary, "baseline", run_json(&simulation->baseline));
+    cJSON_AddItemToObject(summary, "baseline", simulation_run_json(&simulation->baseline));
     write_tree(out, "{\"summary\":", summary);
     for (size_t i = 0; i < simulation->trace->count; i++)
         write_tree(out, i ? ",\n" : ",\n\"jobs\":[\n",

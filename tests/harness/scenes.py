@@ -1,0 +1,101 @@
+"""Clusters with gangs already on them, as files for `--cluster`."""
+
+import json
+import random
+
+import yaml
+
+from .objects import NAMESPACE, fleet, gang, merged, pod, policy
+from .server import run_topogate
+
+
+def bound(pods, nodes):
+    """The pods on those nodes. None leaves one unbound."""
+    return [merged(p, {"spec": {"nodeName": n}}) for p, n in zip(pods, nodes, strict=True)]
+
+
+def running(name, nodes, **options):
+    return bound(gang(name, len(nodes), **options), nodes)
+
+
+def planned(name, nodes, **options):
+    pods = gang(name, len(nodes), **options)
+    for member, node in zip(pods, nodes, strict=True):
+        member["metadata"]["annotations"]["topogate.io/node"] = node
+    return pods
+
+
+def with_metadata(objects, **metadata):
+    return [merged(o, {"metadata": metadata}) for o in objects]
+
+
+def label(nodes, prefix, labels):
+    """Labels the nodes whose names start so."""
+    for node in nodes:
+        if f"{node['metadata']['name']}-".startswith(f"{prefix}-"):
+            node["metadata"]["labels"].update(labels)
+
+
+def write_list(path, *groups):
+    items = [item for group in groups for item in group]
+    path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    return path
+
+
+def busy_cluster(blocks, racks, per_rack, seed=1):
+    """Nodes and pods at about 80% load, with faults, a plan and a queue."""
+    rng = random.Random(seed)
+    nodes = fleet(blocks, racks, per_rack)
+    names = [node["metadata"]["name"] for node in nodes]
+    label(nodes, "b1-r2", {"topogate.io/uplink": "degraded"})
+    pods, at = [], 0
+    while at < len(names):
+        size = rng.choice([2, 2, 4, 4, 8, per_rack, 2 * per_rack])
+        if rng.random() < 0.8:  # most gangs stay within their racks
+            size = size if at % per_rack == 0 else min(size, per_rack - at % per_rack)
+        name = f"{rng.choice(['pretrain', 'finetune', 'distill', 'rlhf', 'eval'])}-{at}"
+        draw = rng.random()
+        if draw < 0.42:
+            make = planned if draw < 0.04 else running
+            pods += make(name, names[at : at + size])
+        elif draw < 0.6:
+            size = 1
+            pods.append(pod(f"notebook-{at}", "research", gpus=rng.choice([1, 2, 4, 8])))
+            pods[-1]["spec"]["nodeName"] = names[at]
+        else:
+            size = rng.choice([1, 1, 2, 4])
+        at += size
+    sick = rng.sample(nodes, 2 + len(nodes) // 300)
+    for index, node in enumerate(sick):
+        node["metadata"]["labels"]["topogate.io/health"] = ("degraded", "failed")[index % 2]
+    pods += gang("next-run", per_rack, labels={"topogate.io/required-level": "rack"})
+    return nodes + pods
+
+
+class Scene:
+    """Runs commands on a cluster of these lists of objects. Keywords go in the GpuFabric."""
+
+    def __init__(self, folder, *groups, **fabric):
+        self.flags = ["--cluster", write_list(folder / "cluster.json", *groups)]
+        if fabric:
+            (folder / "policy.yaml").write_text(yaml.safe_dump_all(policy(**fabric)))
+            self.flags += ["--policy", folder / "policy.yaml"]
+
+    def text(self, *arguments, status=0, **options):
+        result = run_topogate(*arguments, *self.flags, **options)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result.stderr if status == 2 else result.stdout
+
+    def json(self, *arguments, **options):
+        return json.loads(self.text(*arguments, "-o", "json", **options))
+
+    def explain(self, name, status=0):
+        return self.json("explain", f"{NAMESPACE}/{name}", status=status)
+
+
+def nodes_of(domain):
+    """All the nodes under a domain of `map -o json`, by name."""
+    found = {}
+    for child in domain["domains"]:
+        found |= nodes_of(child)
+    return found | {node["name"]: node for node in domain["nodes"]}
