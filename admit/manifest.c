@@ -1,7 +1,5 @@
 #include "admit/manifest.h"
 
-#include <strings.h>
-
 struct template_sites {
     struct template_site {
         const char *path;
@@ -39,6 +37,13 @@ static bool must_have_template(const struct manifest *manifest)
     const char *version = json_string_at(manifest->json, "apiVersion");
     return (text_starts_with(version, "batch/") || text_starts_with(version, "apps/")) &&
            !text_equal(manifest->kind, "ControllerRevision");
+}
+
+/* With a slip in its kind, it would be passed over as an object that makes no pods. */
+static bool looks_like_pod(const struct manifest *manifest)
+{
+    return text_equal(json_string_at(manifest->json, "apiVersion"), "v1") &&
+           json_at(manifest->json, "spec.containers");
 }
 
 static void add_label(struct arena *arena, struct labels *labels, const char *key,
@@ -114,11 +119,14 @@ bool manifest_read(struct arena *arena, const struct policy *policy, const char 
         *ARENA_PUSH(arena, sites.items, sites.count) = (struct template_site){"", json};
     else
         find_templates(arena, &(struct place){NULL, "", -1, json}, &sites);
-    if (!manifest->is_pod && strcasecmp(manifest->kind, "Pod") == 0)
+    if (!manifest->is_pod && looks_like_pod(manifest))
         reader_fail(&reader, json_get(json, "kind"), "unknown kind; did you mean \"Pod\"?");
     if (!sites.count && must_have_template(manifest))
         reader_fail(&reader, json_get(json, "spec"),
                     "the %s has no pod template with spec.containers", manifest->kind);
+    if (sites.count > MAX_TEMPLATES)
+        reader_fail(&reader, json_get(json, "spec"), "the limit is %d pod templates",
+                    MAX_TEMPLATES);
 
     manifest->pods = ARENA_NEW(arena, const struct pod_view *, sites.count);
     for (size_t i = 0; i < sites.count && !reader.failed; i++) {

@@ -262,6 +262,18 @@ static void read_references(struct reader *reader, struct pod_view *pod)
     }
 }
 
+static void check_size(struct reader *reader, const struct pod_view *pod)
+{
+    size_t mounts = 0;
+    EACH (container, pod)
+        mounts += container->mount_count;
+    if (pod->container_count > MAX_CONTAINERS || pod->volume_count > MAX_VOLUMES ||
+        mounts > MAX_MOUNTS)
+        reader_fail(reader, pod->spec.json,
+                    "the limit is %d containers, %d volumes and %d volume mounts", MAX_CONTAINERS,
+                    MAX_VOLUMES, MAX_MOUNTS);
+}
+
 struct pod_view *pod_view_read(struct reader *reader, const cJSON *json, const char *path,
                                const char *namespace)
 {
@@ -291,6 +303,7 @@ struct pod_view *pod_view_read(struct reader *reader, const cJSON *json, const c
         reader, read_object(reader, affinity, "requiredDuringSchedulingIgnoredDuringExecution"));
     read_references(reader, pod);
     read_containers(reader, pod, read_volumes(reader, pod));
+    check_size(reader, pod);
     return pod;
 }
 

@@ -9,6 +9,14 @@
 
 #define DEFAULT_SCHEDULER "default-scheduler"
 
+/* Far above real pods. Some checks take time by the product of two of these. */
+enum {
+    MAX_CONTAINERS = 1000,
+    MAX_VOLUMES = 2000,
+    MAX_MOUNTS = 10000,
+    MAX_TEMPLATES = 100
+};
+
 /* Walks a pointer over `owner->ITEMs`, which has `owner->ITEM_count` items. */
 #define EACH(item, owner)                                                                          \
     for (const __typeof__(*(owner)->item##s) *item = (owner)->item##s; /* NOLINT */                \

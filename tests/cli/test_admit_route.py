@@ -141,6 +141,9 @@ MALFORMED = [
     ({"kind": {"kind": "Secret"}, "object": {"kind": None}}, "pods are not of the kind"),
     ({"object": {"spec": None}}, "has no containers"),
     ({"object": {"metadata": {"annotations": {NETWORKS: [RAIL]}}}}, "must be a string"),
+    (spec(containers=[{}] * 1001), "the limit is 1000 containers"),
+    (spec(volumes=[{}] * 2001), "2000 volumes"),
+    (spec(containers=[{"volumeMounts": [{}] * 5001}] * 2), "10000 volume mounts"),
     (spec(containers={}), "spec.containers: must be a list"),
     (spec(containers=[None]), "spec.containers[0]: must be a mapping"),
     (spec(hostNetwork="true"), "spec.hostNetwork: must be true or false"),
@@ -163,15 +166,17 @@ def test_a_malformed_request_is_refused_with_its_cause(offline):
         assert cause in response["status"]["message"]
     count = server.metric("topogate_admission_verdicts_total", verdict="malformed")
     assert count == len(UNANSWERABLE) + len(MALFORMED) == len(server.records(msg="denied"))
+    crowded = job("j", 1, spec={"more": [job("j", 1)["spec"]] * 100})
+    assert "the limit is 100 pod templates" in answer(server, asked(crowded))["status"]["message"]
     assert answer(server, review(gpu()) | {"apiVersion": "admission.k8s.io/v1beta1"})["allowed"]
     assert answer(server, asked(LEGACY, operation="DELETE", object=None))["allowed"]
 
 
-def test_a_denial_of_thousands_of_breaches_is_bounded(offline):
-    many = [container(f"c{i}", privileged=True) for i in range(3000)]
+def test_a_denial_of_hundreds_of_breaches_is_bounded(offline):
+    many = [container(f"c{i}", privileged=True) for i in range(999)]
     message = answer(offline.serve(), asked(gpu(initContainers=many)))["status"]["message"]
-    assert message.startswith("3000 breaches of policy:")
-    assert message.endswith("- and 2500 more")
+    assert message.startswith("999 breaches of policy:")
+    assert message.endswith("- and 499 more")
 
 
 def test_each_denial_is_one_log_line_and_each_rule_is_counted(offline):

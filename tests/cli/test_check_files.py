@@ -117,6 +117,7 @@ def test_helm_output_on_standard_input(topogate):
         ("gpu: 8", "gpu: eight", "pod.yaml:16: spec.containers[0].resources.limits"),
         ("[ALL]", "ALL", "pod.yaml:13: spec.containers[0].securityContext.capabilities.drop"),
         ("kind: Pod", "kind: pod", 'pod.yaml:2: kind: unknown kind; did you mean "Pod"?'),
+        ("kind: Pod", "kind: Pods", 'pod.yaml:2: kind: unknown kind; did you mean "Pod"?'),
         ("kind: Pod\n", "", "pod.yaml:1: "),
         ("containers", "container", "pod.yaml:6: spec: the pod has no containers"),
         ("v1\nkind: Pod", "batch/v1\nkind: Job", "pod.yaml:6: spec: the Job has no pod template"),
