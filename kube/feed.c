@@ -123,7 +123,7 @@ static bool is_unserved(const struct feed *feed, struct arena *arena)
     JSON_EACH (resource, json_get(served, "resources"))
         if (text_equal(json_string_at(resource, "name"), feed->subscriptions->kind->plural))
             return false;
-    return served != NULL;
+    return json_get(served, "resources") != NULL;
 }
 
 static enum feed_result failure_of(struct feed *feed, struct arena *arena,

@@ -190,12 +190,27 @@ static struct watch *group(const struct subscription *subscriptions, size_t coun
     return list;
 }
 
+/* As kubectl names it; with the version only if the resource is also wanted in another. */
+static const char *name_for(struct watch *watch, const struct watch *wanted)
+{
+    const struct kind *kind = watch->subscriptions->kind;
+    const char *name = kind_resource(&watch->arena, kind);
+    for (; wanted; wanted = wanted->next) {
+        const struct kind *other = wanted->subscriptions->kind;
+        const char *slash = strchr(kind->api_version, '/');
+        if (slash && !text_equal(other->api_version, kind->api_version) &&
+            text_equal(kind_resource(&watch->arena, other), name))
+            return arena_printf(&watch->arena, "%s.%s%s", kind->plural, slash + 1,
+                                name + strlen(kind->plural));
+    }
+    return name;
+}
+
 static void start(struct watches *watches, struct watch *watch)
 {
     watch->owner = watches;
     watch->stop = stop_open();
     watch->confirmed = clock_monotonic();
-    watch->status.resource = kind_resource(&watch->arena, watch->subscriptions->kind);
     watch->feed = (struct feed){.kube = watches->kube,
                                 .subscriptions = watch->subscriptions,
                                 .count = watch->feed.count,
@@ -239,6 +254,8 @@ void watches_set(struct watches *watches, const struct subscription *subscriptio
     struct watch *wanted = group(subscriptions, count);
     struct watch *watch = NULL;
     struct watch *next = NULL;
+    LL_FOREACH (wanted, watch)
+        watch->status.resource = name_for(watch, wanted);
     LL_FOREACH_SAFE (watches->list, watch, next) {
         if (is_still_wanted(watch, wanted))
             continue;

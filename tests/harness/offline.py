@@ -4,7 +4,7 @@ import contextlib
 import json
 
 from .certs import Authority
-from .objects import NAMESPACE, fleet, pod
+from .objects import NAMESPACE, fleet, node, pod
 from .server import Topogate
 
 
@@ -30,11 +30,16 @@ def admits(server, obj):
     return reply["response"]["allowed"]
 
 
-def usable_nodes(server, names):
-    """Those that /filter passes for a lone GPU pod, which needs the server to know them."""
+def failed_node(name, **options):
+    """A node for known_nodes()."""
+    return node(name, {"topogate.io/health": "failed"}, **options)
+
+
+def known_nodes(server, names):
+    """Which of these failed_node()s the server has in its cache: /filter passes unknown ones."""
     status, reply = server.post("/filter", {"Pod": pod("probe"), "NodeNames": list(names)})
     assert status == 200, reply
-    return reply["NodeNames"]
+    return list(reply["FailedAndUnresolvableNodes"])
 
 
 class Offline(contextlib.ExitStack):
