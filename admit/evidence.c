@@ -1,5 +1,7 @@
 #include "admit/evidence.h"
 
+#include "cluster/node.h"
+
 #include <stdlib.h>
 #include <uthash.h>
 #include <utlist.h>
@@ -100,7 +102,14 @@ void evidence_apply(struct evidence *evidence, const struct change *change)
         index->kind = change->kind;
         LL_PREPEND(evidence->indexes, index);
     }
-    store_apply(evidence->store, change);
+    /* The planner keeps the old node after a heartbeat. Doing the same leaves one copy, not two. */
+    struct change applied = *change;
+    if (change->type == CHANGE_PUT && change->kind == &node_kind) {
+        const struct object *old = store_get(evidence->store, &node_kind, "", change->object->name);
+        if (old && node_same((const struct node *)old, (const struct node *)change->object))
+            applied.object = old;
+    }
+    store_apply(evidence->store, &applied);
     index->listed |= change->type == CHANGE_LIST_END;
 }
 
