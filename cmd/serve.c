@@ -3,6 +3,7 @@
 #include "cmd/source.h"
 #include "server/service.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 struct serve_call {
@@ -61,6 +62,17 @@ static void allow_all_descriptors(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 }
 
+/*
+ * glibc makes eight heaps for each of the host's cores, and after one large body lets each keep
+ * that much. Together they would outgrow the container's limit.
+ */
+static void bound_idle_memory(void)
+{
+    mallopt(M_ARENA_MAX, 16);
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
+    mallopt(M_TRIM_THRESHOLD, 4 << 20);
+}
+
 static bool serve(struct serve_call *call, struct error *error)
 {
     struct service_options *service = &call->service;
@@ -78,6 +90,7 @@ static bool serve(struct serve_call *call, struct error *error)
             return false;
     }
     allow_all_descriptors();
+    bound_idle_memory();
     bool ok = service_run(service, error);
     kube_close(service->kube);
     return ok;

@@ -119,8 +119,22 @@ enum MHD_Result exchange_receive(struct client *client, const char *data, size_t
     return MHD_YES;
 }
 
+/* The status with which to refuse a whole body before it is parsed, or 0. */
+static int screen_values(struct client *client)
+{
+    size_t count = body_count_values(&client->body);
+    if (count && count > client->body.budget->total_values) {
+        error_format(&client->cause, "the JSON has more values than the limit of %zu",
+                     client->body.budget->total_values);
+        return refuse(client, MHD_HTTP_BAD_REQUEST, "size", NULL);
+    }
+    return body_take_values(&client->body, count) ? 0 : refuse_for_memory(client);
+}
+
 static int handle(struct client *client, FILE *out)
 {
+    if (!client->refusal)
+        client->refusal = screen_values(client);
     if (client->refusal)
         return http_error(out, client->refusal, client->cause.text);
     struct arena arena = {0};
@@ -151,6 +165,7 @@ enum MHD_Result exchange_reply(struct client *client)
     FILE *out = must(open_memstream(&text, &length));
     __fsetlocking(out, FSETLOCKING_BYCALLER);
     int status = handle(client, out);
+    body_return_values(&client->body);
     must(fclose(out) == 0 ? text : NULL);
     connection_enter(client->connection, PHASE_TRANSFER);
 

@@ -25,9 +25,11 @@ METRIC(expiry, .name = "topogate_certificate_expiry_timestamp_seconds", .type = 
        .help = "When the serving certificate in force expires.");
 
 /* An update carries two objects of up to 3 MiB each, which JSON's escapes make larger. */
-static struct body_budget admission_bodies = {.largest = 16 << 20, .total = 32 << 20};
-/* Without nodeCacheCapable, a request carries whole Nodes: 5,000 of 25 KB each fit. */
-static struct body_budget scheduler_bodies = {.largest = 128 << 20, .total = 192 << 20};
+static struct body_budget admission_bodies = {
+    .ordinary = 64 << 10, .largest = 16 << 20, .total_bytes = 32 << 20, .total_values = 1000000};
+/* Without nodeCacheCapable, a request carries whole Nodes: 5,000 of 30 KB each fit. */
+static struct body_budget scheduler_bodies = {
+    .ordinary = 512 << 10, .largest = 160 << 20, .total_bytes = 192 << 20, .total_values = 5000000};
 
 struct service {
     const struct service_options *options;

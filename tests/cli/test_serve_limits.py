@@ -8,10 +8,19 @@ import socket
 
 import pytest
 
-from harness import BINARY, node, pod, wait_until
+from harness import BINARY, gang, node, pod, wait_until
+from harness.api import Https
 from harness.offline import admits, review
 
 MIB = 1 << 20
+SANITIZED = b"san_init" in BINARY.read_bytes()
+
+
+def capped(server, cap=200 * MIB):
+    """Going past the cap aborts the server. A sanitizer cannot live under one."""
+    if not SANITIZED:
+        resource.prlimit(server.pid, resource.RLIMIT_DATA, (cap, cap))
+    return server
 
 
 @pytest.fixture
@@ -49,17 +58,17 @@ def refusals(server, reason):
 
 
 @pytest.mark.parametrize(
-    ("path", "limit"), [("/admit", 16), ("/mutate", 16), ("/filter", 128), ("/preempt", 128)]
+    ("path", "limit"), [("/admit", 16), ("/mutate", 16), ("/filter", 160), ("/preempt", 160)]
 )
 def test_a_body_past_the_limit_is_refused_before_it_is_sent(offline, sockets, path, limit):
-    server = offline.serve()
+    server = capped(offline.serve())
     reply = begin(sockets, server, path, Content_Length=limit * MIB + 1).getresponse()
     assert reply.status == 413
     assert f"limit of {limit * MIB} bytes" in json.load(reply)["error"]
 
 
 def test_an_endless_chunked_body_is_cut(offline, sockets):
-    server = offline.serve()
+    server = capped(offline.serve())
     connection = begin(sockets, server, "/admit", Transfer_Encoding="chunked")
     with pytest.raises(OSError):
         for _ in range(200):
@@ -67,17 +76,35 @@ def test_an_endless_chunked_body_is_cut(offline, sockets):
     assert refusals(server, "size") == 1
 
 
-@pytest.mark.parametrize("path", ["/admit", "/filter", "/prioritize", "/preempt"])
-def test_deep_and_dense_json_is_refused(offline, path):
+def test_deep_and_dense_json_is_refused(offline):
+    server = capped(offline.serve())
+    for path in ("/admit", "/mutate", "/filter", "/prioritize", "/preempt"):
+        for body, cause in [
+            ("[" * 500_000, "nested"),
+            ('{"a":' * 200 + "1" + "}" * 200, "nested deeper than the limit"),
+            ("[" + "0," * 900_000 + "0]", "more values than the limit for its size"),
+            ("[" + "0," * 7 * MIB + "0]", "more values than the limit of "),
+        ]:
+            status, reply = server.post(path, body)
+            assert status == 400
+            assert cause in reply["error"]
+
+
+def test_commas_in_a_string_are_not_values(offline):
+    text = '\\",[{' * 500_000
+    assert admits(offline.serve(), pod("p", container={"args": [text]}))
+
+
+@pytest.mark.skipif(SANITIZED, reason="a sanitizer has its own allocator")
+def test_the_memory_of_large_requests_is_not_kept(offline):
     server = offline.serve()
-    for body, cause in [
-        ("[" * MIB, "nested"),
-        ('{"a":' * 200 + "1" + "}" * 200, "nested deeper than the limit"),
-        ("[" + "0," * MIB + "0]", "more values than the limit"),
-    ]:
-        status, reply = server.post(path, body)
-        assert status == 400
-        assert cause in reply["error"]
+    body = json.dumps(review(pod("p", container={"args": ["x" * 30] * 300_000})))
+    clients = [Https(server.port, offline.authority.context()) for _ in range(8)]
+    peaks = []
+    for client in clients:  # a connection, and so a thread and a heap, for each
+        assert client.request("POST", "/admit", body)[0] == 200
+        peaks.append(server.memory_kb("VmHWM"))
+    assert peaks[-1] < 1.5 * peaks[0]
 
 
 def test_huge_headers_are_refused(offline, sockets):
@@ -88,9 +115,7 @@ def test_huge_headers_are_refused(offline, sockets):
 
 
 def test_large_bodies_share_a_budget_and_ordinary_requests_pass(offline, sockets):
-    server = offline.serve()
-    if b"san_init" not in BINARY.read_bytes():  # a sanitizer cannot live under a cap
-        resource.prlimit(server.pid, resource.RLIMIT_DATA, (200 * MIB, 200 * MIB))
+    server = capped(offline.serve())
     for _ in range(20):
         with contextlib.suppress(OSError):
             begin(sockets, server, "/admit", Content_Length=16 * MIB).send(b" " * (16 * MIB - 1))
@@ -125,6 +150,17 @@ def test_5000_whole_nodes_pass(offline):
     assert len(body) > 80 * MIB
     status, scores = offline.serve().post("/prioritize", body)
     assert (status, len(scores)) == (200, 5000)
+
+
+def test_a_gang_past_the_limit_is_refused(offline):
+    server = capped(offline.serve())
+    for size in (4097, 16_000_000, 10**30):
+        [member] = gang("huge", 1, {"topogate.io/gang-size": str(size)})
+        denial = server.post("/admit", review(member))[1]["response"]["status"]["message"]
+        assert "4096" in denial
+        reply = server.post("/filter", {"Pod": member, "NodeNames": ["b1-r1-n1"]})[1]
+        assert reply["NodeNames"] == []
+    assert admits(server, gang("large", 1, {"topogate.io/gang-size": "4096"})[0])
 
 
 def test_held_connections_cannot_lock_others_out(offline, sockets):
