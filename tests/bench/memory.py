@@ -1,0 +1,28 @@
+"""Peak memory with a large cluster of real size, through plans, requests and two relists."""
+
+from harness import pod
+
+from .real_size import Load, node_name
+from .replay import Replay
+from .table import Row
+
+
+def megabytes(server, field="VmHWM"):
+    return server.memory_kb(field) * 1024 / 1e6
+
+
+def run(bench):
+    load = Load(bench.scaled(5000), bench.scaled(50_000))
+    api = bench.enter_context(Replay(bench, load))
+    server = api.start_topogate()
+    steps = [f"{megabytes(server):.0f} MB when ready"]
+    request = {"Pod": pod("lone"), "NodeNames": [node_name(i) for i in range(load.nodes)]}
+    for turn in (1, 2):
+        api.place_gang(f"gang-{turn}", bench.scaled(512))
+        for route in ("/filter", "/prioritize"):
+            assert server.post(route, request)[0] == 200
+        api.relist()
+        steps.append(f"{megabytes(server):.0f} MB after relist {turn}")
+    assert server.metric("topogate_cache_skipped_objects_total") == 0
+    work = f"peak memory, {load.nodes:,} nodes and {load.pods:,} pods, through two relists"
+    yield Row(work, megabytes(server), None, "MB", 100, ", ".join(steps))
