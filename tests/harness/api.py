@@ -158,8 +158,8 @@ class Api:
             if error.status != 404:
                 raise
 
-    def delete_all(self, objects):
-        list(_workers.map(self.delete, objects))
+    def delete_all(self, objects, grace=0):
+        list(_workers.map(lambda obj: self.delete(obj, grace), objects))
 
     def watch(self, kind, namespace=None, **query):
         """Yields (event type, object) until the server ends the watch."""

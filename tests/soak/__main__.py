@@ -48,15 +48,14 @@ def raise_errors(*threads):
 
 
 def soak(cluster, faults, seed):
-    system = System(cluster, fleet(BLOCKS, RACKS, NODES), Random(seed))
+    ledger = LedgerWatch(cluster.api)
+    system = System(cluster, fleet(BLOCKS, RACKS, NODES), Random(seed), ledger)
     pace, done, memory = Random(f"pace {seed}"), collections.Counter(), []
     began = time.monotonic()
-    with (
-        LedgerWatch(cluster.api) as ledger,
-        Churn(cluster.api, Random(f"churn {seed}")) as churn,
-    ):
+    with ledger, Churn(cluster.api, Random(f"churn {seed}")) as churn:
+        wait_until(lambda: ledger.latest, "the first ledger", DEADLINE)
         for number, fault in enumerate(itertools.islice(system.faults(), faults), 1):
-            time.sleep(pace.uniform(0.2, 0.9))
+            time.sleep(pace.uniform(0.1, 0.5))
             what = fault()
             done[what] += 1
             memory.append(system.elder.memory_kb())
@@ -73,6 +72,7 @@ def soak(cluster, faults, seed):
     raise_errors(churn, ledger)
 
     churn.counts["ledger versions checked"] = ledger.versions
+    churn.counts["faults dealt just after a plan was stored"] = system.mid_release
     for what, count in sorted(done.items()) + sorted(churn.counts.items()):
         print(f"{count:7}  {what}")
     for what in ("gangs started", "bad pods denied", "ledger versions checked"):

@@ -81,14 +81,16 @@ class Churn:
         for work in list(self.works.values()):
             self._advance(work, pods[work.name])
         self._remove_what_ended(pods, jobs)
-        demand = sum(work.size * work.gpus for work in self.works.values())
-        if self.arriving and not self.frozen and demand < DEMAND * GPUS:
+        while self.arriving and not self.frozen and self._demand() < DEMAND * GPUS:
             work = self._new_work()
             self.works[work.name] = work
-        for work in list(self.works.values()):
-            present = {member["metadata"]["name"] for member in pods[work.name]} | set(jobs)
-            self.api.create_all([o for o in work.objects if o["metadata"]["name"] not in present])
+        present = {m["metadata"]["name"] for members in pods.values() for m in members} | set(jobs)
+        wanted = [obj for work in self.works.values() for obj in work.objects]
+        self.api.create_all([obj for obj in wanted if obj["metadata"]["name"] not in present])
         self._forge_plan(pods)
+
+    def _demand(self):
+        return sum(work.size * work.gpus for work in self.works.values())
 
     def _new_work(self):
         choose = self.random
@@ -102,7 +104,7 @@ class Churn:
         else:
             objects = gang(name, size, gpus=gpus, labels=labels)
         patience = choose.uniform(0, 2) if choose.random() < 0.1 else float("inf")
-        seconds = choose.uniform(0.3, 3)
+        seconds = choose.uniform(0.2, 2)
         return Work(name, size, gpus, one_rack, objects, seconds, time.monotonic() + patience)
 
     def _advance(self, work, members):
@@ -120,10 +122,10 @@ class Churn:
     def _remove_what_ended(self, pods, jobs):
         for name in jobs.keys() - self.works.keys():
             self.api.delete(jobs[name])
-        for name in pods.keys() - self.works.keys() - {None}:
-            for member in pods[name]:
-                if "deletionTimestamp" not in member["metadata"]:
-                    self.api.delete(member, grace=30)
+        ended = [m for name in pods.keys() - self.works.keys() - {None} for m in pods[name]]
+        self.api.delete_all(
+            [m for m in ended if "deletionTimestamp" not in m["metadata"]], grace=30
+        )
 
     def _try_bad_pod(self):
         turn = self.counts["bad pods tried"] = self.counts["bad pods tried"] + 1

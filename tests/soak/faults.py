@@ -8,6 +8,7 @@ from harness.deploy import DEFAULT_POLICY, load
 from harness.objects import merged
 
 LEASE_SECONDS = 2
+AIM_SECONDS = 1
 PLACEMENT = {"holdLimit": "10s", "evictIncomplete": True}
 
 
@@ -17,8 +18,9 @@ class System:
     The elder replica is paused but never killed, so that its memory shows the whole run.
     """
 
-    def __init__(self, cluster, nodes, random):
+    def __init__(self, cluster, nodes, random, ledger):
         self.cluster, self.api, self.nodes, self.random = cluster, cluster.api, nodes, random
+        self.ledger, self.mid_release = ledger, 0
         self.api.create_all(nodes)
         cluster.grant("create", "pods/eviction")
         cluster.kubelet.start()
@@ -46,6 +48,10 @@ class System:
         replica.wait_ready()
         self.service.backends = self.replicas
 
+    def _aim(self):
+        """Returns, if it can, at the worst moment: a plan is stored, and its pods are not bound."""
+        self.mid_release += self.ledger.wait_for_new_plan(AIM_SECONDS)
+
     def _wait_for_successor(self, leader):
         other = self.elder if leader is self.younger else self.younger
         wait_until(lambda: other.metric("topogate_leader"), "the other replica to lead")
@@ -54,42 +60,53 @@ class System:
         """It is back either at once, and keeps its Lease, or after the other has taken over."""
         stays_away = self.random.random() < 0.4
         while self.leader() is self.elder:
-            self.pause_leader(overrun=0)
+            self._depose(self.elder, overrun=0)
+        self._aim()
+        self.younger.kill()
         with self._unready(self.younger):
-            self.younger.kill()
             if stays_away:
                 self._wait_for_successor(self.younger)
             self.younger.start()
         return "kill -9 the leader"
 
-    def pause_leader(self, overrun=None):
-        overrun = self.random.uniform(0, 0.5) if overrun is None else overrun
+    def pause_leader(self):
         leader = self.leader()
+        self._aim()
+        self._depose(leader, overrun=self.random.uniform(0, 0.5))
+        return "pause the leader past its lease"
+
+    def _depose(self, leader, overrun):
         leader.pause()
         time.sleep(0.3)  # calls still go to it, until its readiness probe fails
         with self._unready(leader):
             self._wait_for_successor(leader)
             time.sleep(overrun)
             leader.resume()
-        return "pause the leader past its lease"
 
     def kill_scheduler(self):
+        self._aim()
         self.scheduler.restart()
         return "kill -9 the scheduler"
 
     def kill_apiserver(self):
+        self._aim()
         # Restarted too, or its growing back-off from the API server would idle the Jobs.
         self.cluster.plane.controllers.kill()
         self.cluster.plane.restart_apiserver()
         return "kill -9 the API server"
 
     def compact_etcd(self):
+        self._aim()
         self.cluster.plane.compact_etcd()
         return "compact etcd"
 
     def delete_node(self):
         """A machine is replaced: its Node and its pods go, and a Node of that name comes back."""
-        node = self.random.choice(self.nodes)
+        choice = self.random.random()
+        self._aim()
+        planned = {slot["node"] for plan in self.ledger.latest["plans"] for slot in plan["slots"]}
+        nodes = [node for node in self.nodes if node["metadata"]["name"] in planned] or self.nodes
+        node = nodes[int(choice * len(nodes))]
         self.api.delete(node)
         time.sleep(self.random.uniform(0.1, 0.8))
         for member in self.cluster.pods():

@@ -12,10 +12,15 @@ from .invariants import check_ledger
 WATCH = {"fieldSelector": "metadata.name=topogate-plans", "timeoutSeconds": 2}
 
 
+def gangs_of(ledger):
+    return {plan["gang"] for plan in ledger["plans"]}
+
+
 class LedgerWatch:
     def __init__(self, api):
         self.api = api
         self.latest, self.versions, self.error = None, 0, None
+        self._planned = threading.Event()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -26,6 +31,11 @@ class LedgerWatch:
     def __exit__(self, *_):
         self._stopping.set()
         self._thread.join()
+
+    def wait_for_new_plan(self, seconds):
+        """Whether a gang was planned in that time."""
+        self._planned.clear()
+        return self._planned.wait(seconds)
 
     def _run(self):
         since = {}
@@ -44,5 +54,7 @@ class LedgerWatch:
     def _see(self, ledger):
         if ledger != self.latest:
             check_ledger(ledger, self.latest)
+            if gangs_of(ledger) - gangs_of(self.latest or ledger):
+                self._planned.set()
             self.latest = ledger
             self.versions += 1
