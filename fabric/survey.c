@@ -152,7 +152,8 @@ static void derive_settings(struct arena *arena, bool has_sysfs, struct survey *
 bool survey_make(struct arena *arena, const struct survey_input *input, struct survey *survey,
                  struct error *error)
 {
-    *survey = (struct survey){.topo = input->topo};
+    /* Never NULL, as the loops over the NICs add to the pointer. */
+    *survey = (struct survey){.topo = input->topo, .nics = ARENA_NEW(arena, struct nic, 1)};
     survey_nvlink(arena, survey);
     find_nearest(arena, survey);
     if (!list_nics(arena, input->adapters, survey, error))
