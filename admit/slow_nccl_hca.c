@@ -16,8 +16,9 @@ static const char *prefix_problem(struct arena *arena, const struct nccl_list *l
         return arena_printf(
             arena, "matches every adapter whose name starts with %.*s, storage ones too; %s",
             length, list->prefix, THE_RAILS);
-    return arena_printf(arena, "matches by prefix, so %.*s also means %.*s0; start it with \"%s=\"",
-                        length, list->prefix, length, list->prefix, list->exclude ? "^" : "");
+    return arena_printf(arena,
+                        "matches by prefix, as mlx5_1 also means mlx5_10; start it with \"%s=\"",
+                        list->exclude ? "^" : "");
 }
 
 static bool needs_adapters(const struct inquiry *inquiry, const struct container *container)

@@ -277,6 +277,7 @@ def test_the_manuals_sample_and_strict(topogate):
     sample = ROOT / "tests/fixtures/fabric/ibnetdiscover.txt"
     result = topogate("fabric", "--ibnetdiscover", sample)
     assert result.returncode == 0
+    assert result.stdout in (ROOT / "docs/fabric.md").read_text()
     assert topogate("fabric", "--ibnetdiscover", sample, "--strict").returncode == 1
     assert (
         topogate("fabric", "--ibnetdiscover=-", "--strict", stdin=Fabric().text()).returncode == 0

@@ -6,7 +6,7 @@ import re
 import pytest
 import yaml
 
-from harness import NAMESPACE, job, node, pod, policy, template
+from harness import NAMESPACE, ROOT, job, node, pod, policy, template
 from harness.objects import merged
 
 RAILS = "=mlx5_0,mlx5_1"
@@ -321,6 +321,17 @@ def test_an_unquoted_number_in_a_config_map_is_an_error(topogate):
     text = yaml.safe_dump_all([config_map("nccl", NCCL_IB_DISABLE=1), from_maps("nccl")])
     result = topogate("check", "-", stdin=text)
     assert (result.returncode, ":3: data.NCCL_IB_DISABLE" in result.stderr) == (2, True)
+
+
+def test_the_manuals_examples(topogate, tmp_path):
+    manual = (ROOT / "docs/slowdowns.md").read_text()
+    sample = "tests/fixtures/fabric/slow-job.yaml"
+    assert f"$ topogate check {sample}\n{topogate('check', sample).stdout}```" in manual
+
+    path = tmp_path / "gate.yaml"
+    path.write_text(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    text = yaml.safe_dump(tuned(env={"NCCL_IB_DISABLE": "1"}))
+    assert topogate("check", "-", "--policy", path, stdin=text).returncode == 1
 
 
 def test_the_users_own_job_has_no_warning(topogate, shared):

@@ -89,6 +89,9 @@ def test_an_all_reduce_at_half_speed_on_128_nodes(cluster, api, topogate, tmp_pa
         return messages
 
     before = wait_until(warned, "the running gang's Warnings")
+    explained = topogate("explain", "model-training/slow", *apply[1:], "-o", "json")
+    found = {fault["where"] for fault in json.loads(explained.stdout)["faults"]}
+    assert found == {*list(sick)[:2], f"{home}-spine1/{home}-r3-leaf0"}
 
     # Either block would hold the next gang, but only these four racks are free of all the faults.
     api.delete(slow)
