@@ -1,20 +1,40 @@
 #include "cluster/labels.h"
 
 #include "cluster/hash.h"
+#include "cluster/label_keys.h"
 
 #include <ctype.h>
 
+/* An entry is its key's slot in two bytes, or KEY_IN_PLACE and the key; then the value. */
+enum {
+    LIST_END,
+    KEY_IN_PLACE,
+    FIRST_SLOT_BYTE
+};
+
+static size_t packed_size(const char *key, const char *value)
+{
+    return (label_key_slot(key) < 0 ? strlen(key) : 0) + strlen(value) + 3;
+}
+
 static char *pack(char *end, const char *key, const char *value)
 {
-    return stpcpy(stpcpy(end, key) + 1, value) + 1;
+    int slot = label_key_slot(key);
+    if (slot < 0) {
+        *end++ = KEY_IN_PLACE;
+        end = stpcpy(end, key) + 1;
+    } else {
+        *end++ = (char)(FIRST_SLOT_BYTE + (slot >> 8));
+        *end++ = (char)slot;
+    }
+    return stpcpy(end, value) + 1;
 }
 
 struct labels labels_pack(struct arena *arena, const struct label *items, size_t count)
 {
     size_t size = 1;
     for (size_t i = 0; i < count; i++)
-        size += strlen(items[i].key) + strlen(items[i].value) + 2;
-    /* An empty key ends the list. */
+        size += packed_size(items[i].key, items[i].value);
     char *end = count ? arena_alloc(arena, size, 1) : NULL;
     struct labels labels = {end, count};
     for (size_t i = 0; i < count; i++)
@@ -37,7 +57,7 @@ struct labels labels_read_some(struct reader *reader, const cJSON *object, const
         if (!cJSON_IsString(item) && !cJSON_IsNull(item))
             as_string(reader, item);
         if (*item->string && (!keep || keep(item->string, value_of(item))))
-            size += strlen(item->string) + strlen(value_of(item)) + 2;
+            size += packed_size(item->string, value_of(item));
     }
     if (size == 0)
         return (struct labels){0};
@@ -59,18 +79,21 @@ struct labels labels_read(struct reader *reader, const cJSON *object, const char
 
 bool labels_next(const struct labels *labels, struct label *label)
 {
-    const char *key = label->key ? label->value + strlen(label->value) + 1 : labels->packed;
-    if (!key || !*key)
+    const char *at = label->key ? label->value + strlen(label->value) + 1 : labels->packed;
+    if (!at || *at == LIST_END)
         return false;
-    *label = (struct label){key, key + strlen(key) + 1};
+    if (*at == KEY_IN_PLACE)
+        *label = (struct label){at + 1, at + strlen(at) + 1};
+    else
+        *label =
+            (struct label){label_key_at((*at - FIRST_SLOT_BYTE) << 8 | (uint8_t)at[1]), at + 2};
     return true;
 }
 
 const char *labels_get(const struct labels *labels, const char *key)
 {
-    size_t length = strlen(key);
     for (struct label label = {0}; labels_next(labels, &label);)
-        if (label.value == label.key + length + 1 && memcmp(label.key, key, length) == 0)
+        if (strcmp(label.key, key) == 0)
             return label.value;
     return NULL;
 }

@@ -4,7 +4,7 @@
 #include "base/reader.h"
 
 struct labels {
-    const char *packed; /* key, NUL, value, NUL, and so on; NULL if there are none */
+    const char *packed; /* for labels_next; NULL if there are none */
     size_t count;
 };
 
