@@ -8,6 +8,9 @@ static void read_claim(struct reader *reader, const cJSON *json, struct object *
     const cJSON *spec = read_object(reader, json, "spec");
     const char *volume = read_string(reader, spec, "volumeName");
     claim->volume = volume && *volume ? volume : NULL;
+    claim->pending =
+        text_equal(json_string_at(json, "status.phase"), "Pending") &&
+        !json_get(json_at(json, "metadata.annotations"), "pv.kubernetes.io/bind-completed");
     claim->class_name = read_string(reader, spec, "storageClassName");
     /* The other users of a shared volume can keep their nodes while it is being made. */
     JSON_EACH (mode, read_array(reader, spec, "accessModes"))
@@ -25,7 +28,10 @@ static void read_volume(struct reader *reader, const cJSON *json, struct object 
     volume->nodes = node_selector_read(reader, json_at(spec, "nodeAffinity.required"));
     volume->zones = read_string(reader, json_at(json, "metadata.labels"), KEY_ZONE);
     volume->class_name = read_string(reader, spec, "storageClassName");
-    volume->available = !json_get(spec, "claimRef");
+    const char *namespace = json_string_at(spec, "claimRef.namespace");
+    const char *name = json_string_at(spec, "claimRef.name");
+    if (namespace && name)
+        volume->claim = arena_printf(reader->arena, "%s/%s", namespace, name);
 }
 
 static void read_class(struct reader *reader, const cJSON *json, struct object *object)

@@ -7,6 +7,7 @@ struct volume_claim {
     struct object object;
     const char *volume; /* NULL until it is bound */
     const char *class_name;
+    bool pending;              /* in the cluster and not bound yet, even if it names its volume */
     const char *selected_node; /* where a volume for one node is being made for it, or NULL */
 };
 
@@ -15,7 +16,7 @@ struct volume {
     struct node_selector nodes;
     const char *zones; /* the older way, a label such as "a__b"; or NULL */
     const char *class_name;
-    bool available;
+    const char *claim; /* the key of the claim that it is kept for, or NULL */
 };
 
 struct volume_class {

@@ -4,6 +4,8 @@
 #include "cluster/keys.h"
 #include "filter/predicates.h"
 
+static const char NOT_BOUND[] = "cannot mount a volume claim that is not bound yet";
+
 static struct domains *add_domains(struct arena *arena, struct filter *filter, const char *key)
 {
     struct domains *added =
@@ -35,12 +37,16 @@ static void need_volume(struct arena *arena, struct filter *filter, const struct
 
 /* Local disks: the node must have a volume of the class that nobody has claimed. */
 static void need_spare_volume(struct arena *arena, const struct store *store, struct filter *filter,
-                              const char *class_name)
+                              const struct volume_claim *claim)
 {
     struct domains spare = {0};
     STORE_EACH (entry, store, &volume_kind) {
         const struct volume *volume = (const struct volume *)store_object(entry);
-        if (!volume->available || !text_equal(volume->class_name, class_name))
+        if (volume->claim && text_equal(volume->claim, claim->object.key)) {
+            need_volume(arena, filter, volume);
+            return;
+        }
+        if (volume->claim || !text_equal(volume->class_name, claim->class_name))
             continue;
         const struct selector *labels =
             volume->nodes.count == 1 ? &volume->nodes.terms[0].labels : NULL;
@@ -62,19 +68,22 @@ static void need_claim(struct arena *arena, const struct cluster *cluster, struc
     const struct volume_class *class =
         (const struct volume_class *)store_get(store, &volume_class_kind, NULL, claim->class_name);
     const struct host *selected = cluster_host(cluster, claim->selected_node);
-    if (claim->volume) {
+    if (claim->volume && claim->pending) {
+        filter->nowhere = NOT_BOUND;
+    } else if (claim->volume) {
         if (volume)
             need_volume(arena, filter, (const struct volume *)volume);
     } else if (!class || !class->waits_for_pod) {
-        if (store_count(store, &volume_class_kind) || store_listed(store, &volume_class_kind))
-            filter->nowhere = "cannot mount a volume claim that is not bound yet";
+        /* A claim that is only in a manifest, or is yet to be made, will be bound in time. */
+        if (claim->pending)
+            filter->nowhere = NOT_BOUND;
     } else if (selected && selected->node) {
         domains_add(arena, add_domains(arena, filter, KEY_HOSTNAME),
                     labels_get(&selected->node->labels, KEY_HOSTNAME));
     } else if (class->makes_volumes) {
         need_nodes(arena, filter, class->nodes);
     } else {
-        need_spare_volume(arena, store, filter, claim->class_name);
+        need_spare_volume(arena, store, filter, claim);
     }
 }
 
@@ -92,6 +101,9 @@ void volumes_prepare(struct arena *arena, const struct cluster *cluster, struct 
         else if (*pod->object.resource_version && store_listed(store, &volume_claim_kind))
             filter->nowhere = "cannot mount a volume claim that does not exist";
     }
+    const struct strings *classes = &pod->constraints->new_volume_classes;
+    for (size_t i = 0; i < classes->count; i++)
+        need_claim(arena, cluster, filter, &(struct volume_claim){.class_name = classes->items[i]});
     domains_sort(&filter->volume_domains);
     filter->node_hash = domains_hash(filter->node_hash, &filter->volume_domains);
 }

@@ -1,4 +1,5 @@
 /* Pods that a controller will make only once the earlier ones run. */
+#include "cluster/volumes.h"
 #include "gang/muster.h"
 
 /* A StatefulSet names each claim TEMPLATE-POD, and an ephemeral volume's is POD-VOLUME. */
@@ -19,6 +20,22 @@ static struct strings own_volume_claims(struct arena *arena, const struct pod *m
         ours.items[i] = claim;
     }
     return ours;
+}
+
+static void note_new_volumes(const struct mustering *mustering, const struct pod *model,
+                             struct constraints *constraints)
+{
+    const struct store *store = mustering->store;
+    const char *namespace = model->object.namespace;
+    struct strings *classes = &constraints->new_volume_classes;
+    for (size_t i = 0; i < constraints->volume_claims.count; i++) {
+        const struct volume_claim *theirs = (const struct volume_claim *)store_get(
+            store, &volume_claim_kind, namespace, model->constraints->volume_claims.items[i]);
+        if (theirs &&
+            !store_get(store, &volume_claim_kind, namespace, constraints->volume_claims.items[i]))
+            *ARENA_PUSH(mustering->scene->arena, classes->items, classes->count) =
+                theirs->class_name;
+    }
 }
 
 /* Admission plugins add tolerations, which a template therefore lacks. */
@@ -69,6 +86,7 @@ const struct pod *muster_stand_in(const struct mustering *mustering, int rank)
     struct constraints *constraints = ARENA_NEW(arena, struct constraints, 1);
     *constraints = *model->constraints;
     constraints->volume_claims = own_volume_claims(arena, model, pod->object.name);
+    note_new_volumes(mustering, model, constraints);
     pod->constraints = constraints;
     if (!*model->object.name) {
         add_tolerations(arena, constraints, first->constraints);

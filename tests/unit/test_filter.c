@@ -161,7 +161,7 @@ static void put_claim(const char *annotations, const char *spec)
 {
     put_yaml(world,
              "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: c, namespace: ns, "
-             "annotations: {%s}}, spec: {%s}}",
+             "annotations: {%s}}, spec: {%s}, status: {phase: Pending}}",
              annotations, spec);
 }
 
@@ -186,6 +186,8 @@ static void volumes_tie_a_pod_to_their_nodes(void **state)
             "rack", "In", "r2") "]}}";
     const char *selected = "volume.kubernetes.io/selected-node: b";
     put_claim("", "volumeName: v");
+    assert_nodes("", .spec = MOUNTS);
+    put_claim("pv.kubernetes.io/bind-completed: 'yes'", "volumeName: v");
     put_volume("topology.kubernetes.io/zone: z1__z3", "");
     assert_nodes("ac", .spec = MOUNTS);
     put_volume("", in_r2);
@@ -195,6 +197,10 @@ static void volumes_tie_a_pod_to_their_nodes(void **state)
     put_class("volumeBindingMode: Immediate");
     assert_nodes("", .spec = MOUNTS);
     put_class("volumeBindingMode: WaitForFirstConsumer, provisioner: kubernetes.io/no-provisioner");
+    assert_nodes("c", .spec = MOUNTS);
+    put_volume("", TEXT("claimRef: {namespace: ns, name: other}, %s", in_r2));
+    assert_nodes("", .spec = MOUNTS);
+    put_volume("", TEXT("claimRef: {namespace: ns, name: c}, %s", in_r2));
     assert_nodes("c", .spec = MOUNTS);
     put_class("volumeBindingMode: WaitForFirstConsumer, allowedTopologies: "
               "[{matchLabelExpressions: [{key: rack, values: [r1]}]}]");
