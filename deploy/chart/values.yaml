@@ -49,7 +49,7 @@ rbac:
 # spec.schedulerName, or `--set placement.routeTo=topogate` sends every GPU pod to it.
 scheduler:
   enabled: false
-  name: topogate
+  name: "" # the policy's placement.routeTo, else topogate
   replicas: 2
   image: "" # the cluster's own version of registry.k8s.io/kube-scheduler
   resources:
@@ -59,6 +59,7 @@ scheduler:
 nodeAgent:
   enabled: false
   interval: 60s
+  rails: [] # the compute adapters, as names or patterns, where they cannot be told from storage
   runtimeClassName: nvidia # the runtime that supplies nvidia-smi
   nodeSelector: {nvidia.com/gpu.present: "true"}
   tolerations: [{operator: Exists}]

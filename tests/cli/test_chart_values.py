@@ -89,11 +89,39 @@ def test_placement_values_lie_over_the_policy():
     assert scheduler()["extenders"][0]["ignorable"] is False
 
 
+def test_the_second_scheduler_and_the_server_agree_on_its_name():
+    second = {"scheduler": {"enabled": True}}
+    routed = scheduler(**second, placement={"routeTo": "gpus"})
+    assert routed["profiles"] == [{"schedulerName": "gpus"}]
+    assert scheduler(**second)["profiles"] == [{"schedulerName": "topogate"}]
+    fabric = deploy.parse(policy_files(**second)["policy.yaml"])[0]
+    assert fabric["spec"]["placement"]["schedulerNames"] == ["topogate"]
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("deploy/policies/*.yaml")), ids=lambda p: p.name)
+def test_the_webhook_reaches_every_gate_of_a_shipped_policy(offline, tmp_path, path):
+    files = policy_files(policy=path.read_text(), scheduler={"enabled": True})
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    reach = tmp_path / "webhook-reach.json"
+    server = offline.serve("--webhook-reach", reach, policy=tmp_path / "policy.yaml")
+    assert server.metrics()["topogate_gates_beyond_reach"] == 0
+    assert server.records(level="warn") == []
+
+
 def test_by_default_the_server_cannot_evict_or_read_secrets():
     writes = {right for right in rights() if right[0] not in ("get", "list", "watch")}
     assert writes == {("patch", "pods"), ("patch", "pods/status"), ("create", "events")}
     assert not [right for right in rights() if right[1] == "secrets"]
     assert rights(placement={"preemption": True}) - rights() == {("create", "pods/eviction")}
+
+
+def test_the_node_agent_takes_the_chart_s_arguments(topogate):
+    objects = deploy.render(nodeAgent={"enabled": True, "rails": ["mlx5_[0-3]", "ibp*"]})
+    agent = named(objects, "DaemonSet", "topogate-node")["spec"]["template"]["spec"]
+    arguments = agent["containers"][0]["args"]
+    assert "--rails=mlx5_[0-3],ibp*" in arguments
+    assert topogate(*arguments, "--help").returncode == 0
 
 
 @pytest.mark.parametrize(
@@ -112,6 +140,14 @@ def test_pull_secrets_are_granted_where_asked(namespace, kind):
     [
         ({"replica": 3}, "replica"),
         ({"webhook": {"failurePolicy": "fail"}}, "failurePolicy"),
+        (
+            {"scheduler": {"enabled": True, "name": "a"}, "placement": {"routeTo": "b"}},
+            'sends GPU pods to "b", but scheduler.name is "a"',
+        ),
+        (
+            {"scheduler": {"enabled": True}, "placement": {"schedulerNames": ["b"]}},
+            'lacks the second scheduler, "topogate"',
+        ),
         ({"policy": "kind: [oops"}, "policy, document 1"),
         ({"policy": POLICY + "---\nkind: Pod\n"}, "document 4: the kind is Pod"),
     ],

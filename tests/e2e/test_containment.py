@@ -48,7 +48,7 @@ RELATED = {
     "GKE": attached('[{"network":"rdma-train-rail"}]', "networking.gke.io/interfaces"),
     **{
         f"host path {path}": mounting(path)
-        for path in ("/", "/dev", "//dev/./infiniband/", "/dev/infiniband/uverbs0")
+        for path in ("/", "/dev", "/proc/1/root", "//dev/./infiniband/", "/dev/infiniband/uverbs0")
     },
 }
 UNRELATED = {

@@ -2,6 +2,7 @@
 What the chart needs to know of the policy, as JSON:
   text           the file that the server reads
   placement      the GpuFabric's spec.placement
+  scheduler      the second scheduler's name
   gpus           the GPU resources
   reach          what makes a pod a GPU or RDMA pod; the server gets it as --webhook-reach
   allPods        for each gate with allPods, its namespaces (empty: all)
@@ -26,8 +27,21 @@ What the chart needs to know of the policy, as JSON:
 
 {{- $spec := $fabric.spec | default dict -}}
 {{- $placement := $spec.placement | default dict -}}
-{{- with .Values.placement -}}
-  {{- range $key, $value := . }}{{ $_ := set $placement $key $value }}{{ end -}}
+{{- range $key, $value := .Values.placement }}{{ $_ := set $placement $key $value }}{{ end -}}
+{{- $changed := not (empty .Values.placement) -}}
+
+{{- $scheduler := .Values.scheduler.name | default $placement.routeTo | default "topogate" -}}
+{{- if .Values.scheduler.enabled -}}
+  {{- if ne $scheduler ($placement.routeTo | default $scheduler) -}}
+    {{- fail (printf "placement.routeTo sends GPU pods to %q, but scheduler.name is %q" $placement.routeTo $scheduler) -}}
+  {{- else if not (has $scheduler ($placement.schedulerNames | default (list $scheduler))) -}}
+    {{- fail (printf "placement.schedulerNames lacks the second scheduler, %q" $scheduler) -}}
+  {{- else if not (or $placement.routeTo $placement.schedulerNames) -}}
+    {{- /* Else the server would take it that the default scheduler calls it too. */ -}}
+    {{- $_ := set $placement "schedulerNames" (list $scheduler) }}{{ $changed = true -}}
+  {{- end -}}
+{{- end -}}
+{{- if $changed -}}
   {{- $text = set $fabric "spec" (set $spec "placement" $placement) | toYaml -}}
   {{- range $gates }}{{ $text = printf "%s\n---\n%s" $text (toYaml .) }}{{ end -}}
 {{- end -}}
@@ -63,5 +77,5 @@ What the chart needs to know of the policy, as JSON:
       "nodeSelectorKeys" (uniq $keys)
       "allPods" (and (not (empty $allPods)) (eq .Values.webhook.otherPodsFailurePolicy "Fail"))
       "exemptNamespaces" (concat (list "kube-system" .Release.Namespace) $exempt | uniq) -}}
-{{- dict "text" $text "placement" $placement "gpus" $gpus.resources "reach" $reach "allPods" $allPods "workloadKinds" $workloadKinds | toJson -}}
+{{- dict "text" $text "placement" $placement "scheduler" $scheduler "gpus" $gpus.resources "reach" $reach "allPods" $allPods "workloadKinds" $workloadKinds | toJson -}}
 {{- end }}

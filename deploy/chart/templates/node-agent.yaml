@@ -70,7 +70,14 @@ spec:
       containers:
         - name: agent
           {{- include "topogate.image" . | nindent 10 }}
-          args: [node, --apply, --interval={{ .Values.nodeAgent.interval }}, --sysfs=/host/sys]
+          args:
+            - node
+            - --apply
+            - --interval={{ .Values.nodeAgent.interval }}
+            - --sysfs=/host/sys
+            {{- with .Values.nodeAgent.rails }}
+            - {{ print "--rails=" (join "," .) | quote }}
+            {{- end }}
           env:
             - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
             # nvidia-smi sees every GPU, though the pod holds none.

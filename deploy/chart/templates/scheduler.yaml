@@ -18,7 +18,7 @@ clientConnection:
 percentageOfNodesToScore: 100 # with no nomination, a sample may lack the planned node
 {{- end }}
 profiles:
-  - schedulerName: {{ ternary .Values.scheduler.name "default-scheduler" $second }}
+  - schedulerName: {{ ternary $policy.scheduler "default-scheduler" $second }}
 extenders:
   - urlPrefix: https://{{ if contains ":" $address }}[{{ $address }}]{{ else }}{{ $address }}{{ end }}:{{ .Values.service.port }}
     filterVerb: filter
