@@ -16,4 +16,7 @@ for variable in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PO
 @functools.cache
 def tool(name):
     """The path of etcd, kubectl, helm and the like, installed on first use."""
-    return subprocess.check_output([ROOT / "tests/tools/fetch", name], text=True).strip()
+    try:
+        return subprocess.check_output([ROOT / "tests/tools/fetch", name], text=True).strip()
+    except subprocess.CalledProcessError:
+        raise SystemExit(f"Cannot install {name}. Put it on PATH, and try again.") from None
