@@ -132,6 +132,8 @@ static void make_pod(const struct making *making, const struct seat *seat)
 static int pods_to_make(const struct making *making, const struct role *role)
 {
     int size = role->template ? role_size(role) : 0;
+    if (making->manifests->samples)
+        return MIN(size, 2);
     return size > world_policy(making->world)->placement.max_gang_size ? 1 : size;
 }
 
@@ -186,6 +188,7 @@ static bool add_workload(struct making *making, const struct kind *kind, const c
     /* It is planned as if applied afresh, whatever status it was printed with. */
     workload->stopped = false;
     workload->succeeded = 0;
+    workload->copies = making->manifests->samples ? 1 : workload->copies;
     workload->keeps_templates = ((const struct workload_form *)kind->context)->keeps_templates;
 
     int64_t total = 0;

@@ -36,7 +36,14 @@ void muster_contradict(struct mustering *mustering, struct contradiction contrad
 /* The index of the member's role in the workload, or -1. */
 int muster_role(const struct mustering *mustering, const struct enrolled *member);
 
+bool muster_is_older(const struct pod *a, const struct pod *b);
+
+void muster_terms(struct mustering *mustering);
 void muster_size(struct mustering *mustering);
+/* Holds the size against the terms, and sets the segments. */
+void muster_check_size(struct mustering *mustering);
+/* Adds the members' affinity to each other, once they are lined up. */
+void muster_rules(struct mustering *mustering, bool cliques);
 /* Gives each live member its `rank`, and the number that all ranks are below. */
 int muster_ranks(struct mustering *mustering);
 /* A pod for a rank whose own does not exist yet. */

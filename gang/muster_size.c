@@ -73,10 +73,11 @@ static int owed_by(const struct workload *job, int succeeded_pods)
 
 static const struct workload *job_of(const struct mustering *mustering, const struct pod *pod)
 {
-    if (!text_equal(pod->controller.kind, job_kind.name))
-        return NULL;
-    return (const struct workload *)store_get(mustering->store, &job_kind, pod->object.namespace,
-                                              pod->controller.name);
+    return (const struct workload *)store_get(
+        mustering->store, &job_kind, pod->object.namespace,
+        text_equal(pod->controller.kind, job_kind.name)
+            ? pod->controller.name
+            : labels_get(&pod->labels, "batch.kubernetes.io/job-name"));
 }
 
 /* A JobSet's gang is a number of equal Jobs, each of which may have done part of its work. */

@@ -2,7 +2,7 @@
 
 #include "cluster/keys.h"
 #include "gang/identity.h"
-#include "gang/world.h"
+#include "gang/manifest.h"
 
 /* NULL for a pod that cannot be read, which the API server refuses itself. */
 static const struct pod *read_pod(struct arena *arena, const cJSON *json)
@@ -39,13 +39,15 @@ static struct contradiction vet_workload(struct arena *arena, const struct polic
     struct strings keys = {0};
     struct error unreadable;
     struct contradiction found = {0};
-    world_add_manifest(world, arena, document, NULL, &keys, &unreadable);
+    struct manifests made = {.samples = true};
+    manifests_add(&made, world, &made.arena, document, NULL, &keys, &unreadable);
     for (size_t i = 0; i < keys.count && !found.message; i++) {
-        const struct gang *gang = world_gang(world, arena, keys.items[i]);
+        const struct gang *gang = world_gang(world, &made.arena, keys.items[i]);
         if (gang && gang->contradicted && pod_setting(template, gang->contradicted))
             found = (struct contradiction){gang->contradicted, arena_strdup(arena, gang->hold)};
     }
     world_free(world);
+    arena_free(&made.arena);
     return found;
 }
 

@@ -347,6 +347,16 @@ static void a_job_set_joins_its_jobs(void **state)
     assert_int_equal(count_gangs(GANGS_ALL), 2);
 }
 
+static void an_exclusive_job_is_a_gang_that_expects_its_followers(void **state)
+{
+    put_job("parallelism: 2", "");
+    PUT_POD(world, .name = "j-0", .gpus = 8, .metadata = JOB_J,
+            .labels = "jobset.sigs.k8s.io/jobset-name: js",
+            .annotations = RDMA ", alpha.jobset.sigs.k8s.io/exclusive-topology: rack");
+    assert_ready("j", "0:j-0 1:(j-1)");
+    assert_int_equal(the_gang("j")->required_level, 1);
+}
+
 static void mpi_workers_may_count_from_one(void **state)
 {
     put_yaml(world,
@@ -541,6 +551,17 @@ static void admission_knows_what_one_object_can_show(void **state)
     assert_string_equal(vet_job(WITH("topogate.io/required-level: row, topogate.io/gang: none")),
                         "");
 
+    const cJSON *many =
+        parsed("{apiVersion: leaderworkerset.x-k8s.io/v1, kind: LeaderWorkerSet, "
+               "metadata: {name: l}, spec: {replicas: 9999, leaderWorkerTemplate: {size: 4095, "
+               "workerTemplate: " WITH(
+                   "topogate.io/segment-size: '2', topogate.io/segment-level: rack") "}}}");
+    size_t used = arena.used;
+    assert_non_null(vet_terms(&arena, world_policy(world), many,
+                              json_at(many, "spec.leaderWorkerTemplate.workerTemplate"))
+                        .message);
+    assert_in_range(arena.used - used, 0, 4096);
+
     const struct policy *policy = world_policy(world);
     const cJSON *owned = parsed("{metadata: {" JOB_J "}}");
     assert_true(vet_is_member(&arena, policy, owned, true, true));
@@ -590,6 +611,7 @@ int main(void)
         TEST(a_leaders_workers_are_expected_from_their_template),
         TEST(a_leader_without_gpus_is_no_member),
         TEST(a_job_set_joins_its_jobs),
+        TEST(an_exclusive_job_is_a_gang_that_expects_its_followers),
         TEST(mpi_workers_may_count_from_one),
         TEST(a_pod_group_counts_its_pods_without_gpus),
         TEST(kueues_topology_is_a_level_or_else_a_shared_label),

@@ -1,0 +1,60 @@
+#include "base/yaml.h"
+#include "gang/queue.h"
+
+#include <stdlib.h>
+
+static const char policy_text[] = "{apiVersion: policy.platform/v1, kind: GpuFabric, "
+                                  "spec: {placement: {maxGangSize: 32, preemption: true}}}";
+
+static void watch(struct world *world, struct arena *arena, const cJSON *json)
+{
+    struct kinds kinds = world_kinds(arena, world_policy(world));
+    struct error error;
+    for (size_t i = 0; i < kinds.count; i++) {
+        struct object *object = kind_describes(kinds.items[i], json)
+                                    ? object_read(kinds.items[i], json, "file", &error)
+                                    : NULL;
+        if (object)
+            world_apply(world, &(struct change){json_get(json, "gone") ? CHANGE_DELETE : CHANGE_PUT,
+                                                object->kind, object});
+        object_release(object);
+    }
+}
+
+static void check(const struct gang *gang)
+{
+    if (!gang->member_count || gang->member_count > gang->size ||
+        (gang->member_count < gang->size && !gang->hold))
+        abort();
+    for (size_t i = 1; i < gang->member_count; i++)
+        if (gang->members[i].rank <= gang->members[i - 1].rank)
+            abort();
+}
+
+/* Every reader of objects, as from a watch or a manifest, and then a pass over what they made. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct policy *policy;
+    struct arena arena = {0};
+    struct error error;
+    struct documents documents = {0};
+    policy = policy ? policy : policy_parse("policy", policy_text, strlen(policy_text), &error);
+    struct world *world = world_new(policy);
+    bool parsed = yaml_parse(&arena, "file", (const char *)data, size, &documents, &error);
+    for (size_t i = 0; parsed && i < documents.count; i++) {
+        struct strings keys = {0};
+        if (json_get(documents.items[i], "manifest"))
+            world_add_manifest(world, &arena, documents.items[i], "file", &keys, &error);
+        else
+            watch(world, &arena, documents.items[i]);
+    }
+    struct gangs gangs = world_gangs(world, &arena, GANGS_UNSETTLED);
+    for (size_t i = 0; i < gangs.count; i++)
+        check(gangs.items[i]);
+    struct queue *queue = queue_new();
+    queue_run(queue, world, &arena, &gangs, 0);
+    queue_free(queue);
+    world_free(world);
+    arena_free(&arena);
+    return 0;
+}
