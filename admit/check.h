@@ -30,6 +30,7 @@ struct finding {
     const char *field;
     const char *message;
     const cJSON *at; /* the value nearest to the field, for its line */
+    bool unproven;   /* its evidence could not be read, so the old object's is no excuse for it */
 };
 
 enum {

@@ -20,13 +20,18 @@ static void run_rule(struct inquiry *inquiry, const struct gate *gate, enum rule
     const size_t *found = inquiry->findings->found;
     size_t denials = found[ACTION_DENY];
     size_t breaches = found[inquiry->action];
+    size_t first = inquiry->findings->count;
     checks[rule].run(inquiry);
     const struct kind *unread = dossier_settle(inquiry->dossier, found[ACTION_DENY] > denials);
+    if (!unread || rule_is_slowdown(rule))
+        return;
 
-    if (unread && !rule_is_slowdown(rule) && found[inquiry->action] == breaches)
+    if (found[inquiry->action] == breaches)
         breach(inquiry, &inquiry->pod->spec, NULL,
                "the cluster's %s could not be read; let topogate get, list and watch them",
                unread->plural);
+    for (size_t i = first; i < inquiry->findings->count; i++)
+        inquiry->findings->items[i].unproven = true;
 }
 
 /* A gate that names the rule goes before one that takes the default; then the stricter one. */
@@ -156,7 +161,7 @@ static void excuse(const struct review *review, const struct pod_view *old, size
     size_t kept = first;
     for (size_t i = first; i < findings->count; i++) {
         struct finding finding = findings->items[i];
-        if (take_same(&before.findings, &finding)) {
+        if (!finding.unproven && take_same(&before.findings, &finding)) {
             findings->found[finding.action]--;
             if (!old->is_template || finding.action != ACTION_DENY)
                 continue;

@@ -1,6 +1,7 @@
 """The webhook under the real API server, with the chart's registration and rights."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import yaml
@@ -23,8 +24,9 @@ from harness import (
 from harness.floor import CASES, HOST_NETWORK, NO_SKU, RAIL, container, gpu, plain
 from harness.lag import Lag
 from harness.objects import NETWORKS, merged
+from harness.offline import review
 from harness.registry import Registries
-from harness.verdicts import denied, rules
+from harness.verdicts import check, denied, rules
 
 POLICIES = ROOT / "deploy/policies"
 NO_HOST = {"match": {"resources": ["nvidia.com/gpu"]}, "require": {"hostNetwork": False}}
@@ -210,6 +212,9 @@ def test_the_full_gate_follows_its_evidence_even_ahead_of_the_watches(cluster, a
         lag.held = False
         wait_until(admitted_from_the_caches)
 
+        live = ["--kubeconfig", cluster.kubeconfig]
+        assert check(tmp_path, [example], documents, flags=live)[0]["allowed"]
+
         member = cluster.pods("train")[0]
         unlabel = {"metadata": {"labels": {"trust-domain": None}}}
         assert "networkPolicy" in rules(denied(lambda: api.patch(member, unlabel, "status")))
@@ -231,6 +236,7 @@ def test_only_the_evidence_that_the_policy_needs_is_watched(cluster, api):
 
 def test_evidence_that_may_not_be_read_is_a_denial_that_says_so(cluster, api):
     api.create(deploy.load(POLICIES / "examples/full-job.yaml")[1])
+    running = api.create(pod("running", labels={"trust-domain": "train-prod"}))
     role = api.get("ClusterRole", "topogate")
     role["rules"] = [rule for rule in role["rules"] if "networkpolicies" not in rule["resources"]]
     api.replace(role)
@@ -239,6 +245,28 @@ def test_evidence_that_may_not_be_read_is_a_denial_that_says_so(cluster, api):
     guard(cluster, policy(NO_HOST | {"require": {"networkPolicy": "deny-by-default"}}))
     with pytest.raises(ApiError, match="networkpolicies.* is forbidden"):
         api.create(gpu(labels={"trust-domain": "train-prod"}))
+    unlabel = {"metadata": {"labels": None}}
+    assert rules(denied(lambda: api.patch(running, unlabel))) == ["networkPolicy"]
+
+
+@pytest.mark.main
+def test_a_stalled_api_server_holds_up_only_denials_and_not_past_their_deadline(cluster, api):
+    api.create(deploy.load(POLICIES / "examples/full-job.yaml")[1])
+    server = cluster.topogate(policy(NO_HOST | {"require": {"networkPolicy": "deny-by-default"}}))
+
+    def answer(subject):
+        return server.post("/admit?timeout=2s", review(subject))[1]["response"]
+
+    with ThreadPoolExecutor(24) as pool:
+        assert not any(response["allowed"] for response in pool.map(answer, [gpu()] * 100))
+        cluster.plane.apiserver.pause()
+        try:
+            waiting = pool.map(answer, [gpu()] * 24)
+            assert answer(gpu(labels={"trust-domain": "train-prod"}))["allowed"]
+            for response in waiting:
+                assert "did not give the latest networkpolicies" in response["status"]["message"]
+        finally:
+            cluster.plane.apiserver.resume()
 
 
 def test_trust_domains_and_named_nodes(cluster, api):
