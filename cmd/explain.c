@@ -37,7 +37,7 @@ int cmd_explain(int argc, char **argv)
     const char *namespace =
         arena_strndup(&arena, operands.items[0], (size_t)(slash - operands.items[0]));
 
-    world = world_load(&policies, &source, &error);
+    world = world_load_with_nodes(&policies, &source, &error);
     if (world)
         situation_open(&situation, world, &arena, clock_now());
     struct standing *standing =
@@ -55,8 +55,7 @@ int cmd_explain(int argc, char **argv)
 
 cleanup:
     situation_close(&situation);
-    if (world)
-        world_free(world);
+    world_free(world);
     arena_free(&arena);
     return status;
 }

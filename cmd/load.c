@@ -21,3 +21,15 @@ struct world *world_load(const struct strings *policy_paths, const struct source
     policy_release(policy);
     return world;
 }
+
+struct world *world_load_with_nodes(const struct strings *policy_paths, const struct source *source,
+                                    struct error *error)
+{
+    struct world *world = world_load(policy_paths, source, error);
+    if (!world || !source->files.count || cluster_hosts(world_cluster(world)).count)
+        return world;
+    error_format(error, "%s%s: no Node found; save `kubectl get nodes,pods,jobs -A -o yaml`",
+                 source->files.items[0], source->files.count > 1 ? " and the others" : "");
+    world_free(world);
+    return NULL;
+}

@@ -7,3 +7,6 @@
 /* Reads the policy, then the kinds that placement needs. NULL on an error. */
 struct world *world_load(const struct strings *policy_paths, const struct source *source,
                          struct error *error);
+/* The same, but --cluster files without a Node are an error, as they are likely a failed export. */
+struct world *world_load_with_nodes(const struct strings *policy_paths, const struct source *source,
+                                    struct error *error);

@@ -38,12 +38,11 @@ int cmd_map(int argc, char **argv)
     int status = EXIT_BAD_INPUT;
     if (options_parse(&arena, &usage, argc, argv, NULL, &status)) {
         struct error error;
-        struct world *world = world_load(&policies, &source, &error);
+        struct world *world = world_load_with_nodes(&policies, &source, &error);
         status = world ? EXIT_YES : command_fail("map", "%s", error.text);
-        if (world) {
+        if (world)
             draw(world, &arena, format);
-            world_free(world);
-        }
+        world_free(world);
     }
     arena_free(&arena);
     return status;

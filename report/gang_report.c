@@ -78,7 +78,7 @@ const char *domain_above(const struct fleet *fleet, const struct host *host)
 {
     const struct site *site = fleet_site(fleet, host);
     for (int tier = fleet->tier_count - 2; site && tier >= 0; tier--)
-        if (!text_equal(fleet->domains[site->path[tier]].name, host->name))
+        if (!text_equal(fleet->domains[site->path[tier]].name, site->host->name))
             return fleet->domains[site->path[tier]].name;
     return "";
 }

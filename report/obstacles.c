@@ -170,8 +170,10 @@ struct obstacles obstacles_find(const struct situation *situation, const struct 
         .shape = lacking_shape(survey, standing->decision),
         .crowded = ARENA_NEW(survey->arena, bool, (size_t)survey->fleet->site_count),
     };
+    if (!search.shape)
+        return search.found;
     const bool *wanted = nodes_of_interest(&search);
-    for (int i = 0; search.shape && i < survey->fleet->site_count; i++)
+    for (int i = 0; i < survey->fleet->site_count; i++)
         if (wanted[i])
             examine(&search, i);
     find_pods(&search);

@@ -10,7 +10,8 @@ function fill(element, attributes, children) {
   for (const child of children.flat(Infinity)) if (child || child === 0) element.append(child);
   return element;
 }
-const el = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+const el = (tag, attributes, ...children) =>
+  fill(document.createElement(tag), attributes, children);
 const soft = (...children) => el("span", { class: "soft" }, children);
 const number = (value) => value.toLocaleString("en-US", { maximumFractionDigits: 1 });
 const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;

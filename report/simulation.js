@@ -1,16 +1,29 @@
-const WIDTH = 620, HEIGHT = 220;
-const LEFT = 52, RIGHT = WIDTH - 14, TOP = 16, BOTTOM = HEIGHT - 24;
+const WIDTH = 620,
+  HEIGHT = 220;
+const LEFT = 52,
+  RIGHT = WIDTH - 14,
+  TOP = 16,
+  BOTTOM = HEIGHT - 24;
 const MOST_LISTED = 50;
 const RUNS = ["topogate", "baseline"];
-const UNITS = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+const UNITS = [
+  ["d", 86400],
+  ["h", 3600],
+  ["min", 60],
+  ["s", 1],
+];
 
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const percent = (share) => `${number(100 * share)}%`;
 const unitFor = (seconds) => UNITS.find(([, size]) => seconds >= 2 * size) ?? UNITS.at(-1);
-const inUnit = ([name, size]) => (seconds) => `${number(seconds / size)} ${name}`;
+const inUnit =
+  ([name, size]) =>
+  (seconds) =>
+    `${number(seconds / size)} ${name}`;
 const duration = (seconds) => inUnit(unitFor(seconds))(seconds);
-const sizeName = (size) => (size.min_gpus === size.max_gpus ? `${size.max_gpus}` : `${size.min_gpus}–${size.max_gpus}`);
+const sizeName = (size) =>
+  size.min_gpus === size.max_gpus ? `${size.max_gpus}` : `${size.min_gpus}–${size.max_gpus}`;
 
 // Round values from 0 until `most` is covered.
 function ticksTo(most, unit = 1) {
@@ -22,20 +35,38 @@ function ticksTo(most, unit = 1) {
 
 function plotWithAxis(title, ticks, format) {
   const y = (value) => BOTTOM - ((BOTTOM - TOP) * value) / ticks.at(-1);
-  const plot = svg("svg", { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title },
+  const plot = svg(
+    "svg",
+    { class: "plot", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": title },
     ticks.map((tick) => [
       svg("line", { class: "grid", x1: LEFT, x2: RIGHT, y1: y(tick), y2: y(tick) }),
       svg("text", { x: LEFT - 6, y: y(tick) + 4, "text-anchor": "end" }, format(tick)),
-    ]));
+    ]),
+  );
   return [plot, y];
 }
 
 function card(title, keys, ...content) {
-  const key = ([classes, text]) => el("span", {},
-    svg("svg", { width: 22, height: 12 }, classes.startsWith("curve")
-      ? svg("path", { class: classes, d: "M0 6H22" })
-      : svg("rect", { class: classes, x: 1, y: 1, width: 20, height: 10 })), text);
-  return el("section", { class: "card" }, el("h2", {}, title), el("div", { class: "legend" }, keys.map(key)), content);
+  const key = ([classes, text]) =>
+    el(
+      "span",
+      {},
+      svg(
+        "svg",
+        { width: 22, height: 12 },
+        classes.startsWith("curve")
+          ? svg("path", { class: classes, d: "M0 6H22" })
+          : svg("rect", { class: classes, x: 1, y: 1, width: 20, height: 10 }),
+      ),
+      text,
+    );
+  return el(
+    "section",
+    { class: "card" },
+    el("h2", {}, title),
+    el("div", { class: "legend" }, keys.map(key)),
+    content,
+  );
 }
 
 // Each series is [classes, name, one value a slice, the values that it lies on or null for a line].
@@ -43,7 +74,8 @@ function timePlot(title, ticks, series) {
   const [plot, y] = plotWithAxis(title, ticks, number);
   const slices = series[0][2].length;
   const x = (share) => LEFT + (RIGHT - LEFT) * share;
-  const points = (values) => values.map((value, i) => `${x((i + 0.5) / slices).toFixed(1)},${y(value).toFixed(1)}`);
+  const points = (values) =>
+    values.map((value, i) => `${x((i + 0.5) / slices).toFixed(1)},${y(value).toFixed(1)}`);
   const unit = unitFor(data.duration);
   const last = x(data.lastSubmit / data.duration);
   const late = last > WIDTH / 2;
@@ -56,18 +88,38 @@ function timePlot(title, ticks, series) {
     const slice = Math.min(Math.max(Math.floor(share * slices), 0), slices - 1);
     const middle = (slice + 0.5) / slices;
     fill(cursor, { x1: x(middle), x2: x(middle), visibility: "visible" }, []);
-    readout.textContent = `At ${inUnit(unit)(middle * data.duration)}: ` +
+    readout.textContent =
+      `At ${inUnit(unit)(middle * data.duration)}: ` +
       series.map(([, name, values]) => `${name} ${number(Math.round(values[slice]))}`).join(", ");
   }
 
   fill(plot, { onpointermove: point }, [
-    series.map(([classes, , values, floor]) => floor
-      ? svg("polygon", { class: classes, points: [...points(values.map((v, i) => v + floor[i])), ...points(floor).reverse()].join(" ") })
-      : svg("polyline", { class: classes, points: points(values).join(" ") })),
-    ticksTo(data.duration, unit[1]).filter((tick) => tick <= data.duration).map((tick) =>
-      svg("text", { x: x(tick / data.duration), y: HEIGHT - 7, "text-anchor": "middle" }, inUnit(unit)(tick))),
+    series.map(([classes, , values, floor]) =>
+      floor
+        ? svg("polygon", {
+            class: classes,
+            points: [
+              ...points(values.map((v, i) => v + floor[i])),
+              ...points(floor).reverse(),
+            ].join(" "),
+          })
+        : svg("polyline", { class: classes, points: points(values).join(" ") }),
+    ),
+    ticksTo(data.duration, unit[1])
+      .filter((tick) => tick <= data.duration)
+      .map((tick) =>
+        svg(
+          "text",
+          { x: x(tick / data.duration), y: HEIGHT - 7, "text-anchor": "middle" },
+          inUnit(unit)(tick),
+        ),
+      ),
     svg("line", { class: "marker", x1: last, x2: last, y1: 2, y2: BOTTOM }),
-    svg("text", { x: last + (late ? -4 : 4), y: 10, "text-anchor": late ? "end" : "start" }, "last submission"),
+    svg(
+      "text",
+      { x: last + (late ? -4 : 4), y: 10, "text-anchor": late ? "end" : "start" },
+      "last submission",
+    ),
     cursor,
   ]);
   return card(title, series, plot, readout);
@@ -76,28 +128,53 @@ function timePlot(title, ticks, series) {
 function usePlot(name) {
   const run = data[name];
   const tight = run.busy.map((busy, i) => busy - run.wide[i]);
-  return timePlot(`GPUs in use: ${name}`, [0, 0.25, 0.5, 0.75, 1].map((share) => share * data.gpus), [
-    ["tight", "at the ideal span", tight, tight.map(() => 0)],
-    ["wide", "wider", run.wide, tight],
-  ]);
+  return timePlot(
+    `GPUs in use: ${name}`,
+    [0, 0.25, 0.5, 0.75, 1].map((share) => share * data.gpus),
+    [
+      ["tight", "at the ideal span", tight, tight.map(() => 0)],
+      ["wide", "wider", run.wide, tight],
+    ],
+  );
 }
 
 function sizePlot(title, classes, field, ticks, format) {
   const [plot, y] = plotWithAxis(title, ticks, format);
   const step = (RIGHT - LEFT) / classes.length;
   const width = Math.min(step * 0.32, 32);
-  fill(plot, {}, classes.map((index, at) => {
-    const middle = LEFT + (at + 0.5) * step;
-    return [
-      RUNS.map((name, side) => {
-        const value = data[name].by_size[index][field];
-        const shape = { x: middle + (side ? 2 : -width - 2), y: y(value), width, height: BOTTOM - y(value) };
-        return svg("rect", { class: `bar ${name}`, ...shape }, svg("title", {}, `${name}: ${format(value)}`));
-      }),
-      svg("text", { x: middle, y: HEIGHT - 7, "text-anchor": "middle" }, sizeName(data.topogate.by_size[index])),
-    ];
-  }));
-  return card(title, RUNS.map((name) => [`bar ${name}`, name]), plot);
+  fill(
+    plot,
+    {},
+    classes.map((index, at) => {
+      const middle = LEFT + (at + 0.5) * step;
+      return [
+        RUNS.map((name, side) => {
+          const value = data[name].by_size[index][field];
+          const shape = {
+            x: middle + (side ? 2 : -width - 2),
+            y: y(value),
+            width,
+            height: BOTTOM - y(value),
+          };
+          return svg(
+            "rect",
+            { class: `bar ${name}`, ...shape },
+            svg("title", {}, `${name}: ${format(value)}`),
+          );
+        }),
+        svg(
+          "text",
+          { x: middle, y: HEIGHT - 7, "text-anchor": "middle" },
+          sizeName(data.topogate.by_size[index]),
+        ),
+      ];
+    }),
+  );
+  return card(
+    title,
+    RUNS.map((name) => [`bar ${name}`, name]),
+    plot,
+  );
 }
 
 const idealText = (figures, field) => (figures.multi_node_jobs ? percent(figures[field]) : "–");
@@ -110,12 +187,31 @@ const measures = [
 ];
 
 function sizeTable() {
-  const row = (size, index) => el("tr", {}, el("td", {}, sizeName(size)), el("td", {}, number(size.jobs)),
-    measures.map(([, text]) => el("td", {}, text(size), soft(` / ${text(data.baseline.by_size[index])}`))));
-  return el("section", { class: "card across" }, el("h2", {}, "By job size ", soft("topogate / baseline")),
-    el("table", {},
-      el("tr", {}, ["GPUs", "Jobs", ...measures.map(([title]) => title)].map((title) => el("th", {}, title))),
-      data.topogate.by_size.map(row)));
+  const row = (size, index) =>
+    el(
+      "tr",
+      {},
+      el("td", {}, sizeName(size)),
+      el("td", {}, number(size.jobs)),
+      measures.map(([, text]) =>
+        el("td", {}, text(size), soft(` / ${text(data.baseline.by_size[index])}`)),
+      ),
+    );
+  return el(
+    "section",
+    { class: "card across" },
+    el("h2", {}, "By job size ", soft("topogate / baseline")),
+    el(
+      "table",
+      {},
+      el(
+        "tr",
+        {},
+        ["GPUs", "Jobs", ...measures.map(([title]) => title)].map((title) => el("th", {}, title)),
+      ),
+      data.topogate.by_size.map(row),
+    ),
+  );
 }
 
 const classes = [...data.topogate.by_size.keys()];
@@ -126,29 +222,76 @@ const rest = data.unstarted.length - MOST_LISTED;
 function waitPlot(title, field) {
   const most = mostOf((run) => run.by_size.map((size) => size[field]));
   const unit = unitFor(most);
-  return sizePlot(`${title}, by size in GPUs`, classes, field, ticksTo(most, unit[1]), inUnit(unit));
+  return sizePlot(
+    `${title}, by size in GPUs`,
+    classes,
+    field,
+    ticksTo(most, unit[1]),
+    inUnit(unit),
+  );
 }
 
 document.body.append(
-  svg("svg", { width: 0, height: 0, style: "position: absolute", "aria-hidden": true },
-    svg("pattern", { id: "hatch", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
-      svg("line", { x1: 1, x2: 1, y1: 0, y2: 5 }))),
-  el("header", {}, el("h1", {}, "topogate simulate"),
-    soft(`${counted(data.topogate.jobs, "job")} on ${counted(data.nodes, "node")} with ${counted(data.gpus, "GPU")}. ` +
-      "The baseline starts whole jobs as soon as they fit, blind to topology.")),
-  el("div", { class: "tiles" },
+  svg(
+    "svg",
+    { width: 0, height: 0, style: "position: absolute", "aria-hidden": true },
+    svg(
+      "pattern",
+      {
+        id: "hatch",
+        width: 5,
+        height: 5,
+        patternUnits: "userSpaceOnUse",
+        patternTransform: "rotate(45)",
+      },
+      svg("line", { x1: 1, x2: 1, y1: 0, y2: 5 }),
+    ),
+  ),
+  el(
+    "header",
+    {},
+    el("h1", {}, "topogate simulate"),
+    soft(
+      `${counted(data.topogate.jobs, "job")} on ${counted(data.nodes, "node")} with ${counted(data.gpus, "GPU")}. ` +
+        "The baseline starts whole jobs as soon as they fit, blind to topology.",
+    ),
+  ),
+  el(
+    "div",
+    { class: "tiles" },
     [...measures, ["Utilisation", (run) => percent(run.utilisation)]].map(([title, text]) =>
-      tile(title, text(data.topogate), `baseline ${text(data.baseline)}`))),
-  el("main", {},
+      tile(title, text(data.topogate), `baseline ${text(data.baseline)}`),
+    ),
+  ),
+  el(
+    "main",
+    {},
     RUNS.map(usePlot),
     multiNode.length > 0 &&
-      sizePlot("Jobs at their ideal span, by size in GPUs", multiNode, "ideal_share", ticksTo(1), percent),
-    timePlot("GPUs that waiting jobs ask for", ticksTo(mostOf((run) => run.waiting)),
-      RUNS.map((name) => [`curve ${name}`, name, data[name].waiting, null])),
+      sizePlot(
+        "Jobs at their ideal span, by size in GPUs",
+        multiNode,
+        "ideal_share",
+        ticksTo(1),
+        percent,
+      ),
+    timePlot(
+      "GPUs that waiting jobs ask for",
+      ticksTo(mostOf((run) => run.waiting)),
+      RUNS.map((name) => [`curve ${name}`, name, data[name].waiting, null]),
+    ),
     waitPlot("Mean wait", "mean_wait_s"),
     waitPlot("Longest wait", "longest_wait_s"),
     sizeTable(),
-    data.unstarted.length > 0 && el("section", { id: "unstarted", class: "card across" },
-      el("h2", {}, `${counted(data.unstarted.length, "job")} never started`),
-      data.unstarted.slice(0, MOST_LISTED).map((job) => el("p", {}, job.id, soft(` ${job.reason}`))),
-      rest > 0 && el("p", { class: "soft" }, `and ${number(rest)} more`))));
+    data.unstarted.length > 0 &&
+      el(
+        "section",
+        { id: "unstarted", class: "card across" },
+        el("h2", {}, `${counted(data.unstarted.length, "job")} never started`),
+        data.unstarted
+          .slice(0, MOST_LISTED)
+          .map((job) => el("p", {}, job.id, soft(` ${job.reason}`))),
+        rest > 0 && el("p", { class: "soft" }, `and ${number(rest)} more`),
+      ),
+  ),
+);

@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from harness import NAMESPACE, fleet, gang, job, node, pod
+from harness import NAMESPACE, fleet, gang, job, node, pod, template
 from harness.objects import merged
 from harness.scenes import Scene, bound, label, planned, running, with_metadata
 
@@ -267,8 +267,51 @@ def test_a_bad_name_is_a_bad_call(tmp_path, operands, message):
 
 
 @pytest.mark.parametrize("command", [["explain", "a/b"], ["map"]])
-def test_a_broken_cluster_file_is_named_with_its_line(topogate, tmp_path, command):
-    (tmp_path / "cut.yaml").write_text("apiVersion: v1\nkind: Node\nmetadata: {name: a\n")
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("apiVersion: v1\nkind: Node\nmetadata: {name: a\n", "cut.yaml:4"),
+        ("", "cut.yaml: no Node found"),
+    ],
+)
+def test_a_broken_cluster_file_is_named(topogate, tmp_path, command, text, message):
+    (tmp_path / "cut.yaml").write_text(text)
     result = topogate(*command, "--cluster", tmp_path / "cut.yaml")
     assert (result.returncode, result.stdout) == (2, "")
-    assert "cut.yaml:4" in result.stderr
+    assert message in result.stderr
+
+
+def test_members_that_their_controller_has_yet_to_create_are_shown(tmp_path):
+    keys = {"topogate.io/gang": "db", "apps.kubernetes.io/pod-index": "0"}
+    owner = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": "db", "uid": "u"}
+    workload = {
+        "apiVersion": "apps/v1",
+        "kind": "StatefulSet",
+        "metadata": {"name": "db", "namespace": NAMESPACE, "uid": "u"},
+        "spec": {"replicas": 2, "template": template(labels=keys)},
+    }
+    first = with_metadata(
+        lone("db-0", "b1-r1-n1", labels=keys), ownerReferences=[{**owner, "controller": True}]
+    )
+    scene = Scene(tmp_path, fleet(1, 1, 2), [workload], first, lone("squatter", "b1-r1-n2"))
+    answer = scene.explain("db", status=1)
+    assert [(m["pod"], m["state"]) for m in answer["members"]] == [
+        ("db-0", "bound"),
+        (None, "expected"),
+    ]
+    assert [o["pod"] for o in answer["inTheWay"]] == ["squatter"]
+
+
+def test_a_workload_with_one_gang_is_found_by_its_own_name(tmp_path):
+    def member(owner, group):
+        keys = {"topogate.io/gang": f"{owner}-{group}", "topogate.io/gang-size": "1"}
+        reference = {"apiVersion": "batch/v1", "kind": "Job", "name": owner, "uid": owner}
+        pods = [pod(f"{owner}-{group}-x", labels=keys)]
+        return with_metadata(pods, ownerReferences=[{**reference, "controller": True}])
+
+    scene = Scene(
+        tmp_path, fleet(1, 1, 4), member("one", "a"), member("two", "a"), member("two", "b")
+    )
+    assert scene.explain("one")["name"] == "one-a"
+    refusal = scene.text("explain", f"{NAMESPACE}/two", status=2)
+    assert "has several gangs; name one: two-a, two-b" in refusal
