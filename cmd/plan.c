@@ -46,8 +46,10 @@ static void bind_members(struct world *world, struct arena *arena, const struct 
          member++) {
         if (member->expected || member->bound)
             continue;
-        *ARENA_PUSH(arena, originals->items, originals->count) =
-            object_retain(&member->pod->object);
+        /* A pod made from a workload has no memory of its own: it lasts as long as the world. */
+        if (member->pod->object.memory)
+            *ARENA_PUSH(arena, originals->items, originals->count) =
+                object_retain(&member->pod->object);
         struct pod *copy = memcpy(ARENA_NEW(arena, struct pod, 1), member->pod, sizeof *copy);
         copy->object.memory = NULL;
         copy->node_name = member->host->name;
