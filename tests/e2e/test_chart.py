@@ -173,7 +173,8 @@ def test_the_server_may_watch_what_its_policy_needs_and_nothing_else(cluster):
     kind = {"apiVersion": "example.com/v1", "kind": "Run", "resource": "runs", "size": "spec.size"}
     fabric["spec"]["workloads"] = [{"name": "Run", "gangKey": "example.com/run", "object": kind}]
     server = cluster.topogate([fabric, *gates])
-    watched = set(re.findall(r'cache_forbidden{resource="(.+)"}', server.get("/metrics")[1]))
+    names = re.findall(r'cache_forbidden{resource="(.+)"}', server.get("/metrics")[1])
+    watched = {re.sub(r"\.v\d\w*\.", ".", name) for name in names}  # RBAC knows no versions
 
     objects = deploy.render(policy=server.policy_path.read_text())
     rules = [rule for obj in objects for rule in obj.get("rules", []) if "watch" in rule["verbs"]]

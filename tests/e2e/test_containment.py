@@ -86,7 +86,8 @@ def take_down(cluster, documents=None, **values):
 @pytest.mark.main
 def test_only_gpu_and_rdma_pods_are_kept_out(cluster, api):
     take_down(cluster)
-    assert refused(api, RELATED | UNRELATED) == set(RELATED)
+    dropped = {"claim"} if cluster.plane.minor_version() < 34 else set()  # DRA is off there
+    assert refused(api, RELATED | UNRELATED) == set(RELATED) - dropped
 
 
 def test_exempt_namespaces_and_other_pods_are_created_and_scheduled(cluster, api):
