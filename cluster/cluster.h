@@ -31,7 +31,7 @@ struct host {
 
     size_t index; /* below cluster_hosts().count; it holds as long as cluster_node_epoch does */
 
-    struct usage *usage; /* for host_free */
+    struct host_usage *usage; /* for host_free */
     size_t usage_count;
     bool reserved;
 
@@ -71,6 +71,12 @@ enum load {
     LOAD_PLANNED,  /* bound pods and planned room */
     LOAD_BOUND,    /* bound pods only: what the scheduler sees */
     LOAD_RESIDENT, /* DaemonSet and static pods only: for a gang's ideal */
+};
+
+/* One resource of a host. */
+struct host_usage {
+    uint64_t id;
+    int64_t free[3]; /* by enum load */
 };
 
 int64_t host_free(const struct host *host, uint64_t resource, enum load load);

@@ -6,12 +6,7 @@
 /* Far above any machine, and low enough that no sum overflows. */
 #define LARGEST_AMOUNT (INT64_C(1) << 50)
 
-struct usage {
-    uint64_t id;
-    int64_t free[3]; /* by enum load */
-};
-
-static struct usage *find(const struct host *host, uint64_t id)
+static struct host_usage *find(const struct host *host, uint64_t id)
 {
     for (size_t i = 0; i < host->usage_count; i++)
         if (host->usage[i].id == id)
@@ -19,15 +14,15 @@ static struct usage *find(const struct host *host, uint64_t id)
     return NULL;
 }
 
-static struct usage *find_or_add(struct host *host, uint64_t id)
+static struct host_usage *find_or_add(struct host *host, uint64_t id)
 {
-    struct usage *usage = find(host, id);
+    struct host_usage *usage = find(host, id);
     if (usage)
         return usage;
     host->usage = xreallocarray(host->usage, host->usage_count + 1, sizeof *host->usage);
     int64_t total = RESOURCE_IS_HOST_PORT(id);
     usage = &host->usage[host->usage_count++];
-    *usage = (struct usage){id, {total, total, total}};
+    *usage = (struct host_usage){id, {total, total, total}};
     return usage;
 }
 
@@ -35,7 +30,7 @@ static struct usage *find_or_add(struct host *host, uint64_t id)
 static void add(struct host *host, const struct resources *amounts, int sign, enum load last)
 {
     for (size_t i = 0; i < amounts->count; i++) {
-        struct usage *usage = find_or_add(host, amounts->items[i].id);
+        struct host_usage *usage = find_or_add(host, amounts->items[i].id);
         int64_t amount = sign * MIN(amounts->items[i].amount, LARGEST_AMOUNT);
         /* Wraps, so that even absurd requests cancel out exactly when their pods go. */
         for (unsigned load = 0; load <= last; load++)
@@ -72,7 +67,7 @@ void usage_clear_plans(struct host *host)
 
 void host_set_devices(struct host *host, uint64_t resource, int64_t total, int64_t allocated)
 {
-    struct usage *usage = total || allocated ? find_or_add(host, resource) : find(host, resource);
+    struct host_usage *usage = total || allocated ? find_or_add(host, resource) : find(host, resource);
     if (!usage)
         return;
     int64_t planned = usage->free[LOAD_BOUND] - usage->free[LOAD_PLANNED];
@@ -83,7 +78,7 @@ void host_set_devices(struct host *host, uint64_t resource, int64_t total, int64
 
 int64_t host_free(const struct host *host, uint64_t resource, enum load load)
 {
-    const struct usage *usage = find(host, resource);
+    const struct host_usage *usage = find(host, resource);
     return usage ? usage->free[load] : RESOURCE_IS_HOST_PORT(resource);
 }
 

@@ -100,6 +100,12 @@ const char *filter_host(const struct filter *filter, const struct host *host, en
     return NULL;
 }
 
+bool filter_minds_neighbours(const struct filter *filter)
+{
+    return filter->pod->constraints->port_count || filter->attracting.count ||
+           filter->repelling.count;
+}
+
 static bool same_claims(const struct pod *a, const struct pod *b)
 {
     if (a->claim_count != b->claim_count)

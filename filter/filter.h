@@ -14,7 +14,9 @@ const struct filter *filter_new(struct arena *arena, const struct cluster *clust
  * the pod does not tolerate". With LOAD_RESIDENT, other workloads' pods are not in the way.
  */
 const char *filter_host(const struct filter *filter, const struct host *host, enum load load);
-/* The same for the rules that the scheduler does not know: health and trust zones. */
+/* Whether the load can make a difference to filter_host. */
+bool filter_minds_neighbours(const struct filter *filter);
+/* As filter_host, for the rules that the scheduler does not know: health and trust zones. */
 const char *filter_host_by_policy(const struct filter *filter, const struct host *host);
 
 /* Whether two pods may use the same nodes, and bind their gang in the same way. */

@@ -150,16 +150,21 @@ static bool try_tier(struct draft *draft, struct best *best, method *place,
                      const struct domain *within, int tier)
 {
     const struct fleet *fleet = draft->fleet;
+    int64_t gpus = 0;
+    for (int i = 0; i < best->group->count; i++)
+        gpus += draft->shapes[best->group->items[i]]->gpus;
     bool fits = false;
     for (int at = within->first; at < within->first + within->count;) {
         const struct domain *domain =
             tier < 0 ? within : overlap(&fleet->domains[fleet->sites[at].path[tier]], within);
         at += domain->count;
-        if (!place(draft, best->group, domain))
-            continue;
-        int64_t spare = 1;
+        int64_t spare = 0;
         for (int i = domain->first; i < at; i++)
-            spare += world_free_gpus(draft->survey->world, fleet->sites[i].host, draft->load);
+            spare += draft->survey->vacancies[i].gpus[draft->load == LOAD_RESIDENT];
+        /* The vacancies do not count what evictions would free. */
+        if ((spare < gpus && !draft->survey->supposes_evictions) ||
+            !place(draft, best->group, domain))
+            continue;
         compare(draft, best, spare);
         fits = true;
     }

@@ -18,11 +18,19 @@ static bool takes_room(const struct draft *draft, int turn)
 
 void draft_assign(struct draft *draft, int member, int position)
 {
-    if (takes_room(draft, draft->placed))
-        survey_shift(draft->survey, position, &draft->shapes[member]->demand, -1);
     draft->positions[member] = position;
     draft->order[draft->placed++] = member;
     count_member(draft, position, 1);
+}
+
+void draft_take_room(struct draft *draft)
+{
+    for (; draft->counted < draft->placed; draft->counted++) {
+        int member = draft->order[draft->counted];
+        if (takes_room(draft, draft->counted))
+            survey_shift(draft->survey, draft->positions[member], &draft->shapes[member]->demand,
+                         -1);
+    }
 }
 
 void draft_rewind(struct draft *draft, int placed)
@@ -30,7 +38,7 @@ void draft_rewind(struct draft *draft, int placed)
     while (draft->placed > placed) {
         int member = draft->order[--draft->placed];
         int position = draft->positions[member];
-        if (takes_room(draft, draft->placed))
+        if (draft->placed < draft->counted && takes_room(draft, --draft->counted))
             survey_shift(draft->survey, position, &draft->shapes[member]->demand, 1);
         draft->positions[member] = -1;
         count_member(draft, position, -1);
@@ -72,7 +80,7 @@ void draft_open(struct draft *draft, struct survey *survey, const struct gang *g
         .aim = aim,
         .load = aim == AIM_START || aim == AIM_EVICT ? LOAD_PLANNED : LOAD_RESIDENT,
     };
-    draft->shapes = survey_shapes(survey, &draft->arena, gang);
+    draft->shapes = survey_shapes(survey, gang);
     draft->rules = ARENA_NEW(&draft->arena, const struct self_rules *, gang->member_count);
     draft->positions = ARENA_NEW(&draft->arena, int, gang->member_count);
     draft->order = ARENA_NEW(&draft->arena, int, gang->member_count);

@@ -32,6 +32,7 @@ struct draft {
     int *order;                      /* the members that have a node, as they got it */
     int placed;
     int anchors; /* the first so many had theirs before */
+    int counted; /* the survey knows of the first so many */
     int *held;   /* members in each domain */
     bool *familiar;
     struct span span;
@@ -48,6 +49,8 @@ void draft_open(struct draft *draft, struct survey *survey, const struct gang *g
 void draft_close(struct draft *draft);
 
 void draft_assign(struct draft *draft, int member, int position);
+/* Has the survey suppose the assigned room taken. Most drafts end before any search needs that. */
+void draft_take_room(struct draft *draft);
 /* Takes back the latest assignments, until `placed` members have a node. */
 void draft_rewind(struct draft *draft, int placed);
 

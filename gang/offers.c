@@ -104,7 +104,8 @@ static bool agrees(const struct terms *terms, int position)
     const struct site *site = &draft->fleet->sites[position];
     if ((terms->model >= 0 && site->model != terms->model) ||
         (terms->shunned && terms->shunned[position]) ||
-        (draft->aim != AIM_IDEAL && claim_bars(site->host, draft->gang)))
+        (draft->aim != AIM_IDEAL && draft->survey->has_claims &&
+         claim_bars(site->host, draft->gang)))
         return false;
     for (size_t i = 0; i < terms->together_count; i++) {
         int value = survey_label(draft->survey, terms->together[i].key, position);
@@ -114,34 +115,33 @@ static bool agrees(const struct terms *terms, int position)
     return true;
 }
 
-static bool meets_standard(struct draft *draft, const struct site *site, struct host_health health)
+static bool meets_standard(struct draft *draft, const struct site *site, struct vacancy vacancy)
 {
-    if (draft->standard.no_degraded && health.health != HEALTH_OK) {
+    if (draft->standard.no_degraded && vacancy.degraded) {
         draft->passed_degraded = true;
         return false;
     }
-    return !(draft->standard.no_weak_uplink && health.uplink_degraded) &&
+    return !(draft->standard.no_weak_uplink && vacancy.weak_uplink) &&
            !(draft->standard.rails && site->rails != draft->standard.rails);
 }
 
-static void price(const struct terms *terms, struct offer *offer, struct host_health health)
+static void price(const struct terms *terms, struct offer *offer, struct vacancy vacancy)
 {
     const struct draft *draft = terms->draft;
     const struct site *site = &draft->fleet->sites[offer->position];
-    int64_t free_gpus = world_free_gpus(draft->survey->world, site->host, LOAD_PLANNED);
-    int64_t busy = world_free_gpus(draft->survey->world, site->host, LOAD_RESIDENT) - free_gpus;
+    int busy = MAX(0, vacancy.gpus[1] - vacancy.gpus[0]);
     if (draft->aim == AIM_CLAIM) {
         int now = survey_slots(draft->survey, terms->shapes[0], offer->position, LOAD_PLANNED);
-        offer->penalty = now >= offer->slots ? 0 : (int)MIN(MAX(busy, 1), MOST_PENALTY);
+        offer->penalty = now >= offer->slots ? 0 : MIN(MAX(busy, 1), MOST_PENALTY);
         return;
     }
     if (draft->aim == AIM_EVICT) {
-        offer->penalty = (int)MIN(busy, MOST_PENALTY);
+        offer->penalty = MIN(busy, MOST_PENALTY);
         return;
     }
-    offer->free_gpus = (int)MIN(free_gpus, INT16_MAX);
+    offer->free_gpus = vacancy.gpus[0];
     offer->idle = busy == 0;
-    if (health.health != HEALTH_OK)
+    if (vacancy.degraded)
         offer->penalty += DEGRADED;
     if (terms->gpus > MAX(site->nvlink_group, 1))
         offer->penalty += site->nvlink_group ? NVLINK_SPLIT : NVLINK_UNKNOWN;
@@ -149,26 +149,39 @@ static void price(const struct terms *terms, struct offer *offer, struct host_he
         offer->penalty += FEWER_RAILS;
 }
 
+static int slots_for_all(const struct terms *terms, int position)
+{
+    const struct draft *draft = terms->draft;
+    int slots = terms->one_per_node ? 1 : MOST_MEMBERS;
+    for (size_t i = 0; slots && i < terms->shape_count; i++) {
+        int own = survey_slots(draft->survey, terms->shapes[i], position, draft->load);
+        slots = MIN(slots, own);
+    }
+    return slots;
+}
+
 static struct offers collect(const struct terms *terms, const struct domain *within)
 {
     struct draft *draft = terms->draft;
-    struct offers offers = {draft->survey->offers, 0};
-    for (int position = within->first; position < within->first + within->count; position++) {
-        int slots = terms->one_per_node ? 1 : MOST_MEMBERS;
-        for (size_t i = 0; slots && i < terms->shape_count; i++) {
-            int own = survey_slots(draft->survey, terms->shapes[i], position, draft->load);
-            slots = MIN(slots, own);
-        }
-        if (!slots || !agrees(terms, position))
-            continue;
-        const struct site *site = &draft->fleet->sites[position];
-        struct host_health health = host_health(site->host);
-        if (!meets_standard(draft, site, health))
+    const struct survey *survey = draft->survey;
+    struct offers offers = {survey->offers, 0};
+    /* Most searches are for one shape with no strings attached, and this loop is the long one. */
+    const int16_t *known = terms->shape_count == 1 && !terms->one_per_node && !survey->shifts
+                               ? terms->shapes[0]->slots[draft->load == LOAD_RESIDENT]
+                               : NULL;
+    bool unbound = terms->model < 0 && !terms->shunned && !terms->together_count &&
+                   (draft->aim == AIM_IDEAL || !survey->has_claims);
+    bool priced = draft->aim != AIM_IDEAL;
+    for (int position = within->first, end = position + within->count; position < end; position++) {
+        int slots = known ? known[position] : slots_for_all(terms, position);
+        struct vacancy vacancy = survey->vacancies[position];
+        if (!slots || !(unbound || agrees(terms, position)) ||
+            !meets_standard(draft, &survey->fleet->sites[position], vacancy))
             continue;
         struct offer *offer = &offers.items[offers.count++];
         *offer = (struct offer){.position = position, .slots = slots};
-        if (draft->aim != AIM_IDEAL)
-            price(terms, offer, health);
+        if (priced)
+            price(terms, offer, vacancy);
     }
     return offers;
 }
@@ -216,16 +229,18 @@ void offers_search(struct draft *draft, const struct group *group, const struct 
                    pool_visitor *visit, void *context)
 {
     struct terms terms = {.draft = draft, .model = -1};
+    draft_take_room(draft);
     set_terms(&terms, group);
     struct offers all = collect(&terms, within);
-    int sorted = 1;
+    bool one_pool = !terms.together_count && draft->fleet->model_count == 1;
+    int sorted = one_pool ? all.count : 1;
     while (sorted < all.count &&
            compare_pools(&terms, all.items[sorted - 1].position, all.items[sorted].position) <= 0)
         sorted++;
     if (sorted < all.count)
         qsort_r(all.items, (size_t)all.count, sizeof *all.items, compare_offers, &terms);
 
-    for (int first = 0, end = 0; first < all.count; first = end) {
+    for (int first = 0, end = one_pool ? all.count : 0; first < all.count; first = end) {
         while (end < all.count &&
                !compare_pools(&terms, all.items[first].position, all.items[end].position))
             end++;

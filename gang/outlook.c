@@ -40,7 +40,7 @@ static bool same_request(const struct outlook *known, const struct gang *gang,
 struct outlook *outlook_of(struct outlooks *outlooks, const struct gang *gang)
 {
     struct survey *survey = outlooks->survey;
-    struct shape **shapes = survey_shapes(survey, survey->arena, gang);
+    struct shape **shapes = survey_shapes(survey, gang);
     bool shared = is_newcomer(gang);
     struct outlook *outlook = shared ? outlooks->list : NULL;
     while (outlook && !same_request(outlook, gang, shapes))

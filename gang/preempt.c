@@ -108,9 +108,11 @@ struct preemption preempt_for(struct survey *survey, const struct gang *gang,
 {
     struct arena arena = {0};
     struct victims victims = victims_find(survey, &arena, gang, spared);
+    survey->supposes_evictions = true;
     victim_suppose(survey, &victims.leaving, true);
     struct preemption result = choose(&victims, &arena, gang);
     victim_suppose(survey, &victims.leaving, false);
+    survey->supposes_evictions = false;
     arena_free(&arena);
     return result;
 }

@@ -188,6 +188,7 @@ static void claim(const struct turn *turn, const struct layout *layout)
             continue;
         host->claimed_by = turn->record->key;
         host->claim_priority = turn->gang->priority;
+        turn->round->survey->has_claims = true;
         *ARENA_PUSH(turn->round->survey->arena, decision->claimed, decision->claimed_count) = host;
     }
     turn->round->outlooks.changes++;
@@ -204,6 +205,7 @@ static void guard_freed_nodes(const struct turn *turn, bool guard)
             continue;
         host->claimed_by = guard ? record->key : NULL;
         host->claim_priority = turn->gang->priority;
+        turn->round->survey->has_claims = true;
         turn->round->outlooks.changes++;
     }
 }

@@ -1,5 +1,7 @@
 #include "gang/survey.h"
 
+#include "gang/measure.h"
+
 #include <search.h>
 #include <sys/param.h>
 #include <utlist.h>
@@ -15,6 +17,7 @@ struct survey *survey_new(struct world *world, struct arena *arena)
     struct survey *survey = ARENA_NEW(arena, struct survey, 1);
     *survey = (struct survey){.world = world, .fleet = world_fleet(world), .arena = arena};
     survey->offers = ARENA_NEW(arena, struct offer, (size_t)survey->fleet->site_count);
+    survey->vacancies = ARENA_NEW(arena, struct vacancy, (size_t)survey->fleet->site_count);
     return survey;
 }
 
@@ -37,14 +40,22 @@ static struct shape *find_shape(struct survey *survey, const struct member *memb
         .demand = member->demand,
         .gpus = (int)MIN(world_gpus(survey->world, &member->demand), INT16_MAX),
         .filter = filter,
+        .slots = {ARENA_NEW(survey->arena, int16_t, (size_t)survey->fleet->site_count),
+                  ARENA_NEW(survey->arena, int16_t, (size_t)survey->fleet->site_count)},
     };
+    measure_fleet(survey, shape);
     LL_PREPEND(survey->shapes, shape);
     return shape;
 }
 
-struct shape **survey_shapes(struct survey *survey, struct arena *arena, const struct gang *gang)
+struct shape **survey_shapes(struct survey *survey, const struct gang *gang)
 {
-    struct shape **shapes = ARENA_NEW(arena, struct shape *, gang->member_count);
+    if (survey->latest.members == gang->members && survey->latest.count == gang->member_count)
+        return survey->latest.shapes;
+    struct shape **shapes = ARENA_NEW(survey->arena, struct shape *, gang->member_count);
+    survey->latest.members = gang->members;
+    survey->latest.count = gang->member_count;
+    survey->latest.shapes = shapes;
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
         bool as_before =
@@ -55,38 +66,25 @@ struct shape **survey_shapes(struct survey *survey, struct arena *arena, const s
     return shapes;
 }
 
-static int shifted_slots(const struct host *host, const struct resources *demand,
-                         const struct resources *shift, enum load load)
+int survey_shifted_slots(const struct survey *survey, const struct shape *shape, int position,
+                         enum load load)
 {
+    const struct resources *shift = survey->shifts[position];
+    bool shifted = false;
+    for (size_t i = 0; i < shift->count; i++)
+        shifted |= shift->items[i].amount != 0;
+    if (!shifted)
+        return shape->slots[load == LOAD_RESIDENT][position];
+
+    const struct host *host = survey->fleet->sites[position].host;
     int64_t slots = MOST_MEMBERS;
-    for (size_t i = 0; i < demand->count; i++) {
-        const struct resource *wanted = &demand->items[i];
+    for (size_t i = 0; i < shape->demand.count; i++) {
+        const struct resource *wanted = &shape->demand.items[i];
         int64_t room = host_free(host, wanted->id, load) + resources_get(shift, wanted->id);
         if (wanted->amount > 0)
             slots = MIN(slots, MAX(room, 0) / wanted->amount);
     }
-    return (int)slots;
-}
-
-int survey_slots(struct survey *survey, struct shape *shape, int position, enum load load)
-{
-    const struct resources *shift = survey->shifts ? survey->shifts[position] : NULL;
-    bool shifted = false;
-    for (size_t i = 0; shift && i < shift->count; i++)
-        shifted |= shift->items[i].amount != 0;
-    int16_t **known = &shape->known_slots[load == LOAD_RESIDENT];
-    if (!*known)
-        *known = ARENA_NEW(survey->arena, int16_t, (size_t)survey->fleet->site_count);
-    if (!shifted && (*known)[position])
-        return (*known)[position] - 1;
-
-    const struct host *host = survey->fleet->sites[position].host;
-    int slots = shifted ? shifted_slots(host, &shape->demand, shift, load)
-                        : host_slots(host, &shape->demand, load);
-    slots = slots > 0 && !filter_host(shape->filter, host, load) ? MIN(slots, MOST_MEMBERS) : 0;
-    if (!shifted)
-        (*known)[position] = (int16_t)(slots + 1);
-    return slots;
+    return slots && !filter_host(shape->filter, host, load) ? (int)slots : 0;
 }
 
 void survey_reserve(struct survey *survey, struct host *host, const struct resources *demand)
@@ -94,8 +92,7 @@ void survey_reserve(struct survey *survey, struct host *host, const struct resou
     cluster_reserve(world_cluster(survey->world), host, demand);
     struct shape *shape = NULL;
     LL_FOREACH (survey->shapes, shape)
-        if (shape->known_slots[0])
-            shape->known_slots[0][host->position] = 0;
+        measure_node(survey, shape, host->position);
 }
 
 void survey_shift(struct survey *survey, int position, const struct resources *demand, int sign)

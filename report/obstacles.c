@@ -17,7 +17,7 @@ struct search {
 static struct shape *lacking_shape(struct survey *survey, const struct decision *decision)
 {
     const struct gang *gang = decision->gang;
-    struct shape **shapes = survey_shapes(survey, survey->arena, gang);
+    struct shape **shapes = survey_shapes(survey, gang);
     struct shape *best = NULL;
     bool best_matches = false;
     for (struct shape *shape = survey->shapes; shape; shape = shape->next) {

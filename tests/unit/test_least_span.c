@@ -11,7 +11,7 @@ enum {
     LEVELS = 4, /* block, rack, nvlink-domain, node */
     MOST_NODES = 150,
     MOST_FOR_BRUTE_FORCE = 12,
-    MOST_SIZE = 120,
+    MOST_SIZE = 300,
 };
 
 /* A span as one number, with the widest level in the highest digits. */

@@ -131,8 +131,8 @@ static void run_random_jobs(unsigned short *dice, struct running *jobs)
 {
     int used[NODES] = {0};
     for (int job = 0; job < JOBS; job++) {
-        int size = MAX(1, rig_roll(dice, -1, 3));
-        jobs[job] = (struct running){.priority = MAX(0, rig_roll(dice, -1, 2)) * URGENT / 2};
+        int size = rig_roll(dice, 0, 1) ? 1 : rig_roll(dice, 2, 3);
+        jobs[job] = (struct running){.priority = rig_roll(dice, 0, 6) / 3 * URGENT / 2};
         for (int rank = 0; rank < size; rank++) {
             int node = rig_roll(dice, 0, NODES - 1);
             int gpus = rig_roll(dice, 1, 6);
