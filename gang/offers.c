@@ -75,8 +75,8 @@ static void follow_member(struct terms *terms, int member)
         terms->model = survey->fleet->sites[position].model;
     if (terms->one_per_node && rules->one_per_node)
         shun(terms, &survey->fleet->sites[position]);
-    for (struct label_rule *rule = terms->together; rule < terms->together + terms->together_count;
-         rule++)
+    for (struct label_rule *rule = terms->together;
+         rule && rule < terms->together + terms->together_count; rule++)
         if (!rule->value && strings_contain(&rules->together, rule->key))
             rule->value = survey_label(survey, rule->key, position);
     for (size_t i = 0; i < terms->apart_count; i++)
@@ -208,8 +208,8 @@ static int compare_offers(const void *left, const void *right, void *terms)
 static void thin_out(const struct terms *terms, struct offers *pool)
 {
     struct survey *survey = terms->draft->survey;
-    for (const struct label_rule *rule = terms->apart; rule < terms->apart + terms->apart_count;
-         rule++) {
+    for (const struct label_rule *rule = terms->apart;
+         rule && rule < terms->apart + terms->apart_count; rule++) {
         int kept = 0;
         for (int i = 0; i < pool->count; i++) {
             int value = survey_label(survey, rule->key, pool->items[i].position);
