@@ -1,15 +1,6 @@
 #include "base/text.h"
 #include "cmd/commands.h"
 
-#pragma weak cmd_serve
-#pragma weak cmd_check
-#pragma weak cmd_plan
-#pragma weak cmd_simulate
-#pragma weak cmd_explain
-#pragma weak cmd_map
-#pragma weak cmd_node
-#pragma weak cmd_fabric
-
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -29,8 +20,7 @@ static void usage(FILE *out)
 {
     fputs("Usage: topogate COMMAND [OPTION]...\n\nCommands:\n", out);
     for (size_t i = 0; i < COUNT(commands); i++)
-        if (commands[i].run)
-            fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
     fputs(
         "\n`topogate COMMAND --help` lists a command's options, and --version gives the version.\n"
         "Exit status: 0 yes, 1 no (denied, not placed), 2 bad call or bad input.\n",
@@ -55,7 +45,7 @@ static int dispatch(int argc, char **argv)
 
     const char *names[COUNT(commands) + 1] = {0};
     for (size_t i = 0; i < COUNT(commands); i++) {
-        if (commands[i].run && text_equal(name, commands[i].name))
+        if (text_equal(name, commands[i].name))
             return commands[i].run(argc - 1, argv + 1);
         names[i] = commands[i].name;
     }
