@@ -22,7 +22,7 @@ struct life {
     int64_t first_departure;
     int64_t last_departure;
 
-    bool nodes_changed;
+    bool check_links; /* a node has changed, or a member has been bound */
     bool has_strays;
     bool room_freed;
     int64_t survey_at;
@@ -53,8 +53,11 @@ static void observe_member(struct life *life, struct arena *arena, const char *k
                                            .rank = world_pod_rank(life->world, old),
                                            .demand = world_demand(life->world, arena, old)});
     struct history *history = history_find(life->histories, key);
-    if (history && is_running(new) && !is_running(old))
-        history->progressed = true;
+    if (is_running(new) && !is_running(old)) {
+        life->check_links = true;
+        if (history)
+            history->progressed = true;
+    }
     if (history && !new)
         history_forget_pod(history, old->object.uid);
 }
@@ -77,7 +80,7 @@ static void observe(void *context, const struct object *old, const struct object
     struct life *life = context;
     const struct kind *kind = (new ? new : old)->kind;
     if (kind == &node_kind) {
-        life->nodes_changed = true;
+        life->check_links = true;
     } else if (kind == &pod_kind && old && new && !text_equal(old->uid, new->uid)) {
         observe_pod(life, (const struct pod *)old, NULL);
         observe_pod(life, NULL, (const struct pod *)new);
@@ -103,7 +106,7 @@ void life_follow(struct life *life)
 
 void life_reconsider(struct life *life)
 {
-    life->nodes_changed = life->has_strays = life->room_freed = true;
+    life->check_links = life->has_strays = life->room_freed = true;
 }
 
 void life_free(struct life *life)
@@ -267,17 +270,17 @@ static void survey(struct life *life, struct round *round)
     life->room_freed =
         life->has_strays &&
         (life->room_freed || ledger_frees_room(round->ledger, &round->actions->ledger));
-    if (!(life->nodes_changed || life->has_strays) || !round_due(round, life->survey_at))
+    if (!(life->check_links || life->has_strays) || !round_due(round, life->survey_at))
         return;
     life->survey_at = round->now + SURVEY_EVERY;
-    if (life->nodes_changed && !round->policy->shadow)
+    if (life->check_links && !round->policy->shadow)
         links_warn(round, &life->link_warnings);
     size_t writes = round->actions->write_count;
     if (life->has_strays)
         life->has_strays = strays_free(round, life->room_freed);
     if (round->actions->write_count > writes)
         round_due(round, life->survey_at);
-    life->nodes_changed = life->room_freed = false;
+    life->check_links = life->room_freed = false;
 }
 
 struct actions life_lead(struct life *life, struct arena *arena, const struct stored *stored,

@@ -39,13 +39,14 @@ static void warn_once(struct round *round, struct link_warning **warnings, const
     struct link_warning *warning = NULL;
     HASH_FIND_STR(*warnings, key, warning);
     if (!warning) {
+        const struct gang *gang = world_gang(round->world, round->arena, gang_key);
+        if (!gang || (health->health == HEALTH_OK && !leaves_rack(round, gang)))
+            return;
         warning = xcalloc(1, sizeof *warning);
         warning->key = xstrdup(key);
         HASH_ADD_KEYPTR(hh, *warnings, warning->key, strlen(key), warning);
-        const struct gang *gang = world_gang(round->world, round->arena, gang_key);
-        if (gang && (health->health != HEALTH_OK || leaves_rack(round, gang)))
-            round_notice(round, gang, true, "GangOnBadLink",
-                         arena_printf(round->arena, "gang %s %s", gang->name, fault));
+        round_notice(round, gang, true, "GangOnBadLink",
+                     arena_printf(round->arena, "gang %s %s", gang->name, fault));
     }
     warning->current = true;
 }

@@ -191,7 +191,19 @@ def test_a_running_gang_is_warned_of_a_node_that_goes_bad(cluster, api):
     cluster.install()
     api.create_all(gang("ring", 2))
     cluster.wait_bound("ring", 2)
-    api.patch(api.get("Node", "b1-r1-n2"), {"metadata": {"labels": {"topogate.io/health": "degraded"}}})
+    api.patch(
+        api.get("Node", "b1-r1-n2"), {"metadata": {"labels": {"topogate.io/health": "degraded"}}}
+    )
     event = wait_event(cluster, "GangOnBadLink")
     assert event["type"] == "Warning"
     assert "gang ring runs on node b1-r1-n2, which is degraded" in event["message"]
+
+
+def test_a_gang_that_grows_over_a_degraded_uplink_is_warned(cluster, api):
+    api.create_all(fleet(1, 2, 2, labels={"topogate.io/uplink": "degraded"}))
+    cluster.install()
+    train = api.create(job("train", 2))
+    cluster.wait_bound("train", 2)
+    stays(lambda: not cluster.events(reason="GangOnBadLink"), "one rack uses no uplink", 1)
+    api.patch(train, {"spec": {"parallelism": 3, "completions": 3}})
+    assert "by a degraded uplink" in wait_event(cluster, "GangOnBadLink")["message"]
