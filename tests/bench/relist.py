@@ -54,6 +54,6 @@ def run(bench):
         ours.append(one)
         theirs.append(other)
     for row in latency_rows("`/admit` during planning and a relist", ours, theirs, None):
-        row.detail = f"{busy.metric('topogate_planner_pass_seconds_count'):.0f} passes"
+        row.detail += f"; {busy.metric('topogate_planner_pass_seconds_count'):.0f} passes"
         row.detail += f" of {planning_seconds():.1f} s in all"
         yield row

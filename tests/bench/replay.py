@@ -67,7 +67,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.server.stored[path] = body
         self.reply(200, json.dumps(body))
 
-    do_PATCH = do_POST  # noqa: N815
+    do_PATCH = do_POST
 
     def log_message(self, *_):
         pass

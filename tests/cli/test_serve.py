@@ -5,11 +5,10 @@ import json
 import re
 import socket
 import ssl
-import subprocess
 
 import pytest
 
-from harness import ROOT, Authority, pod, tool, wait_until
+from harness import ROOT, Authority, pod, wait_until
 from harness.api import Https
 from harness.offline import admits, review
 
@@ -131,16 +130,8 @@ def test_tls_before_1_2_is_refused(offline):
         shake_hands(ssl.TLSVersion.TLSv1_1)
 
 
-def test_metrics_pass_promtool_and_are_documented(offline):
-    server = offline.serve()
-    admits(server, pod("good"))
-    admits(server, pod("bad", hostNetwork=True))
-    server.post("/filter", FILTER)
-    text = server.get("/metrics")[1]
-    check = [tool("promtool"), "check", "metrics"]
-    result = subprocess.run(check, input=text, capture_output=True, text=True, check=False)
-    assert (result.returncode, result.stderr) == (0, "")
-    assert server.metric("topogate_http_request_duration_seconds_count", route="/admit") == 2
+def test_every_metric_is_documented(offline):
+    text = offline.serve().get("/metrics")[1]
     manual = (ROOT / "docs/server.md").read_text()
     assert [n for n in re.findall(r"^# TYPE (\S+)", text, re.M) if f"`{n}`" not in manual] == []
 

@@ -1,8 +1,12 @@
 """The caches follow the real API server: over pages, dropped watches, 410 Gone and lost rights."""
 
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from harness import pod, wait_until
+from harness import fleet, gang, pod, policy, wait_until
 from harness.offline import admits, failed_node, known_nodes
 
 
@@ -74,3 +78,51 @@ def test_it_is_not_ready_until_it_may_read_the_nodes(cluster, api):
     api.patch(role, {"rules": role["rules"]})
     server.wait_ready()
     assert server.metric("topogate_cache_forbidden") == 0
+
+
+@pytest.mark.main
+def test_reloads_move_the_watches_while_every_route_and_the_planner_work(cluster, api):
+    floor = {"match": {"allPods": True}, "require": {"hostNetwork": False}}
+    firewall = {"match": {"allPods": True, "namespaces": ["other"]}}
+    firewall["require"] = {"networkPolicy": "deny-by-default"}
+    names = [each["metadata"]["name"] for each in api.create_all(fleet(1, 2, 4))]
+    server = cluster.topogate(policy(floor), flags=["--watch-timeout=1s"])
+    over = threading.Event()
+
+    def ask_as_the_api_server(_):
+        assert admits(server, pod("good"))
+        assert not admits(server, pod("bad", hostNetwork=True))
+
+    def ask_as_the_scheduler(_):
+        for route in ("/filter", "/prioritize"):
+            assert server.post(route, {"Pod": pod("lone"), "NodeNames": names})[0] == 200
+
+    def come_and_go(turn):
+        members = [api.create(member) for member in gang(f"gang{turn}", 2)]
+        wait_until(lambda: len(server.records(msg="plan")) > turn, "the gang's plan")
+        api.delete_all(members)
+
+    def repeat(work):
+        for turn in itertools.count():
+            work(turn)
+            if over.wait(0.01):
+                return
+
+    def is_watched(resource):
+        return lists(server, resource) > 0
+
+    with ThreadPoolExecutor() as pool:
+        works = (ask_as_the_api_server, ask_as_the_scheduler, come_and_go)
+        runs = [pool.submit(repeat, work) for work in works]
+        try:
+            for gates in ([floor, firewall], [floor]) * 2:
+                server.write_policy(policy(*gates))
+                cluster.plane.authority.issue(server.pair.cert.stem)
+                wanted = firewall in gates
+                wait_until(lambda w=wanted: is_watched("networkpolicies.networking.k8s.io") == w)
+        finally:
+            over.set()
+    for run in runs:
+        run.result()
+    assert lists(server, "pods") == 1, "a resource that both policies need keeps its watch"
+    assert server.metric("topogate_reloads_total", what="certificates", result="success") >= 1
