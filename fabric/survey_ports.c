@@ -59,8 +59,10 @@ void survey_ports(struct arena *arena, const struct growth *growth, struct surve
     const struct nic *end = survey->nics + survey->nic_count;
     const struct port *fastest = NULL;
     for (const struct nic *nic = survey->nics; nic < end; nic++) {
-        const struct port *port = nic->rail && nic->adapter ? nic->adapter->best : NULL;
-        if (port && port->active && (!fastest || port->gbps > fastest->gbps))
+        if (!nic->rail || !nic->adapter)
+            continue;
+        const struct port *port = nic->adapter->best;
+        if (port->active && (!fastest || port->gbps > fastest->gbps))
             fastest = port;
     }
 

@@ -1,5 +1,6 @@
 #include "fabric/topo.h"
 
+#include "base/reader.h"
 #include "fabric/lines.h"
 
 #include <ctype.h>
@@ -65,9 +66,8 @@ static bool read_nic_total(const char *line, size_t *total)
 static bool read_header(struct parser *parser, char *line)
 {
     struct topo *topo = parser->topo;
-    parser->affinity_columns =
-        (size_t)(!!strstr(line, "CPU Affinity") + !!strstr(line, "NUMA Affinity") +
-                 !!strstr(line, "NUMA ID"));
+    for (const char *const *name = WORDS("CPU Affinity", "NUMA Affinity", "NUMA ID"); *name; name++)
+        parser->affinity_columns += strstr(line, *name) != NULL;
     for (char *word; (word = next_word(&line));) {
         if (text_equal(word, "CPU") || text_equal(word, "NUMA") || text_equal(word, "GPU"))
             break;

@@ -29,6 +29,7 @@ static void assert_names_a_line(const struct error *error)
 /* Only the legends can go unnoticed, as they are optional, and the labels do not rest on them. */
 static void a_cut_matrix_is_refused_or_gives_the_same_labels(void **state)
 {
+    (void)state;
     struct arena files = {0};
     struct bytes whole = fixture(&files, "topo.txt");
     size_t last_row = (size_t)(strstr(whole.data, "\nNIC8\t") - whole.data);
@@ -53,6 +54,7 @@ static void a_cut_matrix_is_refused_or_gives_the_same_labels(void **state)
 
 static void a_cut_fabric_is_refused(void **state)
 {
+    (void)state;
     struct arena files = {0};
     struct bytes whole = fixture(&files, "ibnetdiscover.txt");
     for (size_t length = 0; length <= whole.length; length++) {
@@ -99,6 +101,7 @@ static void expect(enum counter counter, const struct reading *readings, size_t 
 
 static void over_120_symbol_errors_an_hour_are_a_fault(void **state)
 {
+    (void)state;
     static const struct reading readings[] = {
         {0, 5000, NULL},
         {10, 5120, NULL},
@@ -113,6 +116,7 @@ static void over_120_symbol_errors_an_hour_are_a_fault(void **state)
 
 static void any_new_link_down_is_a_fault_for_an_hour(void **state)
 {
+    (void)state;
     static const struct reading readings[] = {
         {0, 3, NULL}, {1, -1, NULL}, /* unreadable */
         {2, 3, NULL}, {3, 4, "link-flaps"}, {62, 4, "link-flaps"}, {63, 4, NULL},
@@ -122,6 +126,7 @@ static void any_new_link_down_is_a_fault_for_an_hour(void **state)
 
 static void over_12_recoveries_an_hour_are_a_fault(void **state)
 {
+    (void)state;
     static const struct reading readings[] = {
         {0, 0, NULL}, {1, 12, NULL}, {2, 13, "link-recoveries"}};
     expect(COUNTER_LINK_ERROR_RECOVERY, readings, COUNT(readings));
