@@ -1,6 +1,7 @@
 #include "simulate/trace.h"
 
 #include "base/clock.h"
+#include "base/reader.h"
 #include "simulate/csv.h"
 
 #include <ctype.h>
@@ -174,6 +175,10 @@ static bool read_job(const struct header *header, const struct strings *cells,
     job->duration = llround(values[DURATION] * SECOND);
     job->pods = (int)values[PODS];
     job->gpus_per_pod = (int)values[GPUS_PER_POD];
+    for (const char *const *word = WORDS("total", "totals", "sum", "grandtotal"); *word; word++)
+        if (names_column(job->id, *word))
+            return error_set(error, "\"%s\" looks like a row of sums and not a job; remove it",
+                             job->id);
     return *job->id || error_set(error, "id: the cell is empty");
 }
 
