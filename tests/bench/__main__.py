@@ -14,7 +14,8 @@ from .frame import Bench
 from .table import describe_machine, table
 
 # Each is a module with run(bench), which yields rows.
-SCENARIOS = ["gang", "backlog", "create", "plan", "extender", "admit", "relist", "memory", "growth"]
+SCENARIOS = ["gang", "backlog", "held", "create", "plan", "extender", "admit"]
+SCENARIOS += ["relist", "memory", "growth"]
 
 
 def main():

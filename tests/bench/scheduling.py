@@ -14,7 +14,7 @@ from .frame import cpu_seconds
 
 SETTINGS = {"nominated": {}, "nominated and gated": {"schedulingGate": True}}
 QUIET_SHARE = 0.1  # of one core
-LONGEST_SETTLING = 60
+LONGEST_SETTLING = 15
 LONGEST_GANG = 300
 
 
@@ -65,11 +65,11 @@ class Scheduling:
         path = self.api.path("Pod")
         self.api.request("DELETE", path, {"gracePeriodSeconds": 0}, labelSelector=selector)
 
-    def _last_binding(self, selector, size):
+    def last_binding(self, selector, size):
         query = {"labelSelector": selector, "fieldSelector": "spec.nodeName!="}
         bound, deadline = set(), time.monotonic() + LONGEST_GANG
-        while time.monotonic() < deadline:  # the API server ends a watch that falls behind
-            for _, pod in self.api.watch("Pod", NAMESPACE, timeoutSeconds=LONGEST_GANG, **query):
+        while time.monotonic() < deadline:  # a watch that falls behind is ended early
+            for _, pod in self.api.watch("Pod", NAMESPACE, timeoutSeconds=60, **query):
                 bound.add(pod["metadata"]["name"])
                 if len(bound) == size:
                     return time.monotonic()
@@ -81,7 +81,7 @@ class Scheduling:
         selector = f"topogate.io/gang={name}"
         members = gang(name, size, rdma=True, container=shapes.REQUESTS)
         with ThreadPoolExecutor(1) as pool:
-            ended = pool.submit(self._last_binding, selector, size)
+            ended = pool.submit(self.last_binding, selector, size)
             self.settle()
             before, began = self.cpu(), time.monotonic()
             self.api.create_all(members)
