@@ -1,6 +1,7 @@
 #include "server/extender.h"
 
 #include "life/verdict.h"
+#include "server/offered.h"
 #include "server/planner.h"
 
 struct call {
@@ -8,6 +9,7 @@ struct call {
     bool as_objects; /* asked with "Nodes", not "NodeNames" */
     const cJSON *node_objects;
     struct question question;
+    struct strings escaped; /* the question's nodes, ready for a reply */
     struct reader reader;
     struct error error;
 };
@@ -22,7 +24,9 @@ static const cJSON *field(const cJSON *object, const char *key)
 static bool call_open(struct call *call, const struct request *request)
 {
     *call = (struct call){.question.arena = request->arena};
-    call->root = json_parse(request->arena, request->body, request->length, &call->error);
+    call->root = offered_split(request->arena, request->body, request->length, &call->escaped);
+    if (!call->root)
+        call->root = json_parse(request->arena, request->body, request->length, &call->error);
     call->reader = (struct reader){
         .root = call->root, .arena = request->arena, .borrow = true, .error = &call->error};
     if (!call->root)
@@ -42,6 +46,10 @@ static int call_close(struct call *call, FILE *out, bool ok)
 
 static bool read_nodes(struct call *call)
 {
+    if (call->escaped.count) {
+        call->question.nodes = call->escaped;
+        return true;
+    }
     struct reader *reader = &call->reader;
     const cJSON *names = as_array(reader, field(call->root, "NodeNames"));
     const cJSON *nodes = names ? NULL : as_object(reader, field(call->root, "Nodes"));
@@ -59,26 +67,70 @@ static bool read_nodes(struct call *call)
             reader_fail(reader, item, "has no metadata.name");
         offered->items[offered->count++] = name;
     }
+    if (!reader->failed)
+        call->escaped = offered_escape(reader->arena, offered);
     return !reader->failed;
 }
 
-static void write_passing(FILE *out, const struct call *call, const bool *passes)
+/* A list in a reply. For 5,000 nodes, a stdio call for each piece would cost more than the rest. */
+struct list {
+    FILE *out;
+    bool begun;
+    size_t length;
+    char pending[4096];
+};
+
+static void list_flush(struct list *list)
 {
-    fputs(call->as_objects ? "\"Nodes\":{\"items\":[" : "\"NodeNames\":[", out);
-    const cJSON *node = json_first(call->node_objects);
-    bool first = true;
-    for (size_t i = 0; i < call->question.nodes.count; i++, node = node ? node->next : NULL) {
-        if (!passes[i])
-            continue;
-        if (!first)
-            putc_unlocked(',', out);
-        first = false;
-        if (node)
-            json_write(out, node);
-        else
-            json_write_string(out, call->question.nodes.items[i]);
+    fwrite_unlocked(list->pending, 1, list->length, list->out);
+    list->length = 0;
+}
+
+static inline void list_put(struct list *list, const char *text, size_t length)
+{
+    if (length > sizeof list->pending - list->length) {
+        list_flush(list);
+        fwrite_unlocked(text, 1, length, list->out);
+    } else {
+        memcpy(list->pending + list->length, text, length);
+        list->length += length;
     }
-    fputs(call->as_objects ? "]}" : "]", out);
+}
+
+static inline void list_add(struct list *list, const char *before, const char *name,
+                            const char *after)
+{
+    if (list->begun)
+        list_put(list, ",", 1);
+    list->begun = true;
+    list_put(list, before, strlen(before));
+    list_put(list, name, strlen(name));
+    list_put(list, after, strlen(after));
+}
+
+static void write_passing_names(FILE *out, const struct call *call, const bool *passes)
+{
+    fputs("\"NodeNames\":[", out);
+    struct list list = {.out = out};
+    for (size_t i = 0; i < call->escaped.count; i++)
+        if (passes[i])
+            list_add(&list, "\"", call->escaped.items[i], "\"");
+    list_flush(&list);
+    fputc(']', out);
+}
+
+static void write_passing_objects(FILE *out, const struct call *call, const bool *passes)
+{
+    fputs("\"Nodes\":{\"items\":[", out);
+    const char *separator = "";
+    JSON_EACH (node, call->node_objects) {
+        if (*passes++) {
+            fputs(separator, out);
+            json_write(out, node);
+            separator = ",";
+        }
+    }
+    fputs("]}", out);
 }
 
 static void write_refusals(FILE *out, const struct strings *nodes, const char *const *refusals)
@@ -107,7 +159,7 @@ int extender_filter(void *context, const struct request *request, FILE *out)
     planner_answered(context);
 
     fputc('{', out);
-    write_passing(out, &call, filtered.passes);
+    (call.as_objects ? write_passing_objects : write_passing_names)(out, &call, filtered.passes);
     fputs(",\"FailedNodes\":{},", out);
     write_refusals(out, &call.question.nodes, filtered.refusals);
     fputs(",\"Error\":", out);
@@ -125,17 +177,15 @@ int extender_prioritize(void *context, const struct request *request, FILE *out)
     const int *scores = verdict_prioritize(&call.question, recent);
     planner_answered(context);
 
-    /* For 5,000 nodes, fprintf here would cost more than all the rest. */
-    static const char *const tails[] = {",\"Score\":0}", ",\"Score\":1}", ",\"Score\":2}",
-                                        ",\"Score\":3}", ",\"Score\":4}", ",\"Score\":5}",
-                                        ",\"Score\":6}", ",\"Score\":7}", ",\"Score\":8}",
-                                        ",\"Score\":9}", ",\"Score\":10}"};
+    static const char *const tails[] = {"\",\"Score\":0}", "\",\"Score\":1}", "\",\"Score\":2}",
+                                        "\",\"Score\":3}", "\",\"Score\":4}", "\",\"Score\":5}",
+                                        "\",\"Score\":6}", "\",\"Score\":7}", "\",\"Score\":8}",
+                                        "\",\"Score\":9}", "\",\"Score\":10}"};
     fputc('[', out);
-    for (size_t i = 0; i < call.question.nodes.count; i++) {
-        fputs_unlocked(i ? ",{\"Host\":" : "{\"Host\":", out);
-        json_write_string(out, call.question.nodes.items[i]);
-        fputs_unlocked(tails[scores[i]], out);
-    }
+    struct list list = {.out = out};
+    for (size_t i = 0; i < call.escaped.count; i++)
+        list_add(&list, "{\"Host\":\"", call.escaped.items[i], tails[scores[i]]);
+    list_flush(&list);
     fputc(']', out);
     return call_close(&call, out, true);
 }

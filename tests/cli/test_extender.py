@@ -35,6 +35,15 @@ def test_names_are_answered_with_names(server):
     assert "Nodes" not in reply and not reply["Error"]
 
 
+@pytest.mark.parametrize("route", ["/filter", "/prioritize"])
+def test_a_long_list_gets_the_same_answer_however_it_is_spaced(server, route):
+    names = [*(f"unknown-{i}" for i in range(5000)), "x" * 9000, *NAMES]
+    body = {"Pod": pod("lone", gpus=2), "Nodes": None, "NodeNames": names}
+    reply = ask(server, route, json.dumps(body, separators=(",", ":")))
+    assert reply == ask(server, route, body)
+    assert names == (reply["NodeNames"] if route == "/filter" else [s["Host"] for s in reply])
+
+
 def test_objects_are_answered_with_the_same_objects(server):
     reply = ask(server, "/filter", {"Pod": pod("lone"), "Nodes": {"items": NODES}})
     assert reply["Nodes"]["items"] == NODES[:-1]
