@@ -8,11 +8,6 @@
 
 #include <sys/param.h>
 
-enum {
-    LOOK_AHEAD = 8, /* hosts */
-    CACHE_LINE = 64,
-};
-
 /* Where one host lists the resources that matter. */
 struct listing {
     const struct host *host;
@@ -83,12 +78,6 @@ static int16_t gpus_under(const struct listing *listing, const struct host *host
     return (int16_t)MIN(gpus, INT16_MAX);
 }
 
-static void prefetch(const void *start, size_t size)
-{
-    for (size_t at = 0; at < size; at += CACHE_LINE)
-        __builtin_prefetch((const char *)start + at);
-}
-
 void measure_fleet(struct survey *survey, struct shape *shape)
 {
     const struct fleet *fleet = survey->fleet;
@@ -98,11 +87,7 @@ void measure_fleet(struct survey *survey, struct shape *shape)
                               .gpus = ARENA_NEW(survey->arena, size_t, gpus->id_count)};
     for (int i = 0; i < fleet->site_count; i++) {
         const struct host *host = fleet->sites[i].host;
-        if (i + 2 * LOOK_AHEAD < fleet->site_count) {
-            const struct host *soon = fleet->sites[i + LOOK_AHEAD].host;
-            prefetch(fleet->sites[i + 2 * LOOK_AHEAD].host, sizeof *host);
-            prefetch(soon->usage, soon->usage_count * sizeof *soon->usage);
-        }
+        fleet_look_ahead(fleet, i);
         if (!lists_the_same(listing.host, host))
             read_listing(&listing, host, &shape->demand, gpus);
         survey->has_claims |= host->claimed_by != NULL;

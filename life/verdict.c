@@ -17,9 +17,9 @@ static bool concerns_us(const struct question *question, const char *gang)
     return gang || world_gpus(question->world, &demand) > 0;
 }
 
-static struct host *host_at(const struct question *question, size_t index)
+static struct host **offered_hosts(const struct question *question)
 {
-    return cluster_host(world_cluster(question->world), question->nodes.items[index]);
+    return fleet_hosts_named(world_fleet(question->world), question->arena, &question->nodes);
 }
 
 /* A ticket counts only while the ledger here is older than it, so a withdrawn one never does. */
@@ -106,7 +106,6 @@ static void count_yielding_room(const struct question *question,
 static struct lone lone_begin(const struct question *question)
 {
     struct world *world = question->world;
-    world_fleet(world);
     struct lone lone = {
         .question = question,
         .filter =
@@ -139,7 +138,7 @@ static int64_t freed_by(const struct question *question, const struct host *host
 static bool takes_planned_room(const struct lone *lone, const struct host *host,
                                const struct strings *victims)
 {
-    for (size_t i = 0; i < lone->demand.count; i++) {
+    for (size_t i = 0; host->reserved && i < lone->demand.count; i++) {
         const struct resource *wanted = &lone->demand.items[i];
         int64_t left = host_free(host, wanted->id, LOAD_PLANNED);
         if (left < wanted->amount && left < host_free(host, wanted->id, LOAD_BOUND) &&
@@ -152,7 +151,7 @@ static bool takes_planned_room(const struct lone *lone, const struct host *host,
 static const char *lone_refusal(struct lone *lone, const struct host *host,
                                 const struct strings *victims)
 {
-    if (!host || !host->node)
+    if (!host)
         return NULL;
     const char *cause = filter_host_by_policy(lone->filter, host);
     if (cause && cause != lone->policy_cause) {
@@ -184,9 +183,10 @@ struct filtered verdict_filter(const struct question *question)
     } else if (gang) {
         filter_member(question, gang, &filtered);
     } else {
+        struct host **hosts = offered_hosts(question);
         struct lone lone = lone_begin(question);
         for (size_t i = 0; i < count; i++) {
-            filtered.refusals[i] = lone_refusal(&lone, host_at(question, i), NULL);
+            filtered.refusals[i] = lone_refusal(&lone, hosts[i], NULL);
             filtered.passes[i] = !filtered.refusals[i];
         }
         lone_end(&lone);
@@ -216,9 +216,10 @@ bool *verdict_preempt(const struct question *question, const struct strings *vic
 
     bool *spares_gangs = ARENA_NEW(question->arena, bool, count);
     bool some_spare_gangs = false;
+    struct host **hosts = offered_hosts(question);
     struct lone lone = lone_begin(question);
     for (size_t i = 0; i < count; i++) {
-        const struct host *host = host_at(question, i);
+        const struct host *host = hosts[i];
         allowed[i] = !lone_refusal(&lone, host, &victims[i]);
         spares_gangs[i] = allowed[i] && !evicts_a_member(question, host, &victims[i]);
         some_spare_gangs = some_spare_gangs || spares_gangs[i];
@@ -267,8 +268,8 @@ static void score_member(const struct question *question, const char *key,
 
     struct resources demand = world_demand(question->world, question->arena, question->pod);
     size_t count = question->nodes.count;
-    score_closeness(fleet, siblings.items, siblings.count, &demand, gang ? gang->size : 1, hosts,
-                    count, scores);
+    size_t size = planned_host ? 0 : gang ? gang->size : 1;
+    score_closeness(fleet, siblings.items, siblings.count, &demand, size, hosts, count, scores);
     if (!siblings.count && count) {
         const struct host *best = hosts[single_out_best(scores, count)];
         recent->picks[pick].gang = fleet_site(fleet, best) ? id : 0;
@@ -288,9 +289,7 @@ int *verdict_prioritize(const struct question *question, struct recent_picks *re
     if (in_shadow(question) || (!gang && !world_gpus(world, &demand)))
         return scores;
 
-    struct host **hosts = ARENA_NEW(question->arena, struct host *, count);
-    for (size_t i = 0; i < count; i++)
-        hosts[i] = host_at(question, i);
+    struct host **hosts = offered_hosts(question);
     if (gang)
         score_member(question, gang, recent, hosts, scores);
     else

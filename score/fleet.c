@@ -135,6 +135,7 @@ struct fleet *fleet_new(struct cluster *cluster, const struct policy *policy)
     describe_sites(fleet, addresses);
     for (int tier = 0; tier < fleet->tier_count; tier++)
         build_tier(fleet, tier, addresses);
+    fleet_index_names(fleet);
     free(addresses);
     return fleet;
 }

@@ -41,6 +41,8 @@ struct fleet {
     int tier_count;
     int model_count;
     int most_rails;
+    struct name_slot *by_name; /* for fleet_hosts_named */
+    size_t by_name_mask;
     struct arena arena;
 };
 
@@ -50,6 +52,27 @@ void fleet_free(struct fleet *fleet);
 
 /* NULL for a NULL host, or one whose node does not exist. */
 const struct site *fleet_site(const struct fleet *fleet, const struct host *host);
+/* A host for each name, or NULL where there is no such node. Made for thousands at once. */
+struct host **fleet_hosts_named(const struct fleet *fleet, struct arena *arena,
+                                const struct strings *names);
+void fleet_index_names(struct fleet *fleet); /* fleet_new calls it */
+
+/* In a scan by position, fetches what the next steps will read, so that they need not wait. */
+static inline void fleet_look_ahead(const struct fleet *fleet, int position)
+{
+    enum {
+        STEPS = 8,
+        CACHE_LINE = 64
+    };
+    if (position + 2 * STEPS >= fleet->site_count)
+        return;
+    const struct host *soon = fleet->sites[position + STEPS].host;
+    for (size_t at = 0; at < sizeof *soon; at += CACHE_LINE)
+        __builtin_prefetch((const char *)fleet->sites[position + 2 * STEPS].host + at);
+    for (size_t at = 0; at < soon->usage_count * sizeof *soon->usage; at += CACHE_LINE)
+        __builtin_prefetch((const char *)soon->usage + at);
+}
+
 /* -1 for a level that no node carries. */
 int fleet_tier(const struct fleet *fleet, int level);
 /* The tier of the level named "rack", else the narrowest above the nodes, else -1. */

@@ -43,23 +43,25 @@ static void plan_the_rest(const struct fleet *fleet, struct arena *arena,
                           struct host *const *hosts, size_t count, int *planned)
 {
     struct offers offers = {ARENA_NEW(arena, struct offer, (size_t)fleet->site_count), 0};
+    bool *offered = ARENA_NEW(arena, bool, (size_t)fleet->site_count);
     for (size_t i = 0; i < count; i++)
         if (healthy_site(fleet, hosts[i]))
-            offers.items[hosts[i]->position].slots = host_slots(hosts[i], demand, LOAD_BOUND);
+            offered[hosts[i]->position] = true;
     int64_t room = 0;
     for (int position = 0; position < fleet->site_count; position++) {
-        int slots = MIN(offers.items[position].slots, MOST_MEMBERS);
+        fleet_look_ahead(fleet, position);
+        const struct host *host = fleet->sites[position].host;
+        int slots = offered[position] ? host_slots(host, demand, LOAD_BOUND) : 0;
         if (!slots)
             continue;
-        const struct host *host = fleet->sites[position].host;
         int64_t free_gpus = gpus_free(fleet->policy->gpus, host, LOAD_BOUND);
         offers.items[offers.count++] = (struct offer){
             .position = position,
-            .slots = slots,
+            .slots = MIN(slots, MOST_MEMBERS),
             .free_gpus = (int)MIN(free_gpus, INT16_MAX),
             .idle = free_gpus == gpus_free(fleet->policy->gpus, host, LOAD_RESIDENT),
         };
-        room += slots;
+        room += MIN(slots, MOST_MEMBERS);
     }
     /* The scheduler may offer only a sample, too small for them all. */
     request->members = (int)MIN(request->members, room);
@@ -101,7 +103,8 @@ void score_closeness(const struct fleet *fleet, struct host *const *siblings, si
         .gpus_each = (int)MIN(gpus_in(fleet->policy->gpus, demand), INT16_MAX),
         .held = held,
     };
-    plan_the_rest(fleet, &arena, &request, demand, hosts, count, planned);
+    if (gang_size)
+        plan_the_rest(fleet, &arena, &request, demand, hosts, count, planned);
     for (size_t i = 0; i < count; i++) {
         const struct site *site = healthy_site(fleet, hosts[i]);
         if (!site)
@@ -120,6 +123,24 @@ struct usage_sum {
     int used;
     int total;
 };
+
+/* As two calls of gpus_free would give, in half the time. */
+static struct usage_sum gpu_usage(const struct gpu_policy *policy, const struct host *host)
+{
+    int64_t total = 0;
+    int64_t free = 0;
+    for (const struct host_usage *usage = host->usage; usage < host->usage + host->usage_count;
+         usage++) {
+        for (size_t i = 0; i < policy->id_count; i++) {
+            if (usage->id == policy->ids[i]) {
+                total += MIN(MAX(usage->free[LOAD_RESIDENT], 0), INT16_MAX);
+                free += MIN(MAX(usage->free[LOAD_PLANNED], 0), INT16_MAX);
+            }
+        }
+    }
+    total = MIN(total, INT16_MAX);
+    return (struct usage_sum){(int)(total - MIN(free, total)), (int)total};
+}
 
 /* From 0 to 2, by how full the domain would be with `more` GPUs in use. */
 static int fullness(const struct usage_sum *sum, int64_t more)
@@ -145,11 +166,11 @@ void score_packing(const struct fleet *fleet, const struct resources *demand,
     struct arena arena = {0};
     struct usage_sum *sums = ARENA_NEW(&arena, struct usage_sum, (size_t)fleet->domain_count);
     for (const struct site *site = fleet->sites; site < fleet->sites + fleet->site_count; site++) {
-        int total = (int)MIN(gpus_free(policy, site->host, LOAD_RESIDENT), INT16_MAX);
-        int used = total - (int)MIN(gpus_free(policy, site->host, LOAD_PLANNED), total);
+        fleet_look_ahead(fleet, (int)(site - fleet->sites));
+        struct usage_sum own = gpu_usage(policy, site->host);
         for (int tier = 0; tier < fleet->tier_count; tier++) {
-            sums[site->path[tier]].used += used;
-            sums[site->path[tier]].total += total;
+            sums[site->path[tier]].used += own.used;
+            sums[site->path[tier]].total += own.total;
         }
     }
     int64_t gpus = MIN(gpus_in(policy, demand), INT16_MAX);

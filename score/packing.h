@@ -9,7 +9,8 @@ enum {
 
 /*
  * For a gang member: by closeness to the hosts of its siblings. With none placed yet, by how
- * tightly the domains around a host would hold all `gang_size` members.
+ * tightly the domains around a host would hold all `gang_size` members. A size of 0 skips
+ * that look ahead, for a gang that has a plan.
  */
 void score_closeness(const struct fleet *fleet, struct host *const *siblings, size_t sibling_count,
                      const struct resources *demand, size_t gang_size, struct host *const *hosts,

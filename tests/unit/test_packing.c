@@ -99,6 +99,20 @@ static void an_nvlink_group_that_holds_the_request_comes_first(void **state)
     assert_falling(pack(2, WORDS("pairs", "whole", "sick")));
 }
 
+static void every_node_is_found_by_its_name_and_no_other(void **state)
+{
+    rig_open(&rig, "{}", "4x8x8x8");
+    const struct fleet *fleet = world_fleet(rig.world);
+    struct arena arena = {0};
+    for (int i = 0; i < fleet->site_count; i++) {
+        struct host *host = fleet->sites[i].host;
+        const char *names[] = {host->name, arena_printf(&arena, "%sx", host->name), "b1", ""};
+        struct host **found = fleet_hosts_named(fleet, &arena, &(struct strings){names, 4});
+        assert_memory_equal(found, ((struct host *[]){host, NULL, NULL, NULL}), sizeof names);
+    }
+    arena_free(&arena);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, close_rig)
 
 int main(void)
@@ -108,6 +122,7 @@ int main(void)
         TEST(scores_alone_give_a_gang_its_least_span),
         TEST(other_pods_go_to_nodes_and_racks_in_use),
         TEST(an_nvlink_group_that_holds_the_request_comes_first),
+        TEST(every_node_is_found_by_its_name_and_no_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
