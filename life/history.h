@@ -41,6 +41,7 @@ struct history {
     char *told;   /* the reason that its members are being told */
     int64_t tell_at;
     int64_t tell_interval;
+    size_t arrived; /* its members in the latest pass */
 
     UT_hash_handle hh;
     char gang[];

@@ -39,6 +39,10 @@ static void update_told(struct round *round, const struct visit *visit, double *
         history->tell_interval = FIRST_TELL_AFTER;
         history->tell_at = round->now + FIRST_TELL_AFTER;
     }
+    /* While its pods are still being created, any cause would be stale before it was written. */
+    if (!history->told && gang->member_count > history->arrived)
+        history->tell_at = round->now + FIRST_TELL_AFTER;
+    history->arrived = gang->member_count;
     if (text_equal(history->told, history->reason) || !round_due(round, history->tell_at) ||
         !spend(round, budget))
         return;

@@ -349,6 +349,20 @@ static void test_a_released_member_that_stays_unbound_is_touched_less_and_less(v
     rig_close(&rig);
 }
 
+static void test_a_gang_is_told_nothing_while_its_pods_keep_arriving(void **state)
+{
+    struct rig rig;
+    rig_open(&rig, "");
+    rig.gangs[0] = (struct fake_gang){.size = 5, .gpus = NODE_GPUS};
+    for (int rank = 0; rank < 4; rank++, rig.now += 300) {
+        create_member(&rig, 0, rank);
+        assert_int_equal(lead(&rig, SIZE_MAX).write_count, 0);
+    }
+    rig.now += 300;
+    assert_int_equal(lead(&rig, SIZE_MAX).write_count, 4);
+    rig_close(&rig);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -358,6 +372,7 @@ int main(void)
         cmocka_unit_test(test_a_wide_plan_waits_for_departures_to_settle),
         cmocka_unit_test(test_held_room_yields_only_to_a_higher_priority),
         cmocka_unit_test(test_a_released_member_that_stays_unbound_is_touched_less_and_less),
+        cmocka_unit_test(test_a_gang_is_told_nothing_while_its_pods_keep_arriving),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
