@@ -142,6 +142,8 @@ def test_other_agents_signals_steer_a_gang(cluster, api):
             with_condition(api.get("Node", each["metadata"]["name"]), "GpuNvlinkWatch"), "status"
         )
     assert "b1-r2-n1" not in map(node_of, cluster.wait_bound("second", 5))
+    cause = "gang second runs on node b1-r1-n1, which is degraded (condition GpuNvlinkWatch=True"
+    wait_until(lambda: cause in str(link_warnings(cluster)), "a Warning of where it was placed")
 
     api.replace(with_condition(api.get("Node", "b1-r3-n1"), "InfiniBandStateCheck"), "status")
     cause = (
