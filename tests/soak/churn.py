@@ -7,13 +7,14 @@ import threading
 import time
 from dataclasses import dataclass
 
-from harness import ApiError, gang, job, node_of, pod
+from harness import ApiError, gang, job, node, node_of, pod
 from harness.objects import NETWORKS
 
 BLOCKS, RACKS, NODES = 2, 3, 6
 GPUS = BLOCKS * RACKS * NODES * 8
 DEMAND = 1.3  # of the fleet, so that some gangs always wait
-PLAN_KEYS = ("topogate.io/plan", "topogate.io/node")
+PLAN = "topogate.io/plan"
+SPARE = "spare"
 
 PRIVILEGED = {"securityContext": {"privileged": True, "allowPrivilegeEscalation": None}}
 BAD_PODS = [
@@ -57,6 +58,7 @@ class Churn:
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self):
+        self.api.create(node(SPARE, taints=[{"key": SPARE, "effect": "NoSchedule"}]))
         self._thread.start()
         return self
 
@@ -135,13 +137,22 @@ class Churn:
             self.counts["bad pods denied"] += "denied the request" in error.message
 
     def _forge_plan(self, pods):
-        """Keeps three of a gang of four, each with a plan copied from a pod that has a real one."""
-        real = [m for work in self.works for m in pods[work]]
-        real = [m for m in real if PLAN_KEYS[0] in m["metadata"].get("annotations", {})]
-        if not real or self.frozen or self.counts["bad pods tried"] % 10:
+        """Keeps three of a gang of four, with a real pod's ticket as it is and in two edits.
+
+        They name a node that only these pods tolerate, so one that is believed is bound at once.
+        """
+        real = [m["metadata"].get("annotations", {}) for work in self.works for m in pods[work]]
+        tickets = [annotations[PLAN] for annotations in real if PLAN in annotations]
+        if not tickets or self.frozen or self.counts["bad pods tried"] % 10:
             return
-        annotations = {key: real[-1]["metadata"]["annotations"].get(key) for key in PLAN_KEYS}
-        for member in gang("short", 4)[:3]:
+        version, generation, _, *rest = tickets[-1].split(":")
+        edits = [":".join([version, g, SPARE, *rest]) for g in (generation, f"{generation}000")]
+        members = gang("short", 4, tolerations=[{"key": SPARE, "operator": "Exists"}])
+        for member, ticket in zip(members, [tickets[-1], *edits], strict=False):
             self.api.apply(member)
-            self.api.patch(member, {"metadata": {"annotations": annotations}}, "status")
-        self.counts["plans forged"] += 3
+            forgery = {
+                "metadata": {"annotations": {PLAN: ticket, "topogate.io/node": SPARE}},
+                "status": {"nominatedNodeName": SPARE},
+            }
+            self.api.patch(member, forgery, "status")
+            self.counts["plans forged"] += 1
