@@ -107,6 +107,7 @@ static void pod_changed(struct cluster *cluster, const struct pod *old, const st
         if (at < left->pod_count)
             left->pods[at] = left->pods[--left->pod_count];
         usage_count_pod(left, old, -1);
+        left->tenant_size = 0;
         left->repelling_pods -= old->constraints->anti_affinity.count > 0;
         cluster->repelling_pods -= old->constraints->anti_affinity.count > 0;
     }
@@ -115,6 +116,7 @@ static void pod_changed(struct cluster *cluster, const struct pod *old, const st
         host->pods = with_room(host->pods, host->pod_count);
         host->pods[host->pod_count++] = new;
         usage_count_pod(host, new, 1);
+        host->tenant_size = 0;
         host->repelling_pods += new->constraints->anti_affinity.count > 0;
         cluster->repelling_pods += new->constraints->anti_affinity.count > 0;
         if (new->claim_count)

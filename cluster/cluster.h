@@ -29,6 +29,8 @@ struct host {
     const char *claimed_by;
     int32_t claim_priority;
 
+    int tenant_size; /* members of the smallest gang here; 0 until gang/tenants.c has looked */
+
     size_t index; /* below cluster_hosts().count; it holds as long as cluster_node_epoch does */
 
     struct host_usage *usage; /* for host_free */

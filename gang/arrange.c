@@ -53,7 +53,8 @@ static bool as_one(struct draft *draft, const struct group *group, const struct 
                     .segment_size = segment_size,
                     .segment_tier = fleet_tier(draft->fleet, draft->gang->segment_level),
                     .held = draft->held,
-                    .familiar = draft->familiar},
+                    .familiar = draft->familiar,
+                    .solitude = draft->solitude},
         .positions = xcalloc((size_t)group->count, sizeof(int)),
     };
     offers_search(draft, group, within, enter_pool, &contest);

@@ -35,6 +35,7 @@ struct draft {
     int counted; /* the survey knows of the first so many */
     int *held;   /* members in each domain */
     bool *familiar;
+    const int *solitude;
     struct span span;
     struct arena arena;
 };

@@ -1,6 +1,7 @@
 #include "gang/place.h"
 
 #include "gang/arrange.h"
+#include "gang/tenants.h"
 
 #include <stdlib.h>
 
@@ -87,6 +88,8 @@ struct layout place_gang(struct survey *survey, const struct gang *gang, enum ai
         within = survey->fleet->domains;
     struct draft draft;
     draft_open(&draft, survey, gang, aim);
+    if (aim == AIM_START && survey->fleet->policy->placement.keep_small_together)
+        draft.solitude = tenants_solitude(survey);
     struct standard standard = {.no_degraded = true};
     if (!attempt(&draft, within, standard, NULL, &layout) && draft.passed_degraded) {
         standard.no_degraded = false;

@@ -1,8 +1,10 @@
 #include "gang/queue.h"
 
 #include "base/clock.h"
+#include "gang/allowance.h"
 #include "gang/outlook.h"
 #include "gang/preempt.h"
+#include "gang/tenants.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -26,6 +28,7 @@ struct queue {
     struct record *records;
     unsigned pass;
     struct strings spared;
+    struct allowance allowance;
 };
 
 /* One pass. */
@@ -166,13 +169,26 @@ static int nodes_in(const struct turn *turn, const struct span *span)
     return span->at[turn->round->survey->fleet->policy->level_count];
 }
 
+/* A gang that states its own patience gets all of it. */
+static bool runs_out_of_patience(const struct turn *turn)
+{
+    const struct round *round = turn->round;
+    return has_waited(turn, turn->gang->patience) ||
+           (round->policy->wide_share > 0 && turn->gang->patience == round->policy->patience &&
+            allowance_permits(&round->queue->allowance, turn->gang));
+}
+
 static void start(const struct turn *turn, const struct layout *layout)
 {
+    if (nodes_in(turn, &turn->decision->ideal) > 1 && !members_with_hosts(turn->gang))
+        allowance_count_start(&turn->round->queue->allowance, turn->round->policy->wide_share,
+                              span_compare(&layout->span, &turn->decision->ideal) > 0);
     for (size_t i = 0; i < turn->gang->member_count; i++) {
         struct member *member = &turn->gang->members[i];
         if (member->host)
             continue;
         member->host = layout->hosts[i];
+        tenants_add(turn->round->survey, member->host, turn->gang->member_count);
         survey_reserve(turn->round->survey, member->host, &member->demand);
     }
     turn->decision->placed = true;
@@ -291,6 +307,8 @@ static void make_wait(const struct turn *turn)
     bool could_fit =
         nodes_in(turn, &decision->ideal) ||
         (members_with_hosts(turn->gang) && place_gang(survey, turn->gang, AIM_CLAIM, NULL).hosts);
+    if (could_fit)
+        allowance_count_wait(&turn->round->queue->allowance, turn->gang);
     if (findings->layout.hosts) {
         decision->reason = arena_printf(
             survey->arena, "waits up to %s for its ideal span (%s); the best now is wider (%s)",
@@ -340,7 +358,7 @@ static void decide(struct turn *turn)
     /* Waiting for a better span would idle the members that run, or waste an eviction. */
     if (layout->hosts &&
         (span_compare(&layout->span, &decision->ideal) == 0 || members_with_hosts(gang) ||
-         turn->record->freed.count || has_waited(turn, gang->patience)))
+         turn->record->freed.count || runs_out_of_patience(turn)))
         start(turn, layout);
     else
         make_wait(turn);
@@ -368,6 +386,7 @@ struct pass queue_run(struct queue *queue, struct world *world, struct arena *ar
     qsort(decisions, gangs->count, sizeof *decisions, compare_decisions);
 
     queue->pass++;
+    allowance_begin_pass(&queue->allowance);
     struct turn *turns = ARENA_NEW(arena, struct turn, gangs->count);
     for (size_t i = 0; i < gangs->count; i++) {
         struct gang *gang = decisions[i].gang;

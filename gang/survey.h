@@ -39,6 +39,8 @@ struct survey {
     struct vacancy *vacancies; /* by position; filled with the first shape */
     bool has_claims;           /* whoever claims a host meanwhile sets it */
     bool supposes_evictions;
+    int *solitude; /* kept by gang/tenants.c */
+    bool solitude_known;
     struct label_ids *labels;
     struct resources **shifts; /* by position */
     struct offer *offers;      /* scratch, one for each node */

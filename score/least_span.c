@@ -8,11 +8,12 @@
 
 #include <sys/param.h>
 
-/* Below the span, a cost has three fields for ties. */
+/* Below the span, a cost has four fields for ties. */
 enum {
-    IDLE_SHIFT = 30,
-    PENALTY_SHIFT = 50,
-    TIE_BITS = 77,
+    SOLITUDE_SHIFT = 30,
+    IDLE_SHIFT = 46,
+    PENALTY_SHIFT = 66,
+    TIE_BITS = 93,
     COST_BITS = 127,
 };
 
@@ -55,6 +56,8 @@ span_cost own_cost(const struct solver *solver, const struct branch *branch, int
     bool is_node = branch->tier == solver->node_tier;
     if (taken && branch->idle_nodes == (is_node ? 1 : solver->fleet->domains[branch->id].count))
         tie += (span_cost)before << IDLE_SHIFT;
+    if (request->solitude)
+        tie += (span_cost)request->solitude[branch->id] << SOLITUDE_SHIFT;
     int penalty = is_node ? branch->offers->penalty : 0;
     if (request->familiar && !request->familiar[branch->id])
         penalty += MOST_PENALTY;
@@ -169,7 +172,8 @@ bool least_span(const struct fleet *fleet, const struct span_request *request,
         .request = request,
         .node_tier = fleet->tier_count - 1,
         .even_slots = offers->items->slots,
-        .tieless = fleet->tier_count > 1 && !request->familiar && !request->segment_size,
+        .tieless = fleet->tier_count > 1 && !request->familiar && !request->solitude &&
+                   !request->segment_size,
     };
     lay_out_costs(&solver);
     for (int tier = 0; tier < solver.node_tier; tier++)

@@ -104,6 +104,61 @@ static void a_patient_gang_takes_its_ideal_at_once(void **state)
     assert_string_equal(rig_nodes(&rig, gang), "b1-r2-n1 b1-r2-n2");
 }
 
+/* Each start at the ideal earns half a credit. The gangs are taken off again. */
+static void earn_credit(int credits)
+{
+    for (int i = 0; i < 2 * credits; i++) {
+        assert_true(RIG_PASS(&rig, rig_gang(&rig, "tight", 2, 8)).decisions->placed);
+        cluster_clear_reservations(world_cluster(rig.world));
+    }
+}
+
+/* The place in a line of seven, from 0, of the gang that takes the one wide pair; or -1. */
+static int who_goes_wide(int64_t patience)
+{
+    struct gang *line[8] = {0};
+    for (int i = 0; i < 7; i++) {
+        line[i] = rig_gang(&rig, arena_printf(&rig.arena, "g%d", i), 2, 8);
+        line[i]->patience = patience;
+    }
+    fill(WORDS("b1-r1-n1", "b1-r2-n1"));
+    struct pass pass = rig_pass(&rig, line);
+    rig_delete(&rig, "b1-r1-n1");
+    rig_delete(&rig, "b1-r2-n1");
+    cluster_clear_reservations(world_cluster(rig.world));
+    int at = 6;
+    while (at >= 0 && !pass.decisions[at].placed)
+        at--;
+    return at;
+}
+
+static void tight_starts_pay_for_wide_ones_far_back_in_a_line(void **state)
+{
+    rig_open(&rig, "{patience: 1h, widePercent: 50}", "1x2x2x8");
+    assert_int_equal(who_goes_wide(HOUR), -1);
+    earn_credit(1);
+    assert_int_equal(who_goes_wide(2 * HOUR), -1);
+    assert_int_equal(who_goes_wide(HOUR), 5);
+    assert_int_equal(who_goes_wide(HOUR), -1);
+    earn_credit(30);
+    assert_int_equal(who_goes_wide(HOUR), 0);
+}
+
+static void small_jobs_are_kept_together_if_the_policy_says_so(void **state)
+{
+    for (int together = 0; together <= 1; together++) {
+        rig_open(&rig, together ? "{keepSmallTogether: true}" : "{}", "2x1x4x8");
+        for (const char *const *node = WORDS("b1-r1-n1", "b1-r1-n2", "b1-r1-n3"); *node; node++)
+            RIG_BIND(&rig, .node = *node, .gpus = 8, .gang = "large", .gang_size = 3);
+        fill(WORDS("b2-r1-n1", "b2-r1-n2"));
+        struct gang *gang = rig_gang(&rig, "small", 1, 8);
+        RIG_PASS(&rig, gang);
+        assert_string_equal(rig_nodes(&rig, gang), together ? "b2-r1-n3" : "b1-r1-n4");
+        if (!together)
+            rig_close(&rig);
+    }
+}
+
 static void the_ideal_follows_the_fleet(void **state)
 {
     rig_open(&rig, "{patience: 10m}", "1x2x2x8");
@@ -264,6 +319,8 @@ int main(void)
         TEST(refused_nodes_are_left_out),
         TEST(patience_ends_with_the_best_there_is),
         TEST(a_patient_gang_takes_its_ideal_at_once),
+        TEST(tight_starts_pay_for_wide_ones_far_back_in_a_line),
+        TEST(small_jobs_are_kept_together_if_the_policy_says_so),
         TEST(the_ideal_follows_the_fleet),
         TEST(a_starved_gang_gets_the_closest_domain_as_it_drains),
         TEST(a_higher_priority_passes_a_claim),
