@@ -67,7 +67,8 @@ void usage_clear_plans(struct host *host)
 
 void host_set_devices(struct host *host, uint64_t resource, int64_t total, int64_t allocated)
 {
-    struct host_usage *usage = total || allocated ? find_or_add(host, resource) : find(host, resource);
+    struct host_usage *usage =
+        total || allocated ? find_or_add(host, resource) : find(host, resource);
     if (!usage)
         return;
     int64_t planned = usage->free[LOAD_BOUND] - usage->free[LOAD_PLANNED];

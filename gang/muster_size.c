@@ -90,11 +90,10 @@ static int size_of_jobs(struct mustering *mustering, int replicas, int *owed)
     int role = muster_role(mustering, mustering->first);
     if (own)
         mustering->hosts = role_size(&own->roles[0]);
-    else if (role < 0)
+    if (replicas < 0 && role >= 0 && mustering->workload)
+        replicas = mustering->workload->roles[role].replicas;
+    if (replicas < 0 || (!own && role < 0))
         return -1;
-    if (replicas < 0 && role < 0)
-        return -1;
-    replicas = replicas < 0 ? mustering->workload->roles[role].replicas : replicas;
     int size = role_size(&(struct role){.replicas = replicas, .hosts = mustering->hosts});
     if (!size || size > mustering->scene->policy->placement.max_gang_size)
         return size;
@@ -160,7 +159,7 @@ void muster_size(struct mustering *mustering)
         size = size_of_jobs(mustering, stated(mustering, row->replicas_key), &owed);
     else if (on_pods > 0)
         size = MAX(on_pods - mustering->bystanders, 0);
-    else if (workload && row->counts_all_pods && workload->role_count == 1)
+    else if (row && workload && row->counts_all_pods && workload->role_count == 1)
         size = MAX(size - mustering->bystanders, 0);
     if (workload && workload->object.kind == &job_kind)
         owed = owed_by(workload, succeeded_pods(mustering));

@@ -3,7 +3,7 @@
 import pytest
 
 from harness import NAMESPACE, fleet, gang, job, node_of, pod, policy, wait_until
-from harness.gangs import IN_ONE_RACK, nodes_by_rank, racks, wait_told
+from harness.gangs import IN_ONE_RACK, nodes_by_rank, racks, wait_event, wait_told
 from harness.operators import custom, stateful_set
 
 DRA = "resource.k8s.io/v1"
@@ -106,6 +106,7 @@ def test_a_selector_is_understood_or_else_the_scheduler_decides(cluster, api):
     cluster.wait_bound("busy", 1)
     api.create_all(gang("clever", 2, **claiming("clever")))
     assert sorted(nodes_by_rank(cluster.wait_bound("clever", 2))) == ["b1-r1-n2", "b1-r2-n1"]
+    assert "b1-r2-n2" in wait_event(cluster, "GangReplanned")["message"]
 
 
 @pytest.mark.needs_1_34
@@ -118,7 +119,7 @@ def test_a_compute_domain_keeps_the_gang_in_one_clique(cluster, api):
     cluster.install()
     options = {**claiming("imex"), "gpus": 4, "rdma": False}
     big = api.create(job("big", 4, **options))
-    wait_told(cluster, "big", "gang big")
+    wait_told(cluster, "big", "with the same nvidia.com/gpu.clique")
     api.delete(big)
     api.create(job("fits", 3, **options))
     assert len({int(node_of(p)[-1]) % 2 for p in cluster.wait_bound("fits", 3)}) == 1
