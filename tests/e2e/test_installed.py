@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, ApiError, fleet, job, node_of, pod
+from harness import ROOT, ApiError, deploy, fleet, job, node_of, pod
 
 
 def run(*argv, **options):
@@ -45,7 +45,7 @@ def from_clone(tmp_path):
 def test_it_packs_a_gang_and_holds_the_floor(cluster, api, request, source):
     prefix = request.getfixturevalue(source)
     api.create_all(fleet(2, 2, 4))
-    policy = prefix / "share/topogate/chart/files/default-policy.yaml"
+    policy = deploy.load(prefix / "share/topogate/policies/floor.yaml")
     cluster.install(policy, binary=prefix / "bin/topogate")
     api.create(job("train", 4))
     assert len({node_of(p)[:5] for p in cluster.wait_bound("train", 4)}) == 1

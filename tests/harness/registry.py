@@ -5,7 +5,6 @@ import contextlib
 import hashlib
 import json
 import os
-import shutil
 import socket
 import ssl
 import subprocess
@@ -20,7 +19,7 @@ from urllib.parse import parse_qs, urlsplit
 from .certs import Authority
 from .objects import NAMESPACE
 from .process import Process, free_port
-from .tools import ROOT, tool
+from .tools import tool
 
 MANIFEST = "application/vnd.oci.image.manifest.v1+json"
 INDEX = "application/vnd.oci.image.index.v1+json"
@@ -153,8 +152,6 @@ class Registries:
     """
 
     def __init__(self, folder):
-        if not shutil.which("docker-registry"):
-            subprocess.run([ROOT / "tests/tools/apt-install", "docker-registry"], check=True)
         self.folder = folder
         self._cleanups = contextlib.ExitStack()
         self.tokens = Tokens(folder)
@@ -190,7 +187,9 @@ class Registries:
         }
         path = self.folder / f"{name}.json"
         path.write_text(json.dumps(config))
-        process = Process(["docker-registry", "serve", path], self.folder / f"{name}.log").start()
+        process = Process(
+            [tool("docker-registry"), "serve", path], self.folder / f"{name}.log"
+        ).start()
         self._cleanups.callback(process.kill)
         process.wait_for(lambda: not socket.create_connection(("127.0.0.1", port)).close(), name)
         return f"127.0.0.1:{port}"
