@@ -57,17 +57,18 @@ class Release:
         for stage in ("Validating", "Mutating"):
             self.cluster.sync_webhooks(f"{stage}WebhookConfiguration")
 
-    def take_the_way_out(self):
-        """Runs the manual's own commands."""
-        section = (ROOT / "docs/install.md").read_text().partition("## The way back out")[2]
+    def follow_manual(self, page, heading):
+        """Runs the first commands under that heading, with /etc/topogate moved to our folder."""
+        section = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2]
         commands = section.split("```")[1].removeprefix("sh")
+        commands = commands.replace("/etc/topogate", str(self.folder))
         folders = [os.path.dirname(tool(name)) for name in ("helm", "kubectl")]
         env = {
             "PATH": os.pathsep.join([*folders, os.environ["PATH"]]),
             "KUBECONFIG": str(self.cluster.plane.kubeconfig),
             "HOME": str(self.folder),
         }
-        subprocess.run(["bash", "-eo", "pipefail", "-c", commands], env=env, check=True)
+        subprocess.run(["bash", "-eo", "pipefail", "-c", commands], env=env, cwd=ROOT, check=True)
         self.sync_webhooks()
 
     def container(self, name, replacements):
@@ -133,7 +134,7 @@ def test_one_command_gives_a_managed_cluster_packed_gangs_and_a_way_out(release,
     assert server.stop() == 0
     assert_no_sanitizer_report(server.log())
     assert "forbidden" not in server.log().lower()
-    release.take_the_way_out()
+    release.follow_manual("install.md", "The way back out")
     cluster.wait_bound("unfinished", 1)
     assert api.get("Secret", "topogate-plans", "topogate") is None
     assert not cluster.pods("waiting")
@@ -144,25 +145,12 @@ def test_one_command_gives_a_managed_cluster_packed_gangs_and_a_way_out(release,
 def test_the_cluster_s_own_scheduler_runs_on_the_chart_s_configuration(release, cluster, api):
     release.install()
     release.run_server()
-    mounts = {
-        "scheduler": {"configMap": {"name": "topogate-scheduler"}},
-        "client": {"secret": {"secretName": "topogate-scheduler-tls"}},
-    }
-    static_pod = pod(
-        "kube-scheduler",
-        namespace="topogate",
-        serviceAccountName="default",
-        volumes=[{"name": name, **source} for name, source in mounts.items()],
-        container={
-            "args": ["--config=/etc/topogate/scheduler/config.yaml", "--secure-port=0"],
-            "volumeMounts": [{"name": n, "mountPath": f"/etc/topogate/{n}"} for n in mounts],
-        },
-    )
-    plane = cluster.plane
+    release.follow_manual("install.md", "With the cluster's own scheduler")
+    plane, config = cluster.plane, release.folder / "scheduler.yaml"
     own = plane.write_kubeconfig("static-pod", plane.tokens["system:kube-scheduler"])
-    replacements = {"/etc/kubernetes/scheduler.conf": str(own)}
-    container = Container(cluster, static_pod, release.folder / "static", replacements)
-    cluster.run([tool("kube-scheduler"), *container.args], "scheduler")
+    text = config.read_text().replace("/etc/kubernetes/scheduler.conf", str(own))
+    config.write_text(text.replace("/etc/topogate", str(release.folder)))
+    cluster.run([tool("kube-scheduler"), f"--config={config}", "--secure-port=0"], "scheduler")
 
     api.create(job("train", 8))
     assert len({node_of(p)[:5] for p in cluster.wait_bound("train", 8)}) == 2
@@ -229,7 +217,7 @@ def test_the_template_of_every_listed_workload_reaches_the_webhook(cluster, api)
             api.create(workload, dryRun="All")
 
 
-def test_an_upgrade_keeps_the_certificates_and_the_pods(release, api):
+def test_an_upgrade_keeps_the_certificates_and_the_pods_until_they_are_renewed(release, api):
     def state():
         secret = api.get("Secret", "topogate-tls", "topogate")["data"]
         hooks = api.get("ValidatingWebhookConfiguration", "topogate")["webhooks"]
@@ -241,6 +229,11 @@ def test_an_upgrade_keeps_the_certificates_and_the_pods(release, api):
     release.install("placement.patience=4h")
     assert state() == before
     assert "4h" in api.get("ConfigMap", "topogate-policy", "topogate")["data"]["policy.yaml"]
+
+    release.follow_manual("runbook.md", "Renewing certificates")
+    certificates, pods = state()
+    assert certificates["ca.crt"] != before[0]["ca.crt"]
+    assert pods != before[1]
 
 
 def test_the_api_server_takes_the_plain_manifests(cluster, api):
