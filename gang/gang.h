@@ -22,6 +22,7 @@ struct gang {
     const char *scheduler_name;
     int32_t priority;
     int64_t created;
+    uint64_t arrival; /* in the order first seen, as creation times are whole seconds */
 
     size_t size;            /* members that should be running now */
     struct member *members; /* by rank; no terminating or finished pod is among them */

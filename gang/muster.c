@@ -168,6 +168,7 @@ struct gang *muster(const struct scene *scene, struct crew *crew, bool cliques)
     gang->scheduler_name = first->scheduler_name;
     gang->priority = first->priority;
     gang->created = first->object.created;
+    gang->arrival = crew->arrival;
     find_workload(&mustering);
     muster_terms(&mustering);
     const char *contradiction = gang->hold;

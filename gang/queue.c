@@ -120,8 +120,7 @@ static int compare_decisions(const void *left, const void *right)
         return a->priority > b->priority ? -1 : 1;
     if (a->created != b->created)
         return a->created < b->created ? -1 : 1;
-    int order = text_compare_naturally(&a->name, &b->name);
-    return order ? order : strcmp(a->key, b->key);
+    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
 /* Whether the gang has waited this long. If not, the pass is to be repeated when it has. */

@@ -93,6 +93,7 @@ static struct crew *find_or_add(struct roster *roster, const char *key)
     size_t length = strlen(key);
     crew = xcalloc(1, sizeof *crew + length + 1);
     memcpy(crew->key, key, length + 1);
+    crew->arrival = roster->arrivals++;
     HASH_ADD_KEYPTR(hh, roster->crews, crew->key, length, crew);
     return crew;
 }

@@ -20,6 +20,7 @@ struct crew {
     size_t capacity;
     char **former_nodes; /* by rank, of pods that are gone */
     size_t former_count;
+    uint64_t arrival;
 
     bool unsettled;
     struct crew *prev, *next; /* among the unsettled */
@@ -30,6 +31,7 @@ struct crew {
 /* A zeroed roster is ready to use. */
 struct roster {
     struct crew *crews;
+    uint64_t arrivals;
     struct crew *unsettled; /* each that has changed since it was last found settled */
 };
 

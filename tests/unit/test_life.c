@@ -281,6 +281,18 @@ static void test_lost_members_never_share_a_gpu_nor_leak_a_plan(void **state)
     }
 }
 
+static void test_of_two_gangs_made_in_one_second_the_first_seen_goes_first(void **state)
+{
+    struct rig rig;
+    rig_open(&rig, "");
+    create_gang(&rig, 1, 5, NODE_GPUS);
+    create_gang(&rig, 0, 5, NODE_GPUS);
+    run_for(&rig, SECOND);
+    assert_int_equal(bound_count(&rig.gangs[1]), 5);
+    assert_int_equal(bound_count(&rig.gangs[0]), 0);
+    rig_close(&rig);
+}
+
 static void test_a_replica_that_is_behind_answers_from_the_ticket(void **state)
 {
     struct rig rig;
@@ -368,6 +380,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_crash_at_any_write_releases_whole_gangs_only),
         cmocka_unit_test(test_lost_members_never_share_a_gpu_nor_leak_a_plan),
+        cmocka_unit_test(test_of_two_gangs_made_in_one_second_the_first_seen_goes_first),
         cmocka_unit_test(test_a_replica_that_is_behind_answers_from_the_ticket),
         cmocka_unit_test(test_a_wide_plan_waits_for_departures_to_settle),
         cmocka_unit_test(test_held_room_yields_only_to_a_higher_priority),
