@@ -104,10 +104,11 @@ static struct preemption choose(struct victims *victims, struct arena *arena,
 }
 
 struct preemption preempt_for(struct survey *survey, const struct gang *gang,
-                              const struct strings *spared)
+                              const struct strings *spared, bool may_evict)
 {
     struct arena arena = {0};
-    struct victims victims = victims_find(survey, &arena, gang, spared);
+    struct victims victims =
+        victims_find(survey, &arena, gang, may_evict ? gang->priority : INT32_MIN, spared);
     survey->supposes_evictions = true;
     victim_suppose(survey, &victims.leaving, true);
     struct preemption result = choose(&victims, &arena, gang);

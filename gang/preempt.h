@@ -11,7 +11,8 @@ struct preemption {
 
 /*
  * The cheapest set has the lowest top priority, then the fewest GPUs, then the fewest pods. No
- * layout means that no eviction would help. The result lives in the survey's arena.
+ * layout means that no eviction would help. Without `may_evict`, only pods that are
+ * terminating already count. The result lives in the survey's arena.
  */
 struct preemption preempt_for(struct survey *survey, const struct gang *gang,
-                              const struct strings *spared);
+                              const struct strings *spared, bool may_evict);

@@ -244,9 +244,10 @@ static bool preempt(const struct turn *turn)
         allowed = !turn->gang->members[i].pod->never_preempts;
     if (!allowed)
         return false;
-    struct preemption found = preempt_for(round->survey, turn->gang, &round->queue->spared);
     /* Two gangs in one pass could count on the same victim. The second has its turn next time. */
-    findings->cannot_preempt = !found.layout.hosts || (found.victim_count && round->evicting);
+    struct preemption found =
+        preempt_for(round->survey, turn->gang, &round->queue->spared, !round->evicting);
+    findings->cannot_preempt = !found.layout.hosts;
     if (findings->cannot_preempt)
         return false;
     claim(turn, &found.layout);
@@ -376,7 +377,8 @@ struct pass queue_run(struct queue *queue, struct world *world, struct arena *ar
         .revisit = NEVER,
     };
     for (int i = 0; i < survey->fleet->site_count; i++)
-        survey->fleet->sites[i].host->claimed_by = NULL;
+        if (survey->fleet->sites[i].host->claimed_by)
+            survey->fleet->sites[i].host->claimed_by = NULL;
 
     struct decision *decisions = ARENA_NEW(arena, struct decision, gangs->count);
     for (size_t i = 0; i < gangs->count; i++)

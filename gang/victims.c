@@ -17,6 +17,7 @@ struct victim_gang {
 struct search {
     struct victims *victims;
     struct arena *arena;
+    int32_t priority;
     const struct strings *spared;
     struct victim_gang *gangs;
 };
@@ -68,13 +69,13 @@ static void search_host(struct search *search, const struct gang *gang, const st
         const struct pod *pod = host->pods[i];
         if (pod->object.deleting && !pod->resident)
             add_pod(search, &search->victims->leaving, pod, host);
-        if (pod->object.deleting || pod->resident || pod->priority >= gang->priority)
+        if (pod->object.deleting || pod->resident || pod->priority >= search->priority)
             continue;
         const char *key = world_gang_key(search->victims->survey->world, search->arena, pod);
         if (text_equal(key, gang->key))
             continue;
         struct victim *victim = victim_of(search, pod, key, host);
-        victim->spared |= victim->priority >= gang->priority;
+        victim->spared |= victim->priority >= search->priority;
         if (victim->mark != host->position + 1)
             *ARENA_PUSH(search->arena, here->items, here->count) = victim;
         victim->mark = host->position + 1;
@@ -93,14 +94,15 @@ static int compare_victims(const void *left, const void *right)
 }
 
 struct victims victims_find(struct survey *survey, struct arena *arena, const struct gang *gang,
-                            const struct strings *spared)
+                            int32_t priority, const struct strings *spared)
 {
     const struct fleet *fleet = survey->fleet;
     struct victims victims = {
         .survey = survey,
         .by_node = ARENA_NEW(arena, struct victim_list, (size_t)fleet->site_count),
     };
-    struct search search = {.victims = &victims, .arena = arena, .spared = spared};
+    struct search search = {
+        .victims = &victims, .arena = arena, .priority = priority, .spared = spared};
     for (int i = 0; i < fleet->site_count; i++)
         search_host(&search, gang, fleet->sites[i].host);
     HASH_CLEAR(hh, search.gangs);

@@ -32,9 +32,9 @@ struct victims {
     struct victim leaving;       /* the pods that are terminating anyway */
 };
 
-/* All work below the gang's priority. `spared` holds uids of pods that must stay. */
+/* All other work below this priority. `spared` holds uids of pods that must stay. */
 struct victims victims_find(struct survey *survey, struct arena *arena, const struct gang *gang,
-                            const struct strings *spared);
+                            int32_t priority, const struct strings *spared);
 /* Has the survey suppose the victim gone, or back. */
 void victim_suppose(struct survey *survey, struct victim *victim, bool evicted);
 

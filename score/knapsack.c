@@ -49,6 +49,30 @@ static bool beats(const struct branch *a, const struct branch *b)
     return true;
 }
 
+static bool same_offers(const struct offer *a, const struct offer *b)
+{
+    return a->slots == b->slots && a->free_gpus == b->free_gpus && a->idle == b->idle &&
+           a->penalty == b->penalty;
+}
+
+/* Whether the two would get the same table. On an even fleet, most domains do. */
+static bool are_twins(const struct solver *solver, struct branch *a, struct branch *b)
+{
+    if (a->capacity != b->capacity || a->free_gpus != b->free_gpus || a->held || b->held ||
+        a->child_count != b->child_count || solver->request->familiar ||
+        own_cost(solver, a, 1) != own_cost(solver, b, 1))
+        return false;
+    if (!a->offers) {
+        sort_children(a);
+        sort_children(b);
+    }
+    bool same = a->child_count > 0;
+    for (int i = 0; same && i < a->child_count; i++)
+        same = a->offers ? same_offers(&a->offers[i], &b->offers[i])
+                         : are_twins(solver, &a->children[i], &b->children[i]);
+    return same;
+}
+
 /* One domain's knapsack, for amounts from `least` to `most`. */
 struct knapsack {
     int least, most;
@@ -89,10 +113,14 @@ static void choose_children(struct solver *solver, struct branch *branch, struct
     if (!children->held && total - children[leading - 1].capacity < sack->least)
         bound = bound_find(solver, branch, (struct window){sack->least, sack->most}, leading);
 
+    int twins = 0;
     int beaten_by = 0;
     const struct branch *previous = NULL;
     for (int i = 0; i < branch->child_count && (i < leading || sack->openings); i++) {
         struct branch *child = &children[i];
+        twins = i && !child->offers && are_twins(solver, child - 1, child) ? twins + 1 : 0;
+        if (twins >= MAX(sack->openings, 1))
+            continue;
         int others = total - children[MIN(i, leading - 1)].capacity;
         struct window amounts = {MAX(1, sack->least - others), MIN(child->capacity, sack->most)};
         if (amounts.least > amounts.most || !tabulate_within(solver, child, &bound, amounts))

@@ -48,11 +48,16 @@ static void grow_fleet(struct trial *trial, int most_nodes)
     int labels[LEVELS] = {0};
     int gpus = roll(trial, 0, 1) ? 8 : 0;
     int busy = roll(trial, 0, 6);
+    /* One fleet in four repeats its first few nodes, so that many of its domains are alike. */
+    int period = roll(trial, 0, 3) ? most_nodes : roll(trial, 2, most_nodes / 5 + 1);
+    unsigned short start[3];
     trial->count = roll(trial, most_nodes / 2, most_nodes);
     for (int i = 0; i < trial->count; i++) {
         struct test_node *node = &trial->nodes[i];
+        if (i % period == 0)
+            memcpy(i ? trial->dice : start, i ? start : trial->dice, sizeof start);
         int level = 0;
-        while (i && level < LEVELS - 1 && roll(trial, 0, widths[level] - 1))
+        while (i % period && level < LEVELS - 1 && roll(trial, 0, widths[level] - 1))
             level++;
         for (int at = 0; at < LEVELS; at++) {
             node->domain[at] = at < level ? node[-1].domain[at] : i;
@@ -234,6 +239,39 @@ static void the_span_is_the_least_of_all_sets_of_nodes(void **state)
     compare(3000, MOST_FOR_BRUTE_FORCE, brute_force);
 }
 
+/* With sizes that divide each other, the largest first always finds a way if there is one. */
+static void members_of_different_sizes_fit_whenever_they_can(void **state)
+{
+    for (int seed = 0; seed < 500; seed++) {
+        struct trial trial = {.dice = {0x330e, (unsigned short)seed, 0}, .gpus_each = 1};
+        rig_open(&trial.rig, "{}", NULL);
+        grow_fleet(&trial, MOST_FOR_BRUTE_FORCE);
+        int size = roll(&trial, 2, 2 * trial.count);
+        int gpus[2 * MOST_FOR_BRUTE_FORCE];
+        trial.gang = rig_gang(&trial.rig, "gang", size, 1);
+        for (int rank = 0; rank < size; rank++) {
+            gpus[rank] = 1 << roll(&trial, 0, 3);
+            trial.gang->members[rank].demand =
+                rig_gang(&trial.rig, "model", 1, gpus[rank])->members->demand;
+        }
+        bool fits = true;
+        for (int unit = 1; unit <= 8; unit *= 2) {
+            int spare = 0;
+            for (int i = 0; i < trial.count; i++)
+                spare += trial.nodes[i].slots / unit;
+            for (int rank = 0; rank < size; rank++)
+                spare -= gpus[rank] / unit;
+            fits &= spare >= 0;
+        }
+        assert_int_equal(RIG_PASS(&trial.rig, trial.gang).decisions->placed, fits);
+        for (int rank = 0; fits && rank < size; rank++) {
+            int *left = &trial.nodes[node_of(&trial, rank) - trial.nodes].slots;
+            assert_true((*left -= gpus[rank]) >= 0);
+        }
+        rig_close(&trial.rig);
+    }
+}
+
 static void the_short_cuts_lose_nothing_on_large_fleets(void **state)
 {
     compare(400, MOST_NODES, plain_knapsack);
@@ -244,6 +282,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_span_is_the_least_of_all_sets_of_nodes),
         cmocka_unit_test(the_short_cuts_lose_nothing_on_large_fleets),
+        cmocka_unit_test(members_of_different_sizes_fit_whenever_they_can),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
