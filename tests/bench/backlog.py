@@ -22,7 +22,8 @@ def run(bench):
         with scheduling.under(placement):
             alone = scheduling.medians(3)
             scheduling.api.create_all(waiting)
-            behind = scheduling.medians(3)
+            # Without the gate the scheduler keeps retrying the backlog, and one gang takes long.
+            behind = scheduling.medians(3 if placement else 1)
         assert not scheduling.api.list(
             "Pod", labelSelector="backlog", fieldSelector="spec.nodeName!="
         )
