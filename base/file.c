@@ -10,6 +10,8 @@ bool file_read(struct arena *arena, const char *path, size_t limit, struct bytes
     FILE *in = text_equal(path, "-") ? stdin : fopen(path, "rbe");
     if (!in)
         return error_set(error, "%s: %m", path);
+    if (feof(in))
+        return error_set(error, "-: standard input was read already; name it only once");
 
     char *data = NULL;
     size_t length = 0;

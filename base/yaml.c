@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "base/yaml_json.h"
 
 #include <stdlib.h>
 #include <uthash.h>
@@ -273,17 +274,20 @@ static cJSON *load_value(struct loader *loader, int depth)
     return node;
 }
 
-static bool load_stream(struct loader *loader, struct documents *documents)
+/* With `listed`, the one document is a list of the real ones. */
+static bool load_stream(struct loader *loader, bool listed, struct documents *documents)
 {
     while (advance(loader)) {
         if (loader->event.type == YAML_STREAM_END_EVENT)
             return true;
         if (loader->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        const cJSON *root = advance(loader) ? load_value(loader, 1) : NULL;
+        const cJSON *root = advance(loader) ? load_value(loader, listed ? 0 : 1) : NULL;
         if (!root)
             return false;
-        if (!cJSON_IsNull(root))
+        JSON_EACH (item, listed ? root : NULL)
+            *ARENA_PUSH(loader->arena, documents->items, documents->count) = item;
+        if (!listed && !cJSON_IsNull(root))
             *ARENA_PUSH(loader->arena, documents->items, documents->count) = root;
     }
     return false;
@@ -292,16 +296,22 @@ static bool load_stream(struct loader *loader, struct documents *documents)
 bool yaml_parse(struct arena *arena, const char *file, const char *text, size_t length,
                 struct documents *documents, struct error *error)
 {
+    struct bytes json = json_objects_as_yaml(text, length);
+    if (json.data) {
+        text = json.data;
+        length = json.length;
+    }
     struct loader loader = {
         .arena = arena, .file = file, .text = text, .length = length, .error = error};
     if (!yaml_parser_initialize(&loader.parser))
         must(NULL);
     yaml_parser_set_input_string(&loader.parser, (const unsigned char *)text, length);
     *documents = (struct documents){0};
-    bool ok = load_stream(&loader, documents);
+    bool ok = load_stream(&loader, json.data != NULL, documents);
     HASH_CLEAR(hh, loader.anchors);
     yaml_event_delete(&loader.event);
     yaml_parser_delete(&loader.parser);
+    free(json.data);
     return ok;
 }
 
@@ -316,10 +326,33 @@ bool yaml_read_file(struct arena *arena, const char *path, struct documents *doc
     return ok;
 }
 
+/* The API server's own lists, such as a PodList, name the type once and not on each item. */
+static const cJSON *typed_item(struct arena *arena, const cJSON *list, const cJSON *item)
+{
+    const char *kind = json_string_at(list, "kind");
+    size_t length = strlen(kind) - strlen("List");
+    if (!length || !cJSON_IsObject(item) || json_get(item, "kind"))
+        return item;
+    cJSON *copies = ARENA_NEW(arena, cJSON, 3);
+    copies[0] = *item;
+    copies[0].child = &copies[1];
+    copies[1] = *json_get(list, "kind");
+    copies[1].valuestring = arena_strndup(arena, kind, length);
+    copies[1].next = json_get(item, "apiVersion") ? item->child : &copies[2];
+    copies[2] = *json_get(list, "apiVersion");
+    copies[2].next = item->child;
+    return copies;
+}
+
 static bool add_objects(struct arena *arena, const char *path, const cJSON *node,
                         struct documents *objects, struct error *error)
 {
     const char *kind = json_string_at(node, "kind");
+    if (cJSON_IsArray(node))
+        return error_set(error,
+                         "%s:%d: not a Kubernetes object but a bare list; put it under the "
+                         "items of a List",
+                         path, yaml_line(node));
     if (!kind || !json_string_at(node, "apiVersion"))
         return error_set(error, "%s:%d: not a Kubernetes object: it has no %s", path,
                          yaml_line(node), kind ? "apiVersion" : "kind");
@@ -333,7 +366,7 @@ static bool add_objects(struct arena *arena, const char *path, const cJSON *node
     if (items && !cJSON_IsArray(items))
         return error_set(error, "%s:%d: items must be a list", path, yaml_line(items));
     JSON_EACH (item, items)
-        if (!add_objects(arena, path, item, objects, error))
+        if (!add_objects(arena, path, typed_item(arena, node, item), objects, error))
             return false;
     return true;
 }

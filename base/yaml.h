@@ -1,7 +1,8 @@
 /*
  * YAML (and so JSON) files as read-only cJSON trees in an arena, typed as Kubernetes types them:
  * plain `yes`, `off` and `0644` are not strings. Anchors and `<<` work, and a duplicate key is an
- * error. Every scalar keeps its text in `valuestring`. Errors start with "FILE:LINE: ".
+ * error. Each of several JSON objects in a file is a document. Every scalar keeps its text in
+ * `valuestring`. Errors start with "FILE:LINE: ".
  */
 #pragma once
 

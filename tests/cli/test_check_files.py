@@ -56,6 +56,12 @@ def as_list(text):
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(text)]})
 
 
+def as_json(text, note, **options):
+    document = yaml.safe_load(text)
+    document["metadata"]["annotations"] = {"note": note}
+    return json.dumps(document, **options)
+
+
 SAVED = {
     "BOM": lambda text: "\ufeff" + text,
     "CRLF": lambda text: text.replace("\n", "\r\n"),
@@ -70,6 +76,9 @@ SAVED = {
         "spec:", "  labels: {app: *n}\nspec:"
     ),
     "JSON": lambda text: json.dumps(yaml.safe_load(text), indent="\t"),
+    "JSON with an escaped emoji": lambda text: as_json(text, "\U0001f680"),
+    "JSON after a BOM and a marker": lambda text: "\ufeff---\n" + as_json(text, "\U0001f680"),
+    "JSON with raw controls": lambda text: as_json(text, "\x7f\x85\u2028", ensure_ascii=False),
     "a List": as_list,
 }
 
@@ -102,6 +111,27 @@ def test_files_as_people_save_them(run, save):
     assert verdicts(run(gate=save(POLICY))) == CLEAN
 
 
+@pytest.mark.parametrize("between", ["", "\n", "\n---\n"])
+def test_json_objects_in_a_row_keep_their_lines(run, between):
+    text = between.join([as_json(MANIFEST, "\U0001f680", indent=1)] * 2)
+    lines = [at for at, line in enumerate(text.splitlines(), 1) if "hostNetwork" in line]
+    results = json.loads(run(manifest=text).stdout)["results"]
+    assert [result["violations"][0]["line"] for result in results] == lines
+
+
+def test_items_take_the_type_of_the_api_servers_own_list(run):
+    item = {key: yaml.safe_load(MANIFEST)[key] for key in ("metadata", "spec")}
+    listed = {"apiVersion": "v1", "kind": "PodList", "items": [item]}
+    assert verdicts(run(manifest=json.dumps(listed))) == CLEAN
+    assert "it has no kind" in run(manifest=json.dumps(listed | {"kind": "List"})).stderr
+
+
+def test_standard_input_serves_once(topogate):
+    result = topogate("check", "--cluster", "-", "-", stdin=MANIFEST)
+    assert result.returncode == 2
+    assert "standard input was read already" in result.stderr
+
+
 def test_helm_output_on_standard_input(topogate):
     result = topogate("check", "-o", "json", "-", stdin=HELM_OUTPUT + MANIFEST)
     assert verdicts(result) == [("Pod", "lab", "one", "gpu-floor", "spec.hostNetwork")]
@@ -123,6 +153,7 @@ def test_helm_output_on_standard_input(topogate):
         ("v1\nkind: Pod", "batch/v1\nkind: Job", "pod.yaml:6: spec: the Job has no pod template"),
         ("namespace: lab", "namespace: 2024", "pod.yaml:5: metadata.namespace: must be a string"),
         (MANIFEST, "", "pod.yaml"),
+        (MANIFEST, "[{}]", "pod.yaml:1: not a Kubernetes object but a bare list"),
         (MANIFEST, HELM_OUTPUT, "pod.yaml: no pod or workload found"),
     ],
 )

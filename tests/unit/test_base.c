@@ -100,6 +100,17 @@ static void yaml_anchors_and_merges_work(void **state)
                 "\"d\":{\"p\":1,\"q\":2}}");
 }
 
+static void json_that_is_not_yaml_reads_as_json(void **state)
+{
+    assert_yaml("{\"\\ud83d\\uDE80\": \"a \xe2\x80\xa8 \xc2\x85 \x7f\\\"\\udbff\\udfff\"}",
+                "{\"\xf0\x9f\x9a\x80\":\"a \xe2\x80\xa8 \xc2\x85 \x7f\\\"\xf4\x8f\xbf\xbf\"}");
+    assert_yaml("{\"a\": \"\\\\ud83d\\\\ude80\"}", "{\"a\":\"\\\\ud83d\\\\ude80\"}");
+    assert_yaml("{a: '\"\\ud83d\\ude80\"'}", "{\"a\":\"\\\"\\\\ud83d\\\\ude80\\\"\"}");
+    assert_bad(yaml, "{\n\"a\": \"\\ud83d\"}", "f.yaml:2: not valid YAML");
+    assert_bad(yaml, "{\"a\": 1}\n{\"a\": \"\\", "f.yaml:2: not valid YAML");
+    assert_bad(yaml, "{}\n{\"a\": 1,\n\"a\": 2}", "f.yaml:3: duplicate key");
+}
+
 static void bad_yaml_names_its_line(void **state)
 {
     assert_bad(yaml, "a: 1\nb: 2\na: 3", "f.yaml:3: duplicate key \"a\", first set on line 1");
@@ -185,6 +196,7 @@ int main(void)
         cmocka_unit_test(written_strings_are_always_json),
         cmocka_unit_test(yaml_is_typed_as_kubernetes_types_it),
         cmocka_unit_test(yaml_anchors_and_merges_work),
+        cmocka_unit_test(json_that_is_not_yaml_reads_as_json),
         cmocka_unit_test(bad_yaml_names_its_line),
         cmocka_unit_test(a_reader_names_the_line_and_field_of_its_first_error),
         cmocka_unit_test(durations_and_times),
