@@ -4,6 +4,7 @@
 
 enum {
     MOST_CREDIT = 30, /* and the most debt */
+    OVERDRAFT = 12,   /* for the oldest gangs, when a line has spent the credit */
     LONGEST_LINE = 5, /* that is needed with little credit; with the most, none is */
 };
 
@@ -31,8 +32,13 @@ void allowance_count_start(struct allowance *allowance, double share, bool wide)
     allowance->credit = share > 0 ? MAX(-MOST_CREDIT, MIN(credit, MOST_CREDIT)) : 0;
 }
 
-bool allowance_permits(const struct allowance *allowance, const struct gang *gang)
+bool allowance_ends_patience(const struct allowance *allowance, const struct gang *gang)
 {
     return allowance->credit >= 1 && allowance->line[size_class(gang)] >=
                                          LONGEST_LINE * (1 - allowance->credit / MOST_CREDIT);
+}
+
+bool allowance_halves_patience(const struct allowance *allowance)
+{
+    return allowance->credit >= -OVERDRAFT;
 }

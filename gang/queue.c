@@ -171,10 +171,16 @@ static int nodes_in(const struct turn *turn, const struct span *span)
 /* A gang that states its own patience gets all of it. */
 static bool runs_out_of_patience(const struct turn *turn)
 {
-    const struct round *round = turn->round;
-    return has_waited(turn, turn->gang->patience) ||
-           (round->policy->wide_share > 0 && turn->gang->patience == round->policy->patience &&
-            allowance_permits(&round->queue->allowance, turn->gang));
+    const struct allowance *allowance = &turn->round->queue->allowance;
+    const struct placement_policy *policy = turn->round->policy;
+    int64_t patience = turn->gang->patience;
+    if (policy->wide_share > 0 && patience == policy->patience) {
+        if (allowance_ends_patience(allowance, turn->gang))
+            return true;
+        if (allowance_halves_patience(allowance))
+            patience /= 2;
+    }
+    return has_waited(turn, patience);
 }
 
 static void start(const struct turn *turn, const struct layout *layout)

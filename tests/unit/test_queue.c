@@ -144,6 +144,19 @@ static void tight_starts_pay_for_wide_ones_far_back_in_a_line(void **state)
     assert_int_equal(who_goes_wide(HOUR), 0);
 }
 
+static void patience_is_halved_until_wide_starts_have_run_up_a_debt(void **state)
+{
+    rig_open(&rig, "{patience: 1h, widePercent: 1}", "1x2x2x8");
+    fill(WORDS("b1-r1-n1", "b1-r2-n1"));
+    for (int wide = 0; wide <= 13; wide++) {
+        struct gang *gang = rig_gang(&rig, "a", 2, 8);
+        rig.now = RIG_PASS(&rig, gang).revisit;
+        assert_int_equal(rig.now - gang->created, wide < 13 ? HOUR / 2 : HOUR);
+        assert_true(RIG_PASS(&rig, gang).decisions->placed);
+        cluster_clear_reservations(world_cluster(rig.world));
+    }
+}
+
 static void small_jobs_are_kept_together_if_the_policy_says_so(void **state)
 {
     for (int together = 0; together <= 1; together++) {
@@ -320,6 +333,7 @@ int main(void)
         TEST(patience_ends_with_the_best_there_is),
         TEST(a_patient_gang_takes_its_ideal_at_once),
         TEST(tight_starts_pay_for_wide_ones_far_back_in_a_line),
+        TEST(patience_is_halved_until_wide_starts_have_run_up_a_debt),
         TEST(small_jobs_are_kept_together_if_the_policy_says_so),
         TEST(the_ideal_follows_the_fleet),
         TEST(a_starved_gang_gets_the_closest_domain_as_it_drains),
