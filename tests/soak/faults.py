@@ -119,8 +119,8 @@ class System:
     def faults(self):
         """Without end: shuffled rounds of twelve, each with every kind."""
         while True:
-            deck = 3 * [self.kill_leader, self.delete_node]
-            deck += 2 * [self.pause_leader, self.kill_scheduler]
+            deck = 3 * [self.kill_scheduler, self.delete_node]
+            deck += 2 * [self.kill_leader, self.pause_leader]
             deck += [self.kill_apiserver, self.compact_etcd]
             self.random.shuffle(deck)
             yield from deck
