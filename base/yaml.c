@@ -8,6 +8,8 @@
 #include <uthash.h>
 #include <yaml.h>
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 struct anchor {
     const cJSON *node;
     size_t values;
@@ -37,6 +39,29 @@ static int event_line(const struct loader *loader)
 #define fail_at(loader, line, format, ...)                                                         \
     error_set((loader)->error, "%s:%d: " format, (loader)->file, (line), ##__VA_ARGS__)
 
+/* Characters that look like indentation and are not, on the line of a syntax error or just before.
+ */
+static const char *invisible_cause(const struct loader *loader, int line)
+{
+    const char *end = loader->text + loader->length;
+    const char *at = loader->text;
+    for (int number = 1; at && number <= line; number++) {
+        const char *next = memchr(at, '\n', (size_t)(end - at));
+        size_t length = (size_t)((next ? next : end) - at);
+        size_t spaces = 0;
+        while (spaces < length && at[spaces] == ' ')
+            spaces++;
+        if (number >= line - 1 && spaces < length && at[spaces] == '\t')
+            return arena_printf(loader->arena, "; line %d is indented with a tab: use spaces",
+                                number);
+        if (number >= line - 1 && memmem(at, length, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+            return arena_printf(loader->arena,
+                                "; line %d has a no-break space (U+00A0): use a plain one", number);
+        at = next ? next + 1 : NULL;
+    }
+    return "";
+}
+
 static bool advance(struct loader *loader)
 {
     yaml_event_delete(&loader->event);
@@ -48,10 +73,11 @@ static bool advance(struct loader *loader)
     if (parser->error == YAML_READER_ERROR)
         for (size_t i = 0; i < parser->problem_offset && i < loader->length; i++)
             line += loader->text[i] == '\n';
+    const char *cause = invisible_cause(loader, line);
     if (!parser->context)
-        return fail_at(loader, line, "not valid YAML: %s", parser->problem);
-    return fail_at(loader, line, "not valid YAML: %s %s from line %zu", parser->problem,
-                   parser->context, parser->context_mark.line + 1);
+        return fail_at(loader, line, "not valid YAML: %s%s", parser->problem, cause);
+    return fail_at(loader, line, "not valid YAML: %s %s from line %zu%s", parser->problem,
+                   parser->context, parser->context_mark.line + 1, cause);
 }
 
 static bool is_one_of(const char *text, const char *const *words)
@@ -207,6 +233,10 @@ static bool load_mapping(struct loader *loader, cJSON *node, int depth)
         if (key && !key->valuestring)
             return fail_at(loader, yaml_line(key),
                            "a key must be text; is this a template that was not rendered?");
+        /* YAML takes it for a part of the key, which would then be passed over as unknown. */
+        if (key && plain && text_starts_with(key->valuestring, NO_BREAK_SPACE))
+            return fail_at(loader, yaml_line(key),
+                           "a no-break space (U+00A0) is before this key; use a plain one");
         cJSON *value = key && advance(loader) ? load_value(loader, depth + 1) : NULL;
         if (!value)
             return false;
