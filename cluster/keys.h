@@ -12,6 +12,7 @@
 
 /* Other projects' ways to ask for a level. Each topology is a node label. */
 #define KEY_KUEUE_TOPOLOGY "kueue.x-k8s.io/podset-required-topology"
+#define KEY_KUEUE_PREFERRED_TOPOLOGY "kueue.x-k8s.io/podset-preferred-topology"
 #define KEY_KUEUE_SLICE_TOPOLOGY "kueue.x-k8s.io/podset-slice-required-topology"
 #define KEY_KUEUE_SLICE_SIZE "kueue.x-k8s.io/podset-slice-size"
 #define KEY_JOB_SET_EXCLUSIVE "alpha.jobset.sigs.k8s.io/exclusive-topology"

@@ -155,10 +155,16 @@ const char *pod_setting(const struct pod *pod, const char *key)
 
 bool pod_has_settings(const struct pod *pod)
 {
-    static const char *const keys[] = {
-        KEY_GANG,           KEY_GANG_SIZE,      KEY_RANK,
-        KEY_REQUIRED_LEVEL, KEY_SEGMENT_SIZE,   KEY_SEGMENT_LEVEL,
-        KEY_PATIENCE,       KEY_KUEUE_TOPOLOGY, KEY_KUEUE_SLICE_TOPOLOGY};
+    static const char *const keys[] = {KEY_GANG,
+                                       KEY_GANG_SIZE,
+                                       KEY_RANK,
+                                       KEY_REQUIRED_LEVEL,
+                                       KEY_SEGMENT_SIZE,
+                                       KEY_SEGMENT_LEVEL,
+                                       KEY_PATIENCE,
+                                       KEY_KUEUE_TOPOLOGY,
+                                       KEY_KUEUE_SLICE_TOPOLOGY,
+                                       KEY_KUEUE_PREFERRED_TOPOLOGY};
     for (size_t i = 0; i < COUNT(keys); i++)
         if (pod_setting(pod, keys[i]))
             return true;

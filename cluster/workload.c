@@ -161,6 +161,15 @@ static void read_ray_cluster(struct reader *reader, const cJSON *json, struct wo
     }
 }
 
+static void read_volcano_job(struct reader *reader, const cJSON *json, struct workload *workload)
+{
+    JSON_EACH (task, read_array(reader, read_object(reader, json, "spec"), "tasks")) {
+        struct role role = {.name = read_string(reader, task, "name"), .hosts = 1};
+        role.replicas = read_count(reader, task, "replicas", 0);
+        add_role(reader, workload, role, json_get(task, "template"));
+    }
+}
+
 static void read_with(struct reader *reader, struct workload *workload, bool keeps_templates)
 {
     const struct workload_form *form = workload->object.kind->context;
@@ -205,6 +214,7 @@ KIND(mpi_job_v1_kind, "kubeflow.org/v1", "MPIJob", "mpijobs", .read = read_mpi_j
 KIND(ray_cluster_kind, "ray.io/v1", "RayCluster", "rayclusters", .read = read_ray_cluster);
 KIND(coscheduling_group_kind, "scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups",
      .count_path = "spec.minMember");
+KIND(volcano_job_kind, "batch.volcano.sh/v1alpha1", "Job", "jobs", .read = read_volcano_job);
 KIND(volcano_group_kind, "scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups",
      .count_path = "spec.minMember");
 

@@ -51,6 +51,7 @@ extern const struct kind mpi_job_kind;
 extern const struct kind mpi_job_v1_kind;
 extern const struct kind ray_cluster_kind;
 extern const struct kind coscheduling_group_kind;
+extern const struct kind volcano_job_kind;
 extern const struct kind volcano_group_kind;
 
 /* A kind that a policy describes. Equal descriptions give one kind, which is never freed. */

@@ -6,14 +6,17 @@ static void receive(void *world, const struct change *change)
 }
 
 struct world *world_load(const struct strings *policy_paths, const struct source *source,
-                         struct error *error)
+                         struct kinds more, struct error *error)
 {
     const struct policy *policy = policy_load(policy_paths, error);
     if (!policy)
         return NULL;
     struct arena arena = {0};
     struct world *world = world_new(policy);
-    if (!source_load(source, world_kinds(&arena, policy), (struct sink){receive, world}, error)) {
+    struct kinds kinds = world_kinds(&arena, policy);
+    for (size_t i = 0; i < more.count; i++)
+        *ARENA_PUSH(&arena, kinds.items, kinds.count) = more.items[i];
+    if (!source_load(source, kinds, (struct sink){receive, world}, error)) {
         world_free(world);
         world = NULL;
     }
@@ -25,7 +28,7 @@ struct world *world_load(const struct strings *policy_paths, const struct source
 struct world *world_load_with_nodes(const struct strings *policy_paths, const struct source *source,
                                     struct error *error)
 {
-    struct world *world = world_load(policy_paths, source, error);
+    struct world *world = world_load(policy_paths, source, (struct kinds){0}, error);
     if (!world || !source->files.count || cluster_hosts(world_cluster(world)).count)
         return world;
     error_format(error, "%s%s: no Node found; save `kubectl get nodes,pods,jobs -A -o yaml`",

@@ -4,9 +4,9 @@
 #include "cmd/source.h"
 #include "gang/world.h"
 
-/* Reads the policy, then the kinds that placement needs. NULL on an error. */
+/* Reads the policy, then the kinds that placement needs and `more`. NULL on an error. */
 struct world *world_load(const struct strings *policy_paths, const struct source *source,
-                         struct error *error);
+                         struct kinds more, struct error *error);
 /* The same, but --cluster files without a Node are an error, as they are likely a failed export. */
 struct world *world_load_with_nodes(const struct strings *policy_paths, const struct source *source,
                                     struct error *error);

@@ -1,27 +1,11 @@
 #include "base/clock.h"
-#include "base/yaml.h"
 #include "cmd/commands.h"
 #include "cmd/load.h"
+#include "cmd/plan_input.h"
+#include "gang/pod_classes.h"
 #include "report/gang_report.h"
 #include "report/print.h"
 #include "report/situation.h"
-
-static bool add_manifests(struct world *world, struct arena *arena, const struct strings *files,
-                          struct strings *keys, struct error *error)
-{
-    size_t found = 0;
-    for (size_t i = 0; i < files->count; i++) {
-        struct documents objects;
-        if (!yaml_read_objects(arena, files->items[i], &objects, error))
-            return false;
-        found += objects.count;
-        for (size_t at = 0; at < objects.count; at++)
-            if (!world_add_manifest(world, arena, objects.items[at], files->items[i], keys, error))
-                return false;
-    }
-    /* An empty input is more often a failed `helm template` than a plan for nothing. */
-    return found || error_set(error, "%s: no object found", strings_join(arena, files, ", "));
-}
 
 /* The gang's turn in the server's queue, as if it had just been created. Its room stays taken. */
 static struct decision plan_gang(struct world *world, struct arena *arena, struct gang *gang)
@@ -114,10 +98,10 @@ int cmd_plan(int argc, char **argv)
         goto cleanup;
     }
 
-    world = world_load(&policies, &source, &error);
+    world = world_load(&policies, &source, pod_class_kinds, &error);
     if (world)
         situation_adopt_plans(world, &arena);
-    if (!world || !add_manifests(world, &arena, &files, &keys, &error)) {
+    if (!world || !plan_input_add(world, &arena, &files, &keys, &error)) {
         status = command_fail("plan", "%s", error.text);
         goto cleanup;
     }

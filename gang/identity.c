@@ -148,7 +148,7 @@ const char *scene_missing_claim(const struct scene *scene, const struct pod *pod
 }
 
 /* The scheduler may see a claim before we do, so a missing one must not let the pod go alone. */
-static bool wants_a_gang(const struct scene *scene, const struct pod *pod)
+bool scene_wants_a_gang(const struct scene *scene, const struct pod *pod)
 {
     struct resources demand = inventory_claimed(scene->arena, scene->cluster, pod);
     return rdma_used_by(&scene->policy->rdma, pod, &demand) || pod_has_settings(pod) ||
@@ -162,7 +162,7 @@ bool identity_is_member(const struct scene *scene, const struct identity *identi
         return true;
     if (!scene_has_gpus(scene, pod))
         return false;
-    if (wants_a_gang(scene, pod))
+    if (scene_wants_a_gang(scene, pod))
         return true;
     /* A master follows its workers into the gang. */
     const struct workload *workload =
@@ -170,7 +170,7 @@ bool identity_is_member(const struct scene *scene, const struct identity *identi
     for (size_t i = 0; workload && i < workload->role_count; i++) {
         const struct pod *template = workload->roles[i].template;
         if (template && workload->keeps_templates && !setting(template, KEY_GANG) &&
-            scene_has_gpus(scene, template) && wants_a_gang(scene, template))
+            scene_has_gpus(scene, template) && scene_wants_a_gang(scene, template))
             return true;
     }
     return false;

@@ -43,5 +43,8 @@ bool scene_claims_compute_domain(const struct scene *scene, const struct pod *po
 /* The claim or template that the pod waits for, or NULL; always NULL in a cluster without DRA. */
 const char *scene_missing_claim(const struct scene *scene, const struct pod *pod);
 
+/* Whether a workload of GPU pods like this one is a gang. */
+bool scene_wants_a_gang(const struct scene *scene, const struct pod *pod);
+
 bool identity_is_member(const struct scene *scene, const struct identity *identity,
                         const struct pod *pod);

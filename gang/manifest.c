@@ -29,6 +29,14 @@ struct seat {
     int index;
 };
 
+/* The server watches what these two kinds make, and not them. */
+static const struct kind *watched_as(const struct kind *kind)
+{
+    return kind == &cron_job_kind      ? &job_kind
+           : kind == &volcano_job_kind ? &volcano_group_kind
+                                       : kind;
+}
+
 static void put(const struct making *making, const struct object *object)
 {
     world_apply(making->world, &(struct change){CHANGE_PUT, object->kind, object});
@@ -141,10 +149,11 @@ static void make_pods(const struct making *making, int copy)
 {
     const struct workload_row *row = making->row;
     const struct workload *workload = making->workload;
+    bool each_from_zero = row && (row->role_key || row->kinds[0] == &volcano_group_kind);
     int earlier = 0;
     for (size_t i = 0; i < workload->role_count; i++) {
         const struct role *role = &workload->roles[i];
-        int first = workload->first_index + (row && row->role_key ? 0 : earlier);
+        int first = workload->first_index + (each_from_zero ? 0 : earlier);
         int hosts = row && row->replica_key ? role->hosts : role_size(role);
         for (int at = 0; at < pods_to_make(making, role); at++)
             make_pod(making, &(struct seat){role, copy, at / hosts, first + at % hosts});
@@ -179,12 +188,12 @@ static bool add_workload(struct making *making, const struct kind *kind, const c
     struct arena *arena = &making->manifests->arena;
     struct workload *workload = making->workload = ARENA_NEW(arena, struct workload, 1);
     struct reader reader = {.root = json, .file = file, .arena = arena, .error = error};
-    workload->object.kind = kind == &cron_job_kind ? &job_kind : kind;
+    workload->object.kind = watched_as(kind);
     name_workload(making, read);
     object_release(read);
     workload->object.kind = kind;
     workload_read_whole(&reader, workload);
-    workload->object.kind = kind == &cron_job_kind ? &job_kind : kind;
+    workload->object.kind = watched_as(kind);
     /* It is planned as if applied afresh, whatever status it was printed with. */
     workload->stopped = false;
     workload->succeeded = 0;
@@ -212,23 +221,38 @@ static bool add_workload(struct making *making, const struct kind *kind, const c
     return true;
 }
 
+/* NULL unless the object is a workload. */
+static const struct kind *workload_kind_of(const struct workload_table *table, const cJSON *json)
+{
+    static const struct kind *const unwatched[] = {&cron_job_kind, &volcano_job_kind,
+                                                   &deployment_kind, &replica_set_kind};
+    for (size_t i = 0; i < table->count; i++)
+        if (table->rows[i].kinds[0] && kind_describes(table->rows[i].kinds[0], json))
+            return table->rows[i].kinds[0];
+    for (size_t i = 0; i < COUNT(unwatched); i++)
+        if (kind_describes(unwatched[i], json))
+            return unwatched[i];
+    return NULL;
+}
+
+bool manifests_make_pods_of(const struct policy *policy, const cJSON *json)
+{
+    const struct kind *kind = workload_kind_of(policy->workloads, json);
+    const struct workload_form *form = kind ? kind->context : NULL;
+    return form && (form->read || form->template_path);
+}
+
 bool manifests_add(struct manifests *manifests, struct world *world, struct arena *arena,
                    const cJSON *json, const char *file, struct strings *keys, struct error *error)
 {
-    static const struct kind *const unwatched[] = {&deployment_kind, &replica_set_kind};
     struct making making = {manifests, world, arena, keys, NULL, NULL, json};
     const struct workload_table *table = world_policy(world)->workloads;
-    bool cron = kind_describes(&cron_job_kind, json);
-    for (size_t i = 0; i < table->count; i++) {
-        const struct kind *kind = table->rows[i].kinds[0];
-        making.row = &table->rows[i];
-        if (kind && (cron ? kind == &job_kind : kind_describes(kind, json)))
-            return add_workload(&making, cron ? &cron_job_kind : kind, json, file, error);
-    }
-    making.row = NULL;
-    for (size_t i = 0; i < COUNT(unwatched); i++)
-        if (kind_describes(unwatched[i], json))
-            return add_workload(&making, unwatched[i], json, file, error);
+    const struct kind *kind = workload_kind_of(table, json);
+    for (size_t i = 0; kind && !making.row && i < table->count; i++)
+        if (table->rows[i].kinds[0] == watched_as(kind))
+            making.row = &table->rows[i];
+    if (kind)
+        return add_workload(&making, kind, json, file, error);
     struct kinds kinds = world_kinds(arena, world_policy(world));
     for (size_t i = 0; i < kinds.count; i++)
         if (kind_describes(kinds.items[i], json))

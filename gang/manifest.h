@@ -12,3 +12,6 @@ struct manifests {
 
 bool manifests_add(struct manifests *manifests, struct world *world, struct arena *arena,
                    const cJSON *json, const char *file, struct strings *keys, struct error *error);
+
+/* Whether the object is a workload whose pods manifests_add can make. */
+bool manifests_make_pods_of(const struct policy *policy, const cJSON *json);

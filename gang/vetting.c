@@ -66,3 +66,43 @@ struct contradiction vet_terms(struct arena *arena, const struct policy *policy,
     return found.message || document == template ? found
                                                  : vet_workload(arena, policy, document, pod);
 }
+
+static bool has_key(const cJSON *template, const char *key)
+{
+    return json_get(json_at(template, "metadata.labels"), key) ||
+           json_get(json_at(template, "metadata.annotations"), key);
+}
+
+static const char *stray_message(struct arena *arena, const char *key, const cJSON *template)
+{
+    static const char *const typed[] = {
+        KEY_GANG,         KEY_GANG_SIZE,     KEY_RANK,     KEY_REQUIRED_LEVEL,
+        KEY_SEGMENT_SIZE, KEY_SEGMENT_LEVEL, KEY_PATIENCE, NULL};
+    if (!text_starts_with(key, "topogate.io/") || text_equal(key, KEY_NODE) ||
+        text_equal(key, KEY_PLAN) || text_equal(key, KEY_WAITING))
+        return NULL;
+    const char *nearest = text_nearest(key, typed);
+    if (!text_equal(nearest, key))
+        return arena_printf(arena, "%.100s is an unknown key and has no effect; the nearest is %s",
+                            key, nearest);
+    return has_key(template, key)
+               ? NULL
+               : arena_printf(arena,
+                              "%s has no effect on the workload itself; move it to the pod "
+                              "template's metadata",
+                              key);
+}
+
+struct stray_key vet_stray_key(struct arena *arena, const cJSON *document, const cJSON *template)
+{
+    const cJSON *const holders[] = {template, document};
+    for (size_t i = 0; i < COUNT(holders); i++)
+        for (const char *const *path = WORDS("metadata.labels", "metadata.annotations"); *path;
+             path++)
+            JSON_EACH (item, json_at(holders[i], *path)) {
+                const char *message = stray_message(arena, item->string, template);
+                if (message)
+                    return (struct stray_key){item, *path, holders[i] != template, message};
+            }
+    return (struct stray_key){0};
+}

@@ -16,3 +16,13 @@ bool vet_is_member(struct arena *arena, const struct policy *policy, const cJSON
  */
 struct contradiction vet_terms(struct arena *arena, const struct policy *policy,
                                const cJSON *document, const cJSON *template);
+
+/* A topogate.io key that has no effect: it is misspelt, or is on the workload and not its pods. */
+struct stray_key {
+    const cJSON *at;
+    const char *mapping; /* "metadata.labels" or "metadata.annotations" */
+    bool on_workload;
+    const char *message; /* NULL if there is none */
+};
+
+struct stray_key vet_stray_key(struct arena *arena, const cJSON *document, const cJSON *template);

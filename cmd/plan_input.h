@@ -1,0 +1,11 @@
+/* The manifests that `plan` is given, on their way into the world. */
+#pragma once
+
+#include "gang/world.h"
+
+/*
+ * Adds them as the API server and their controllers would, and appends the keys of their gangs.
+ * What it has to leave out is noted on standard error, or is an error if it may be a gang.
+ */
+bool plan_input_add(struct world *world, struct arena *arena, const struct strings *files,
+                    struct strings *keys, struct error *error);
