@@ -112,11 +112,10 @@ bool stream_feed(struct stream *stream, const char *data, size_t length)
             at = skip_string(stream, at, end);
             continue;
         }
-        if (*at == '"')
-            stream->in_string = true;
-        else if ((*at == '{' || *at == '[') && !open_container(stream, &run, at))
+        stream->in_string = *at == '"';
+        if ((*at == '{' || *at == '[') && !open_container(stream, &run, at))
             return false;
-        else if ((*at == '}' || *at == ']') && !close_container(stream, &run, at))
+        if ((*at == '}' || *at == ']') && !close_container(stream, &run, at))
             return false;
         at++;
     }

@@ -147,12 +147,13 @@ static int handle(struct client *client, FILE *out)
 
 static void add_headers(const struct client *client, struct MHD_Response *response)
 {
-    const char *type = client->refusal ? NULL : client->route->content_type;
+    const struct route *route = client->route;
+    const char *type = route && !client->refusal ? route->content_type : NULL;
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                             type ? type : "application/json");
-    if (client->refusal == MHD_HTTP_METHOD_NOT_ALLOWED)
+    if (route && client->refusal == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW,
-                                client->route->bodies ? "POST" : "GET, HEAD");
+                                route->bodies ? "POST" : "GET, HEAD");
     if (client->closing || client->refusal)
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
 }
