@@ -4,6 +4,10 @@
 #define SHM "/dev/shm"
 #define IN_MEMORY "an emptyDir with medium: Memory"
 
+enum {
+    DEFAULT_SHM_BYTES = 64 << 20
+};
+
 static void check_container(struct inquiry *inquiry, const struct container *container)
 {
     EACH (mount, container) {
@@ -14,6 +18,11 @@ static void check_container(struct inquiry *inquiry, const struct container *con
             breach(inquiry, &volume->place, NULL,
                    "the volume \"%.80s\" at " SHM " is on disk, which slows the ranks that share "
                    "it; make it " IN_MEMORY,
+                   volume->name);
+        else if (volume && volume->size_limit && volume->size_limit <= DEFAULT_SHM_BYTES)
+            breach(inquiry, &volume->place, "emptyDir.sizeLimit",
+                   "the volume \"%.80s\" at " SHM " is no larger than the default of 64 MiB, too "
+                   "little for NCCL; raise its sizeLimit to 1Gi or more",
                    volume->name);
         return;
     }

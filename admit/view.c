@@ -1,6 +1,7 @@
 #include "admit/view.h"
 
 #include "cluster/networks.h"
+#include "cluster/quantity.h"
 
 #include <stdlib.h>
 
@@ -63,8 +64,10 @@ static void read_volume(struct reader *reader, struct pod_view *pod, struct volu
     const cJSON *host_path = read_object(reader, json, "hostPath");
     if (host_path && read_require(reader, host_path, "path"))
         volume->host_path = read_string(reader, host_path, "path");
-    volume->in_memory =
-        text_equal(read_string(reader, read_object(reader, json, "emptyDir"), "medium"), "Memory");
+    const cJSON *empty_dir = read_object(reader, json, "emptyDir");
+    volume->in_memory = text_equal(read_string(reader, empty_dir, "medium"), "Memory");
+    volume->size_limit =
+        quantity_round(as_quantity(reader, json_get(empty_dir, "sizeLimit")), NANOS_PER_UNIT);
     volume->image = read_string(reader, read_object(reader, json, "image"), "reference");
     volume->claim =
         read_string(reader, read_object(reader, json, "persistentVolumeClaim"), "claimName");

@@ -44,6 +44,7 @@ struct volume {
     const char *type;      /* its key: "emptyDir" (also when it has none), "hostPath", "csi"... */
     const char *host_path; /* as written */
     bool in_memory;        /* an emptyDir with the medium Memory */
+    int64_t size_limit;    /* of an emptyDir, in bytes; 0 for none */
     const char *image;     /* image.reference */
     const char *claim;     /* persistentVolumeClaim.claimName */
     const char *driver;    /* csi.driver */

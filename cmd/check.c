@@ -241,6 +241,10 @@ int cmd_check(int argc, char **argv)
         status = command_fail("check", "%s", hf_token_redact(checker.error.text));
         goto cleanup;
     }
+    if (!checker.policy->gate_count)
+        fputs("topogate: warning: the policy has no GpuTopologyGate, so everything passes; "
+              "--policy replaces the built-in floor\n",
+              stderr);
     judge_all(&checker);
     writer_for(format)(stdout, &checker.arena, &checker.results);
     status = checker.results.denied ? EXIT_NO : EXIT_YES;

@@ -169,6 +169,13 @@ def test_a_quoted_boolean_in_a_policy_is_named_with_its_line(run):
     assert "gate.yaml:9: spec.require.hostNetwork: must be true or false" in result.stderr
 
 
+def test_a_policy_without_gates_says_that_it_passes_everything(run):
+    result = run(gate=POLICY.split("spec:")[0].replace("GpuTopologyGate", "GpuFabric") + "spec: {}")
+    assert result.returncode == 0
+    assert "no GpuTopologyGate, so everything passes" in result.stderr
+    assert run().stderr == ""
+
+
 def test_text_gives_the_line_the_field_and_the_fix(run):
     lines = run(output="text").stdout.splitlines()
     assert (lines[0], lines[-1]) == ("DENIED   Pod lab/one", "1 checked, 1 denied")

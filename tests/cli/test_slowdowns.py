@@ -214,6 +214,7 @@ SLOW = {
             'volumes[0]: the volume "shm" at /dev/shm',
         ),
         (tuned(container={"volumeMounts": [{"name": "shm", "mountPath": "/shm"}]}), "64 MiB"),
+        (tuned(volumes=[merged(SHM, {"emptyDir": {"sizeLimit": "16Mi"}})]), "raise its sizeLimit"),
     ],
     "ipcLock": [
         (tuned(container=ipc_lock(runAsUser=1000)), "; set LimitMEMLOCK=infinity"),
@@ -258,6 +259,7 @@ FINE = {
     "EFA": [tuned(rdma=False, container=EFA, env={"NCCL_IB_DISABLE": "1"})],
     "TCPX": [tuned(env=UNSET, initContainers=[SIDECAR])],
     "Fast Socket alone": [tuned(rdma=False, nodeSelector=FAST_SOCKET)],
+    "a bounded /dev/shm": [tuned(volumes=[merged(SHM, {"emptyDir": {"sizeLimit": "1Gi"}})])],
     "the host's IPC": [tuned(hostIPC=True, container={"volumeMounts": None})],
     "the host's /dev/shm": [tuned(volumes=[{"name": "shm", "hostPath": {"path": "/dev/shm"}}])],
     "IPC_LOCK as root": [tuned(container=ipc_lock(runAsUser=0), securityContext={"runAsUser": 7})],
