@@ -13,7 +13,7 @@ spec:
     keepSmallTogether: true # so that whole blocks come free
     patience: 12h # the most that a gang waits for its ideal span
     widePercent: 4.5 # this share of gangs starts wide sooner, where that saves the most waiting
-    claimAfter: 14h # late, as claimed nodes stand idle
+    claimAfter: 12h # late, as claimed nodes stand idle
 ---
 apiVersion: policy.platform/v1
 kind: GpuTopologyGate

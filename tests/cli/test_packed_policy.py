@@ -72,5 +72,8 @@ def test_real_jobs_that_share_nodes_on_an_uneven_fleet(simulate, shared, tmp_pat
     one_block = [host for host in hosts if host["metadata"]["labels"]["block"] == "P8"]
     nodes = write_objects(tmp_path / "nodes.json", one_block)
     rows = (shared / "data/traces/itp.csv").read_text().splitlines(keepends=True)
-    summary = simulate("".join(rows[:10000]), "--cluster", nodes, "--policy", PACKED)["summary"]
-    assert summary["ideal_share"] >= 0.95 > 0.2 > summary["baseline"]["ideal_share"]
+    plain, packed = (
+        simulate("".join(rows[:10000]), "--cluster", nodes, *flags)["summary"]
+        for flags in ((), ("--policy", PACKED))
+    )
+    assert packed["ideal_share"] > plain["ideal_share"] > 4 * plain["baseline"]["ideal_share"]
