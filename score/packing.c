@@ -159,6 +159,23 @@ static int packing_grade(const struct fleet *fleet, const struct site *site,
     return sums[site->path[MAX(rack_tier - 1, 0)]].used ? BLOCK_IN_USE : 0;
 }
 
+/*
+ * The scheduler asks for a burst of pods before the watch shows the first one bound. Left with a
+ * tie between idle nodes it would open one for each pod, so the first in the tree always wins.
+ */
+static void break_tie(const struct fleet *fleet, const struct usage_sum *sums,
+                      struct host *const *hosts, size_t count, int *scores)
+{
+    size_t best = 0;
+    for (size_t i = 1; i < count; i++)
+        if (scores[i] > scores[best] ||
+            (scores[i] && scores[i] == scores[best] && hosts[i]->position < hosts[best]->position))
+            best = i;
+    if (count && scores[best] &&
+        !sums[fleet_site(fleet, hosts[best])->path[fleet->tier_count - 1]].used)
+        scores[best]++;
+}
+
 void score_packing(const struct fleet *fleet, const struct resources *demand,
                    struct host *const *hosts, size_t count, int *scores)
 {
@@ -185,5 +202,6 @@ void score_packing(const struct fleet *fleet, const struct resources *demand,
         else
             scores[i] = WHOLE_GROUP + grade;
     }
+    break_tie(fleet, sums, hosts, count, scores);
     arena_free(&arena);
 }

@@ -88,6 +88,15 @@ static void other_pods_go_to_nodes_and_racks_in_use(void **state)
         pack(1, WORDS("b1-r1-n1", "b1-r1-n2", "b1-r1-n3", "b1-r2-n1", "b2-r1-n1", "unknown")));
 }
 
+static void a_tie_between_idle_nodes_has_one_winner_in_any_order(void **state)
+{
+    rig_open(&rig, "{}", "1x2x2x8");
+    pack(1, WORDS("b1-r2-n1", "b1-r1-n2", "b1-r1-n1"));
+    assert_int_equal(scores[0], scores[1]);
+    assert_true(scores[2] > scores[1]);
+    assert_falling(pack(1, WORDS("b1-r1-n2", "b1-r2-n1")));
+}
+
 static void an_nvlink_group_that_holds_the_request_comes_first(void **state)
 {
     rig_open(&rig, "{}", NULL);
@@ -121,6 +130,7 @@ int main(void)
         TEST(a_member_prefers_its_nvlink_domain_then_rack_then_block),
         TEST(scores_alone_give_a_gang_its_least_span),
         TEST(other_pods_go_to_nodes_and_racks_in_use),
+        TEST(a_tie_between_idle_nodes_has_one_winner_in_any_order),
         TEST(an_nvlink_group_that_holds_the_request_comes_first),
         TEST(every_node_is_found_by_its_name_and_no_other),
     };
