@@ -1,5 +1,7 @@
 #include "cmd/load.h"
 
+#include "score/fleet.h"
+
 static void receive(void *world, const struct change *change)
 {
     world_apply(world, change);
@@ -20,6 +22,9 @@ struct world *world_load(const struct strings *policy_paths, const struct source
         world_free(world);
         world = NULL;
     }
+    const char *warning = world ? fleet_lacks_topology(&arena, world_fleet(world)) : NULL;
+    if (warning)
+        fprintf(stderr, "topogate: warning: %s\n", warning);
     arena_free(&arena);
     policy_release(policy);
     return world;

@@ -1,5 +1,6 @@
 #include "gang/operators.h"
 
+#include "cluster/devices.h"
 #include "cluster/keys.h"
 #include "cluster/workload.h"
 
@@ -47,12 +48,28 @@ static const cJSON *child_of(struct arena *arena, const cJSON *owner, const stru
     return with_text(arena, child, WORDS("kind"), kind->name);
 }
 
-static const cJSON *ray_cluster_spec(const cJSON *json)
+/* The cluster of a RayJob or a RayService, or NULL for any other object. */
+static const cJSON *ray_cluster(struct arena *arena, const cJSON *json)
 {
     if (!text_starts_with(json_string_at(json, "apiVersion"), "ray.io/"))
         return NULL;
-    const cJSON *of_job = json_at(json, "spec.rayClusterSpec");
-    return of_job ? of_job : json_at(json, "spec.rayClusterConfig");
+    const cJSON *spec = json_at(json, "spec.rayClusterSpec");
+    spec = spec ? spec : json_at(json, "spec.rayClusterConfig");
+    return spec ? child_of(arena, json, &ray_cluster_kind, spec) : NULL;
+}
+
+/* The claim template by which pods join a ComputeDomain, or NULL for any other object. */
+static const cJSON *channel_template(struct arena *arena, const cJSON *json)
+{
+    const char *name = json_string_at(json, "spec.channel.resourceClaimTemplate.name");
+    if (!name || !text_equal(json_string_at(json, "kind"), "ComputeDomain"))
+        return NULL;
+    const cJSON *request =
+        with_text(arena, NULL, WORDS("exactly", "deviceClassName"), COMPUTE_DOMAIN_CLASS);
+    const cJSON requests = {.type = cJSON_Array, .child = shallow_copy(arena, request)};
+    const cJSON *spec = with(arena, NULL, WORDS("spec", "devices", "requests"), &requests);
+    return with_text(arena, child_of(arena, json, &device_template_kind, spec),
+                     WORDS("metadata", "name"), name);
 }
 
 static const char *exclusive_topology(const cJSON *holder)
@@ -108,12 +125,12 @@ bool operators_expand(struct arena *arena, const cJSON *json, const char *file,
                       struct documents *made, struct error *error)
 {
     struct reader reader = {.root = json, .file = file, .arena = arena, .error = error};
-    const cJSON *ray = ray_cluster_spec(json);
+    const cJSON *child = ray_cluster(arena, json);
+    child = child ? child : channel_template(arena, json);
     *made = (struct documents){0};
     if (kind_describes(&job_set_kind, json))
         expand_job_set(&reader, made);
     else
-        *ARENA_PUSH(arena, made->items, made->count) =
-            ray ? child_of(arena, json, &ray_cluster_kind, ray) : json;
+        *ARENA_PUSH(arena, made->items, made->count) = child ? child : json;
     return !reader.failed;
 }

@@ -1,12 +1,12 @@
-/* Stands in for the operators whose workloads are built from other workloads. */
+/* Stands in for the operators whose objects the server knows only by what they make. */
 #pragma once
 
 #include "base/yaml.h"
 
 /*
- * The workloads that the server would see in place of this object: a RayJob's RayCluster, and the
- * Jobs of a JobSet with exclusive-topology. Any other object gives itself. The results borrow from
- * `json`, and keep its lines.
+ * What the server would see in place of this object: a RayJob's RayCluster, a ComputeDomain's claim
+ * template, and the Jobs of a JobSet with exclusive-topology. Any other object gives itself. The
+ * results borrow from `json`, and keep its lines.
  */
 bool operators_expand(struct arena *arena, const cJSON *json, const char *file,
                       struct documents *made, struct error *error);

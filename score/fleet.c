@@ -175,6 +175,19 @@ const char *fleet_level_name(const struct fleet *fleet, int level)
     return level < (int)fleet->policy->level_count ? fleet->policy->levels[level].name : "node";
 }
 
+const char *fleet_lacks_topology(struct arena *arena, const struct fleet *fleet)
+{
+    if (fleet->tier_count > 1 || fleet->site_count < 2 || !fleet->policy->level_count)
+        return NULL;
+    struct strings labels = {0};
+    for (size_t i = 0; i < fleet->policy->level_count; i++)
+        *ARENA_PUSH(arena, labels.items, labels.count) = fleet->policy->levels[i].label;
+    return arena_printf(arena,
+                        "no node has the label of any level (%s), so all nodes count as equally "
+                        "close; set the policy's spec.preset or spec.levels",
+                        strings_join(arena, &labels, ", "));
+}
+
 struct span fleet_span(const struct fleet *fleet, struct host *const *hosts, size_t count)
 {
     struct span span = {0};

@@ -79,6 +79,8 @@ int fleet_tier(const struct fleet *fleet, int level);
 int fleet_rack_tier(const struct fleet *fleet);
 /* "rack", or "node" for the last level. */
 const char *fleet_level_name(const struct fleet *fleet, int level);
+/* A warning if the policy has levels and no node carries any of them, else NULL. */
+const char *fleet_lacks_topology(struct arena *arena, const struct fleet *fleet);
 
 /*
  * The domains touched at each of the policy's levels, widest first, then the nodes. A level that no

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "life/ledger_text.h"
 #include "life/verdict.h"
+#include "score/fleet.h"
 #include "server/planner_report.h"
 #include "server/planner_writes.h"
 #include "server/plans_secret.h"
@@ -219,6 +220,10 @@ static int64_t lead(struct planner *planner, struct arena *arena, double *second
             return clock_now() + RETRY_AFTER;
     }
     report_pass(&actions, *seconds);
+    const char *warning =
+        actions.placed_count ? fleet_lacks_topology(arena, world_fleet(planner->world)) : NULL;
+    if (warning)
+        log_warn("no topology", "detail", warning);
     if (planner->kube)
         carry_out(planner, arena, &actions);
     return actions.revisit;

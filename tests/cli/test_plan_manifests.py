@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import fleet, gang, job, pod, policy, template
+from harness import fleet, gang, job, node, pod, policy, template
 from harness.objects import NAMESPACE, merged
 from harness.planning import Planner, nodes_of, racks_of, running, write_objects
 
@@ -126,6 +126,27 @@ def test_a_job_printed_with_its_pods_counts_once(plan):
     pods = [merged(pod(f"j-{i}-abcde", rdma=True), owned) for i in range(2)]
     printed = merged(job("j", 2), {"metadata": {"uid": "u"}})
     assert len(plan.placed(fleet(1, 1, 2), *pods, printed)["members"]) == 2
+
+
+def test_a_compute_domain_keeps_its_gang_in_one_clique(plan):
+    dra, channel = "resource.k8s.io/v1", "compute-domain-default-channel.nvidia.com"
+    cluster = [cluster_object(dra, "DeviceClass", channel, spec={})]
+    for i in range(4):
+        pool = {"name": f"n{i}", "generation": 1}
+        spec = {"driver": "cd", "nodeName": f"n{i}", "pool": pool, "devices": [{"name": "c"}]}
+        cluster.append(node(f"n{i}", {"nvidia.com/gpu.clique": f"c{i % 2}"}))
+        cluster.append(cluster_object(dra, "ResourceSlice", f"s{i}", spec=spec))
+    spec = {"channel": {"resourceClaimTemplate": {"name": "imex"}}}
+    domain = workload("resource.nvidia.com/v1beta1", "ComputeDomain", spec)
+    claims = [{"name": "imex", "resourceClaimTemplateName": "imex"}]
+    placed = plan.placed(cluster, domain, job("j", 2, rdma=False, resourceClaims=claims))
+    assert nodes_of(placed) in (["n0", "n2"], ["n1", "n3"])
+
+
+def test_nodes_with_none_of_the_levels_get_a_warning(plan):
+    result = plan.run(fleet(1, 2, 1), [job("j", 2)], policy=policy(levels=None, preset="gke"))
+    assert result.returncode == 0
+    assert "no node has the label of any level (cloud.google.com/" in result.stderr
 
 
 def test_a_runtime_class_adds_its_overhead_selector_and_tolerations(plan):
