@@ -29,7 +29,7 @@ bool body_append(struct body *body, const char *data, size_t length)
     body->charged_bytes += more;
     if (more && atomic_fetch_add(&body->budget->bytes, more) + more > body->budget->total_bytes)
         return false;
-    if (needed > body->room) {
+    if (!body->data || needed > body->room) {
         size_t most = body->declared >= needed ? body->declared : body->budget->largest;
         body->room = needed < most / GROWTH ? needed * GROWTH : most;
         body->data = xreallocarray(body->data, body->room + 1, 1);
