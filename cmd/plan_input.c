@@ -100,15 +100,24 @@ static bool add_expanded(struct input *input, const cJSON *json)
     return true;
 }
 
+static void generate_name(struct input *input, cJSON *metadata)
+{
+    const char *name = json_string_at(metadata, "name");
+    const char *prefix = json_string_at(metadata, "generateName");
+    if (!prefix || (name && *name))
+        return;
+    cJSON_DeleteItemFromObjectCaseSensitive(metadata, "name");
+    cJSON_AddStringToObject(metadata, "name",
+                            arena_printf(input->arena, "%s%zu", prefix, input->generated++));
+}
+
 /* Does to a copy of the manifest what the API server does to each new pod. */
 static bool add_completed(struct input *input, const cJSON *original)
 {
     const struct store *store = cluster_store(world_cluster(input->world));
     cJSON *copy = cJSON_Duplicate(original, true);
-    if (input->manifest.is_pod && *input->manifest.name && !json_at(copy, "metadata.name"))
-        cJSON_AddStringToObject(
-            (cJSON *)json_get(copy, "metadata"), "name",
-            arena_printf(input->arena, "%s%zu", input->manifest.name, input->generated++));
+    if (input->manifest.is_pod)
+        generate_name(input, (cJSON *)json_get(copy, "metadata"));
     bool ok = read_templates(input, copy);
     for (size_t i = 0; ok && i < input->manifest.pod_count; i++) {
         cJSON *spec = (cJSON *)json_get(input->manifest.pods[i]->place.json, "spec");

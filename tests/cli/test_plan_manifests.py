@@ -115,8 +115,9 @@ def test_a_preferred_topology_of_kueue_makes_a_gang(plan):
     )
 
 
-def test_pods_with_one_generate_name_are_distinct(plan):
-    pods = [merged(p, {"metadata": {"name": None, "generateName": "p-"}}) for p in gang("g", 3)]
+@pytest.mark.parametrize("name", [None, ""])
+def test_pods_with_one_generate_name_are_distinct(plan, name):
+    pods = [merged(p, {"metadata": {"name": name, "generateName": "p-"}}) for p in gang("g", 3)]
     assert len(set(nodes_of(plan.placed(fleet(1, 1, 4), *pods)))) == 3
 
 
