@@ -161,7 +161,8 @@ static int packing_grade(const struct fleet *fleet, const struct site *site,
 
 /*
  * The scheduler asks for a burst of pods before the watch shows the first one bound. Left with a
- * tie between idle nodes it would open one for each pod, so the first in the tree always wins.
+ * tie between idle nodes it would open one for each pod, so the last in the tree always wins. Not
+ * the first, which a plan that is made in that same moment would take too.
  */
 static void break_tie(const struct fleet *fleet, const struct usage_sum *sums,
                       struct host *const *hosts, size_t count, int *scores)
@@ -169,7 +170,7 @@ static void break_tie(const struct fleet *fleet, const struct usage_sum *sums,
     size_t best = 0;
     for (size_t i = 1; i < count; i++)
         if (scores[i] > scores[best] ||
-            (scores[i] && scores[i] == scores[best] && hosts[i]->position < hosts[best]->position))
+            (scores[i] && scores[i] == scores[best] && hosts[i]->position > hosts[best]->position))
             best = i;
     if (count && scores[best] &&
         !sums[fleet_site(fleet, hosts[best])->path[fleet->tier_count - 1]].used)

@@ -91,10 +91,10 @@ static void other_pods_go_to_nodes_and_racks_in_use(void **state)
 static void a_tie_between_idle_nodes_has_one_winner_in_any_order(void **state)
 {
     rig_open(&rig, "{}", "1x2x2x8");
-    pack(1, WORDS("b1-r2-n1", "b1-r1-n2", "b1-r1-n1"));
+    pack(1, WORDS("b1-r1-n2", "b1-r1-n1", "b1-r2-n1"));
     assert_int_equal(scores[0], scores[1]);
     assert_true(scores[2] > scores[1]);
-    assert_falling(pack(1, WORDS("b1-r1-n2", "b1-r2-n1")));
+    assert_falling(pack(1, WORDS("b1-r2-n1", "b1-r1-n2")));
 }
 
 static void an_nvlink_group_that_holds_the_request_comes_first(void **state)
