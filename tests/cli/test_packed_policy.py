@@ -15,7 +15,9 @@ PACKED = ROOT / "deploy/policies/packed.yaml"
 @pytest.fixture
 def simulate(topogate):
     def run(trace, *flags):
-        result = topogate("simulate", "--trace", "-", "-o", "json", *flags, stdin=trace, timeout=600)
+        result = topogate(
+            "simulate", "--trace", "-", "-o", "json", *flags, stdin=trace, timeout=600
+        )
         assert result.returncode == 0, result.stderr
         output = json.loads(result.stdout)
         assert_could_have_run(trace, output["jobs"])

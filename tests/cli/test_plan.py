@@ -109,7 +109,9 @@ def test_the_span_is_the_least_where_a_greedy_choice_is_not(plan):
 
 
 def test_fewer_blocks_come_before_fewer_racks(plan):
-    planned = plan.placed(with_free_nodes([2, 2, 2], [3, 0, 0], [3, 0, 0], rack_size=3), job("x", 6))
+    planned = plan.placed(
+        with_free_nodes([2, 2, 2], [3, 0, 0], [3, 0, 0], rack_size=3), job("x", 6)
+    )
     assert planned["span"] == {"block": 1, "rack": 3, "node": 6}
 
 
@@ -171,7 +173,8 @@ def test_a_launcher_goes_where_only_it_fits(plan):
 def test_a_gang_does_not_mix_gpu_models(plan):
     model = "nvidia.com/gpu.product"
     cluster = labelled(
-        fleet(1, 2, 2), {"b1": {model: "H100"}, "b1-r1-n1": {model: "A100"}, "b1-r2-n1": {model: "B"}}
+        fleet(1, 2, 2),
+        {"b1": {model: "H100"}, "b1-r1-n1": {model: "A100"}, "b1-r2-n1": {model: "B"}},
     )
     assert nodes_of(plan.placed(cluster, job("x", 2))) == ["b1-r1-n2", "b1-r2-n2"]
     assert set(nodes_of(plan.placed(cluster, *sized(8, 4)))) == {"b1-r1-n2", "b1-r2-n2"}

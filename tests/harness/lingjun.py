@@ -12,7 +12,10 @@ def nodes(path):
         {
             "apiVersion": "v1",
             "kind": "Node",
-            "metadata": {"name": row["ip"][:16], "labels": {"block": row["PSW"], "rack": row["ASW"]}},
+            "metadata": {
+                "name": row["ip"][:16],
+                "labels": {"block": row["PSW"], "rack": row["ASW"]},
+            },
             "status": {"allocatable": {"nvidia.com/gpu": "8", "pods": "110"}},
         }
         for row in csv.DictReader(Path(path).read_text().splitlines())
