@@ -59,7 +59,7 @@ static void split_host(struct arena *arena, char *name, struct image_reference *
     bool has_host =
         name[first] && (strcspn(name, ".:" UPPER) < first || text_starts_with(name, "localhost/"));
     image->repository = has_host ? cut(name + first) : name;
-    image->host = has_host ? host_lower(arena, name) : "docker.io";
+    image->host = has_host ? text_lower(arena, name) : "docker.io";
     if (text_equal(image->host, "index.docker.io"))
         image->host = "docker.io";
     if (text_equal(image->host, "docker.io") && !strchr(image->repository, '/'))

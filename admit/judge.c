@@ -211,26 +211,18 @@ bool verdict_awaits_images(const struct verdict *verdict)
     return false;
 }
 
-static void add_kind(struct arena *arena, struct kinds *kinds, const struct kind *kind)
-{
-    for (size_t i = 0; i < kinds->count; i++)
-        if (kinds->items[i] == kind)
-            return;
-    *ARENA_PUSH(arena, kinds->items, kinds->count) = kind;
-}
-
 struct kinds judge_kinds(struct arena *arena, const struct policy *policy)
 {
     struct kinds kinds = {0};
-    add_kind(arena, &kinds, &device_claim_kind);
-    add_kind(arena, &kinds, &device_template_kind);
+    kinds_add(arena, &kinds, &device_claim_kind);
+    kinds_add(arena, &kinds, &device_template_kind);
     EACH (gate, policy)
         if (gate->match.node_selector_keys.count || trust_divides_nodes(policy->trust))
-            add_kind(arena, &kinds, &node_kind);
+            kinds_add(arena, &kinds, &node_kind);
     for (enum rule rule = 0; rule < RULE_COUNT; rule++)
         for (size_t i = 0; i < COUNT(checks[rule].evidence); i++)
             if (checks[rule].evidence[i] && gates_use(policy, rule))
-                add_kind(arena, &kinds, checks[rule].evidence[i]);
+                kinds_add(arena, &kinds, checks[rule].evidence[i]);
     return kinds;
 }
 

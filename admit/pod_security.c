@@ -37,14 +37,6 @@ bool profile_expect_flag(struct inquiry *inquiry, const struct place *place, con
     return flag != NULL;
 }
 
-bool words_contain(const char *const *words, const char *text)
-{
-    for (; *words; words++)
-        if (text_equal(*words, text))
-            return true;
-    return false;
-}
-
 bool profile_expect_text(struct inquiry *inquiry, const struct place *place, const char *below,
                          const char *const *allowed)
 {

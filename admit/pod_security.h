@@ -28,5 +28,3 @@ bool profile_expect_flag(struct inquiry *inquiry, const struct place *place, con
 /* The text, if it is set, must be one of `allowed`, where "" stands for none. Likewise. */
 bool profile_expect_text(struct inquiry *inquiry, const struct place *place, const char *below,
                          const char *const *allowed);
-
-bool words_contain(const char *const *words, const char *text);

@@ -4,12 +4,6 @@
 #include "cluster/keys.h"
 #include "cluster/networks.h"
 
-static const char *read_name(struct reader *reader, const cJSON *object, const char *key)
-{
-    const char *name = read_string(reader, object, key);
-    return name && *name ? name : NULL;
-}
-
 /* What the request says of its object must agree with the object, or either could be forged. */
 static const char *agreed(struct reader *reader, const char *stated, const cJSON *holder,
                           const char *key)

@@ -16,19 +16,6 @@ static struct place item_place(struct reader *reader, const struct place *parent
     return (struct place){parent, key, (int)index, as_object(reader, item)};
 }
 
-/* Kubernetes takes an empty name for none. */
-static const char *read_name(struct reader *reader, const cJSON *object, const char *key)
-{
-    const char *name = read_string(reader, object, key);
-    return name && *name ? name : NULL;
-}
-
-static const char *read_text(struct reader *reader, const cJSON *object, const char *key)
-{
-    const char *text = read_string(reader, object, key);
-    return text ? text : "";
-}
-
 static size_t length_of(const cJSON *list)
 {
     return (size_t)cJSON_GetArraySize(list);

@@ -111,6 +111,18 @@ const char *read_string(struct reader *reader, const cJSON *object, const char *
     return as_string(reader, member(reader, object, key));
 }
 
+const char *read_name(struct reader *reader, const cJSON *object, const char *key)
+{
+    const char *name = read_string(reader, object, key);
+    return name && *name ? name : NULL;
+}
+
+const char *read_text(struct reader *reader, const cJSON *object, const char *key)
+{
+    const char *text = read_string(reader, object, key);
+    return text ? text : "";
+}
+
 struct strings read_strings(struct reader *reader, const cJSON *object, const char *key)
 {
     const cJSON *list = read_array(reader, object, key);

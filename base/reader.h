@@ -31,6 +31,10 @@ const char *as_string(struct reader *reader, const cJSON *node);
 const cJSON *read_object(struct reader *reader, const cJSON *object, const char *key);
 const cJSON *read_array(struct reader *reader, const cJSON *object, const char *key);
 const char *read_string(struct reader *reader, const cJSON *object, const char *key);
+/* NULL for an empty string too, which Kubernetes takes for no name. */
+const char *read_name(struct reader *reader, const cJSON *object, const char *key);
+/* "" in place of NULL. */
+const char *read_text(struct reader *reader, const cJSON *object, const char *key);
 struct strings read_strings(struct reader *reader, const cJSON *object, const char *key);
 bool read_bool(struct reader *reader, const cJSON *object, const char *key, bool fallback);
 int64_t read_int(struct reader *reader, const cJSON *object, const char *key, int64_t least,

@@ -3,12 +3,26 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 bool text_starts_with(const char *text, const char *prefix)
 {
     return text && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+char *text_lower(struct arena *arena, const char *text)
+{
+    char *lower = arena_strdup(arena, text);
+    for (char *at = lower; at && *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return lower;
+}
+
+const char *count_of(struct arena *arena, int64_t count, const char *noun)
+{
+    return arena_printf(arena, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 bool text_to_int(const char *text, int64_t least, int64_t most, int64_t *value)
@@ -75,6 +89,14 @@ void text_write_printable(FILE *out, const char *text)
         else
             fputc(*at, out);
     }
+}
+
+bool words_contain(const char *const *words, const char *text)
+{
+    for (; text && *words; words++)
+        if (**words == *text && strcmp(*words, text) == 0)
+            return true;
+    return false;
 }
 
 bool strings_contain(const struct strings *strings, const char *text)

@@ -20,6 +20,9 @@ static inline bool text_equal(const char *a, const char *b)
 }
 
 bool text_starts_with(const char *text, const char *prefix);
+char *text_lower(struct arena *arena, const char *text); /* NULL gives NULL */
+/* As in "1 node" and "2 nodes". */
+const char *count_of(struct arena *arena, int64_t count, const char *noun);
 /* A whole decimal number from `least` to `most`, and nothing else. */
 bool text_to_int(const char *text, int64_t least, int64_t most, int64_t *value);
 /* Orders "r2" before "r10". For qsort on an array of strings. */
@@ -29,6 +32,8 @@ const char *text_nearest(const char *text, const char *const *candidates);
 /* Writes users' text for a terminal, with control characters as \xNN. */
 void text_write_printable(FILE *out, const char *text);
 
+/* `words` ends with NULL. */
+bool words_contain(const char *const *words, const char *text);
 bool strings_contain(const struct strings *strings, const char *text);
 /* Whether one of the shell patterns, such as "mlx5_*", matches. `*` also matches a slash. */
 bool strings_match(const struct strings *patterns, const char *text);

@@ -80,14 +80,6 @@ static bool advance(struct loader *loader)
                    parser->context, parser->context_mark.line + 1, cause);
 }
 
-static bool is_one_of(const char *text, const char *const *words)
-{
-    for (; *words; words++)
-        if (**words == *text && strcmp(*words, text) == 0)
-            return true;
-    return false;
-}
-
 static bool plain_number(const char *text, double *value)
 {
     char digits[64];
@@ -114,11 +106,11 @@ static int plain_type(const char *text, double *number)
                                          "on",   "On",   "ON",   "y",   "Y",   NULL};
     static const char *const falsehoods[] = {"false", "False", "FALSE", "no", "No", "NO",
                                              "off",   "Off",   "OFF",   "n",  "N",  NULL};
-    if (is_one_of(text, nulls))
+    if (words_contain(nulls, text))
         return cJSON_NULL;
-    if (is_one_of(text, truths))
+    if (words_contain(truths, text))
         return cJSON_True;
-    if (is_one_of(text, falsehoods))
+    if (words_contain(falsehoods, text))
         return cJSON_False;
     return plain_number(text, number) ? cJSON_Number : cJSON_String;
 }

@@ -17,7 +17,6 @@ struct cluster {
     struct entry *entries;
     struct hosts hosts;
     size_t repelling_pods;
-    uint64_t node_epoch;
     store_observer *observer;
     void *context;
 };
@@ -88,7 +87,6 @@ static void node_changed(struct cluster *cluster, const struct node *old, const 
     }
     usage_set_node(host, new);
     host_forget_verdicts(host);
-    cluster->node_epoch++;
     drop_if_unused(cluster, host);
 }
 
@@ -219,11 +217,6 @@ const struct store *cluster_store(const struct cluster *cluster)
 struct hosts cluster_hosts(const struct cluster *cluster)
 {
     return cluster->hosts;
-}
-
-uint64_t cluster_node_epoch(const struct cluster *cluster)
-{
-    return cluster->node_epoch;
 }
 
 size_t cluster_repelling_pods(const struct cluster *cluster)

@@ -31,7 +31,7 @@ struct host {
 
     int tenant_size; /* members of the smallest gang here; 0 until gang/tenants.c has looked */
 
-    size_t index; /* below cluster_hosts().count; it holds as long as cluster_node_epoch does */
+    size_t index; /* below cluster_hosts().count; it holds until a node comes or goes */
 
     struct host_usage *usage; /* for host_free */
     size_t usage_count;
@@ -56,9 +56,7 @@ struct cluster *cluster_new(store_observer *observer, void *context);
 void cluster_free(struct cluster *cluster);
 void cluster_apply(struct cluster *cluster, const struct change *change);
 
-struct hosts cluster_hosts(const struct cluster *cluster); /* those that have a node */
-/* Changes whenever a node comes, goes, or changes in a way that placement can see. */
-uint64_t cluster_node_epoch(const struct cluster *cluster);
+struct hosts cluster_hosts(const struct cluster *cluster);    /* those that have a node */
 size_t cluster_repelling_pods(const struct cluster *cluster); /* bound, with anti-affinity */
 
 const struct store *cluster_store(const struct cluster *cluster);

@@ -2,12 +2,6 @@
 
 #define API_VERSION "resource.k8s.io/v1"
 
-static const char *read_text(struct reader *reader, const cJSON *object, const char *key)
-{
-    const char *text = read_string(reader, object, key);
-    return text ? text : "";
-}
-
 static struct labels read_attributes(struct reader *reader, const cJSON *device)
 {
     struct arena scratch = {0};

@@ -76,3 +76,12 @@ bool kind_describes(const struct kind *kind, const cJSON *json)
            group_length(api_version) == length &&
            strncmp(api_version, kind->api_version, length) == 0;
 }
+
+void kinds_add(struct arena *arena, struct kinds *kinds, const struct kind *kind)
+{
+    for (size_t i = 0; i < kinds->count; i++)
+        if (kinds->items[i] == kind)
+            return;
+    if (kind)
+        *ARENA_PUSH(arena, kinds->items, kinds->count) = kind;
+}

@@ -65,3 +65,6 @@ struct kinds {
     const struct kind **items;
     size_t count;
 };
+
+/* Leaves out NULL, and a kind that is there already. */
+void kinds_add(struct arena *arena, struct kinds *kinds, const struct kind *kind);

@@ -53,12 +53,6 @@ static void read_claims(struct reader *reader, const cJSON *spec, const cJSON *s
     }
 }
 
-static const char *read_name(struct reader *reader, const cJSON *object, const char *key)
-{
-    const char *name = read_string(reader, object, key);
-    return name && *name ? name : NULL;
-}
-
 static void read_scheduling(struct reader *reader, const cJSON *spec, struct pod *pod)
 {
     static const char usual[] = "default-scheduler";

@@ -5,14 +5,6 @@
 
 #include <ctype.h>
 
-static char *lowered(struct arena *arena, const char *name)
-{
-    char *copy = arena_strdup(arena, name);
-    for (char *at = copy; at && *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return copy;
-}
-
 /* "gpu-1" of "gpu-1.example.com"; NULL if there is no domain to drop. */
 static const char *without_domain(struct arena *arena, const char *name)
 {
@@ -29,7 +21,7 @@ struct directory {
 
 static struct name look_up(struct arena *arena, const struct directory *nodes, const char *host)
 {
-    host = lowered(arena, host);
+    host = text_lower(arena, host);
     struct name ways[] = {
         names_get(nodes->by_name, host),
         names_get(nodes->by_host_name, host),
@@ -53,7 +45,7 @@ void cabling_match_nodes(struct cabling *cabling, const struct cabling_input *in
         const char *short_name = without_domain(arena, name);
         names_add(&nodes.by_name, arena, name, node);
         if (host_name)
-            names_add(&nodes.by_host_name, arena, lowered(arena, host_name), node);
+            names_add(&nodes.by_host_name, arena, text_lower(arena, host_name), node);
         if (short_name)
             names_add(&nodes.by_short_name, arena, short_name, node);
     }
@@ -113,7 +105,7 @@ static bool is_on_fabric(struct arena *arena, struct names *seen, const struct n
 {
     return names_get(seen, node->object.name).count ||
            names_get(seen, without_domain(arena, node->object.name)).count ||
-           names_get(seen, lowered(arena, labels_get(&node->labels, "kubernetes.io/hostname")))
+           names_get(seen, text_lower(arena, labels_get(&node->labels, "kubernetes.io/hostname")))
                .count;
 }
 
@@ -123,7 +115,7 @@ void cabling_check_nodes(struct cabling *cabling, const struct cabling_input *in
     struct names *seen = NULL;
     for (size_t i = 0; i < cabling->host_count; i++) {
         struct ib_host *host = cabling->hosts[i];
-        const char *name = lowered(arena, host->name);
+        const char *name = text_lower(arena, host->name);
         names_add(&seen, arena, name, NULL);
         names_add(&seen, arena, without_domain(arena, name) ? without_domain(arena, name) : name,
                   NULL);

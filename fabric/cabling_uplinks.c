@@ -105,8 +105,8 @@ static void check_switch(struct cabling *cabling, const struct ib_switch *at,
     if (has < usual_count)
         blame_below(cabling,
                     cabling_fault(cabling, "missing-uplink",
-                                  "%s has %zu uplinks where most have %zu%s", at->name, has,
-                                  usual_count, spines_short(cabling, at)),
+                                  "%s has %zu uplink%s where most have %zu%s", at->name, has,
+                                  has == 1 ? "" : "s", usual_count, spines_short(cabling, at)),
                     at);
 
     struct ib_rate usual = {tally_winner(&peers->widths), tally_winner(&peers->speeds)};

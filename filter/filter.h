@@ -31,7 +31,6 @@ struct self_rules {
     bool one_per_node;       /* by a host port, say */
 };
 
-struct self_rules filter_self_rules(struct arena *arena, const struct pod *pod);
 /* Adds what `pod` asks because of `other`, which binds the whole gang. */
 void filter_add_rules(struct arena *arena, struct self_rules *rules, const struct pod *pod,
                       const struct pod *other);

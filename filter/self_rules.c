@@ -26,10 +26,3 @@ void filter_add_rules(struct arena *arena, struct self_rules *rules, const struc
     }
     rules->one_per_node |= ports_clash(pod, other);
 }
-
-struct self_rules filter_self_rules(struct arena *arena, const struct pod *pod)
-{
-    struct self_rules rules = {0};
-    filter_add_rules(arena, &rules, pod, pod);
-    return rules;
-}

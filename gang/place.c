@@ -114,12 +114,3 @@ struct span gang_span(const struct fleet *fleet, const struct gang *gang)
     free(hosts);
     return span;
 }
-
-bool gang_ideal(struct world *world, const struct gang *gang, struct span *ideal)
-{
-    struct arena arena = {0};
-    struct layout layout = place_gang(survey_new(world, &arena), gang, AIM_IDEAL, NULL);
-    *ideal = layout.span;
-    arena_free(&arena);
-    return layout.hosts;
-}

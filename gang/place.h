@@ -17,5 +17,3 @@ int place_missing_level(const struct fleet *fleet, const struct gang *gang);
 
 /* The span of the members that have a host. */
 struct span gang_span(const struct fleet *fleet, const struct gang *gang);
-/* False if the gang would not fit even on empty nodes. */
-bool gang_ideal(struct world *world, const struct gang *gang, struct span *ideal);

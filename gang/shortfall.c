@@ -12,11 +12,6 @@ struct cause {
     int nodes;
 };
 
-static const char *counted(struct arena *arena, int count, const char *noun)
-{
-    return arena_printf(arena, "%d %s%s", count, noun, count == 1 ? "" : "s");
-}
-
 /* Why an empty node cannot hold the shape. */
 static const char *unsuitable(struct arena *arena, const struct shape *shape,
                               const struct host *host, const char **phrases)
@@ -54,7 +49,7 @@ static const char *no_node_suits(struct survey *survey, const struct shape *shap
     struct strings parts = {ARENA_NEW(arena, const char *, count), count};
     for (size_t i = 0; i < count; i++)
         parts.items[i] = arena_printf(arena, "%s%s %s", causes[i].nodes > 1 ? "each of " : "",
-                                      counted(arena, causes[i].nodes, "node"), causes[i].phrase);
+                                      count_of(arena, causes[i].nodes, "node"), causes[i].phrase);
     return arena_printf(arena, "could never fit, as no node suits its pods: %s",
                         count ? strings_join(arena, &parts, "; ") : "the cluster has no nodes");
 }
@@ -125,7 +120,7 @@ static const char *obstacles(const struct draft *draft, struct shape *shape,
                             text);
     if (draft->gang->refused.count)
         text = arena_printf(survey->arena, "%s; the scheduler has refused it %s", text,
-                            counted(survey->arena, (int)draft->gang->refused.count, "node"));
+                            count_of(survey->arena, (int)draft->gang->refused.count, "node"));
     return text;
 }
 
@@ -139,11 +134,11 @@ static const char *describe(struct draft *draft, const struct group *batch, bool
     bool nodes = rules->one_per_node || takes_whole_nodes(draft->survey, shape);
     const char *noun =
         arena_printf(arena, "%s%s", draft->placed ? "more " : "", nodes ? "node" : "pod");
-    const char *need = counted(arena, batch->count, noun);
+    const char *need = count_of(arena, batch->count, noun);
     if (segmented)
         need = arena_printf(arena, "%s of %s, each in one %s%s",
-                            counted(arena, batch->count / gang->segment_size, "segment"),
-                            counted(arena, gang->segment_size, nodes ? "node" : "pod"),
+                            count_of(arena, batch->count / gang->segment_size, "segment"),
+                            count_of(arena, gang->segment_size, nodes ? "node" : "pod"),
                             fleet_level_name(draft->fleet, gang->segment_level),
                             gang->required_level >= 0 ? " and all" : "");
     const char *where = "; the cluster";

@@ -113,15 +113,6 @@ void world_apply(struct world *world, const struct change *change)
     cluster_apply(world->cluster, change);
 }
 
-static void add_kind(struct arena *arena, struct kinds *kinds, const struct kind *kind)
-{
-    for (size_t i = 0; kind && i < kinds->count; i++)
-        if (kinds->items[i] == kind)
-            return;
-    if (kind)
-        *ARENA_PUSH(arena, kinds->items, kinds->count) = kind;
-}
-
 struct kinds world_kinds(struct arena *arena, const struct policy *policy)
 {
     static const struct kind *const always[] = {
@@ -130,10 +121,10 @@ struct kinds world_kinds(struct arena *arena, const struct policy *policy)
         &volume_class_kind, &volume_kind,       &volume_claim_kind};
     struct kinds kinds = {0};
     for (size_t i = 0; i < COUNT(always); i++)
-        add_kind(arena, &kinds, always[i]);
+        kinds_add(arena, &kinds, always[i]);
     for (size_t i = 0; i < policy->workloads->count; i++)
         for (size_t j = 0; j < COUNT(policy->workloads->rows[i].kinds); j++)
-            add_kind(arena, &kinds, policy->workloads->rows[i].kinds[j]);
+            kinds_add(arena, &kinds, policy->workloads->rows[i].kinds[j]);
     return kinds;
 }
 

@@ -59,7 +59,7 @@ static const char *scope_of(struct arena *arena, const char *address)
     const char *scheme_end = strstr(address, "://");
     address = scheme_end ? scheme_end + 3 : address;
     const char *path = strchrnul(address, '/');
-    const char *host = host_lower(arena, arena_strndup(arena, address, (size_t)(path - address)));
+    const char *host = text_lower(arena, arena_strndup(arena, address, (size_t)(path - address)));
     if (text_equal(host, "index.docker.io") || text_equal(host, "registry-1.docker.io"))
         host = "docker.io";
     if (text_starts_with(path, "/v1/") || text_starts_with(path, "/v2/"))

@@ -1,5 +1,6 @@
 #include "kube/registry_http.h"
 
+#include "kube/libcurl.h"
 #include "kube/registry.h"
 #include "kube/registry_auth.h"
 
@@ -26,15 +27,6 @@ struct reply {
     struct address from; /* after redirects */
 };
 
-static const char *url_part(struct arena *arena, CURLU *url, CURLUPart which, unsigned flags)
-{
-    char *part = NULL;
-    curl_url_get(url, which, &part, flags);
-    const char *copy = arena_strdup(arena, part ? part : "");
-    curl_free(part);
-    return copy;
-}
-
 static const char *api_host(const struct image_reference *image)
 {
     return text_equal(image->host, "docker.io") ? "registry-1.docker.io" : image->host;
@@ -49,7 +41,7 @@ static bool address_parse(const struct registry_session *session, struct arena *
     curl_url_set(url, CURLUPART_USER, NULL, 0);
     curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
     const char *scheme = url_part(arena, url, CURLUPART_SCHEME, 0);
-    const char *name = host_lower(arena, url_part(arena, url, CURLUPART_HOST, 0));
+    const char *name = text_lower(arena, url_part(arena, url, CURLUPART_HOST, 0));
     const char *with_port = arena_printf(arena, "%s:%s", name,
                                          url_part(arena, url, CURLUPART_PORT, CURLU_DEFAULT_PORT));
     const char *host =
@@ -326,21 +318,13 @@ static enum fetched get(void *context, struct arena *arena, struct fetch *fetch,
 
 struct repository registry_session_open(struct registry_session *session)
 {
-    CURL *curl = session->curl = must(curl_easy_init());
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "topogate/" TOPOGATE_VERSION);
+    CURL *curl = session->curl = easy_new();
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, on_data);
     curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
     curl_easy_setopt(curl, CURLOPT_XFERINFODATA, session);
-    const char *authorities = session->images->authorities;
     /* This replaces the system's bundle file; its folder of certificates still counts. */
-    if (authorities)
-        curl_easy_setopt(
-            curl, CURLOPT_CAINFO_BLOB,
-            (&(struct curl_blob){(void *)authorities, strlen(authorities), CURL_BLOB_COPY}));
+    easy_set_pem(curl, CURLOPT_CAINFO_BLOB, session->images->authorities);
     return (struct repository){.get = get, .context = session};
 }
 

@@ -1,5 +1,7 @@
 #include "kube/transfer.h"
 
+#include "kube/libcurl.h"
+
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -11,15 +13,6 @@ enum {
     LONGEST_IDLE_SECONDS = 80, /* the API server closes at 90 */
     RECEIVE_BUFFER = 64 * 1024,
 };
-
-static const char *url_part(struct arena *arena, CURLU *url, CURLUPart part, unsigned flags)
-{
-    char *text = NULL;
-    curl_url_get(url, part, &text, flags);
-    const char *copy = arena_strdup(arena, text ? text : "");
-    curl_free(text);
-    return copy;
-}
 
 bool endpoint_init(struct endpoint *endpoint, struct arena *arena, const struct kube_config *config,
                    struct error *error)
@@ -86,13 +79,6 @@ static int on_socket(void *context, curl_socket_t socket, curlsocktype purpose)
     return CURL_SOCKOPT_OK;
 }
 
-static void set_pem(CURL *easy, CURLoption option, const char *pem)
-{
-    if (pem)
-        curl_easy_setopt(easy, option,
-                         (&(struct curl_blob){(void *)pem, strlen(pem), CURL_BLOB_COPY}));
-}
-
 static void set_connection(struct transfer *transfer, const struct endpoint *endpoint,
                            const struct credentials *credentials)
 {
@@ -105,7 +91,6 @@ static void set_connection(struct transfer *transfer, const struct endpoint *end
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_SECONDS);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_SECONDS);
     curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, on_socket);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     if (endpoint->config->proxy)
         curl_easy_setopt(easy, CURLOPT_PROXY, endpoint->config->proxy);
     else if (endpoint->loopback)
@@ -115,7 +100,6 @@ static void set_connection(struct transfer *transfer, const struct endpoint *end
         curl_easy_setopt(easy, CURLOPT_CONNECT_TO, transfer->connect_to);
     }
 
-    curl_easy_setopt(easy, CURLOPT_SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2);
     if (endpoint->config->insecure) {
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, 0L);
         curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, 0L);
@@ -125,9 +109,9 @@ static void set_connection(struct transfer *transfer, const struct endpoint *end
         curl_easy_setopt(easy, CURLOPT_CAINFO, NULL);
         curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
-    set_pem(easy, CURLOPT_CAINFO_BLOB, credentials->authority);
-    set_pem(easy, CURLOPT_SSLCERT_BLOB, credentials->certificate);
-    set_pem(easy, CURLOPT_SSLKEY_BLOB, credentials->key);
+    easy_set_pem(easy, CURLOPT_CAINFO_BLOB, credentials->authority);
+    easy_set_pem(easy, CURLOPT_SSLCERT_BLOB, credentials->certificate);
+    easy_set_pem(easy, CURLOPT_SSLKEY_BLOB, credentials->key);
 }
 
 static void add_header(struct transfer *transfer, const char *line)
@@ -139,13 +123,12 @@ void transfer_begin(struct transfer *transfer, struct arena *arena, const struct
                     const struct credentials *credentials)
 {
     struct kube_call *call = transfer->call;
-    CURL *easy = must(curl_easy_init());
+    CURL *easy = easy_new();
     *transfer = (struct transfer){.call = call, .easy = easy};
     transfer->buffer = must(open_memstream(&transfer->body, &transfer->length));
     set_connection(transfer, endpoint, credentials);
 
     add_header(transfer, "Accept: " KUBE_JSON);
-    add_header(transfer, "User-Agent: topogate/" TOPOGATE_VERSION);
     add_header(transfer, "Expect:");
     if (endpoint->host)
         add_header(transfer, endpoint->host);

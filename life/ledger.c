@@ -17,14 +17,6 @@ struct slot slot_copy(struct arena *arena, const struct slot *slot)
     return copy;
 }
 
-bool demand_equal(const struct resources *a, const struct resources *b)
-{
-    for (size_t i = 0; a->count == b->count && i < a->count; i++)
-        if (a->items[i].id != b->items[i].id || a->items[i].amount != b->items[i].amount)
-            return false;
-    return a->count == b->count;
-}
-
 static int compare_pods(const void *a, const void *b)
 {
     const char *left = ((const struct slot *)a)->pod;

@@ -42,7 +42,6 @@ struct ledger {
 };
 
 struct slot slot_copy(struct arena *arena, const struct slot *slot);
-bool demand_equal(const struct resources *a, const struct resources *b);
 
 void plan_sort(struct plan *plan);
 void ledger_sort(struct ledger *ledger);

@@ -14,7 +14,7 @@ static void write_slot(FILE *out, const struct slot *slot, const struct slot *pr
         json_write_string(out, slot->pod);
     }
     /* A slot without a demand has that of the one before. */
-    if (!previous || !demand_equal(&slot->demand, &previous->demand)) {
+    if (!previous || !resources_equal(&slot->demand, &previous->demand)) {
         fputs(",\"demand\":{", out);
         for (size_t i = 0; i < slot->demand.count; i++) {
             fputs(i ? "," : "", out);

@@ -137,7 +137,7 @@ static void hand_over(struct upkeep *upkeep, bool same_rank)
              tried < count && !member->host && !member->bound && !upkeep->served[i]; tried++) {
             struct slot *slot = &upkeep->offered.slots[next++ % count];
             if (slot->node && (same_rank ? slot->rank == member->rank
-                                         : demand_equal(&slot->demand, &member->demand)))
+                                         : resources_equal(&slot->demand, &member->demand)))
                 succeed(upkeep, i, slot);
         }
     }

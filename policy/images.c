@@ -4,7 +4,6 @@
 #include "base/digest.h"
 #include "policy/policy.h"
 
-#include <ctype.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
@@ -17,14 +16,6 @@ enum {
 };
 
 static const char pem_start[] = "-----BEGIN ";
-
-const char *host_lower(struct arena *arena, const char *host)
-{
-    char *lower = arena_strdup(arena, host);
-    for (char *at = lower; *at; at++)
-        *at = (char)tolower((unsigned char)*at);
-    return lower;
-}
 
 bool host_is_valid(const char *host)
 {
@@ -61,7 +52,7 @@ static struct strings read_hosts(struct reader *reader, const cJSON *node, const
         const char *text = as_string(reader, item);
         if (!text)
             continue;
-        const char *host = host_lower(reader->arena, text);
+        const char *host = text_lower(reader->arena, text);
         if (!host_is_valid(text_starts_with(host, "*.") ? host + 2 : host))
             reader_fail(reader, item,
                         "must be a host such as registry.example.com, 10.0.0.7:5000 or "

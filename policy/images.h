@@ -22,7 +22,6 @@ const struct image_policy *images_read(struct reader *reader, const cJSON *node,
 /* What a gate that looks into registries still needs from this section, or NULL. */
 const char *images_lack(const struct image_policy *images, bool needs_keys);
 
-const char *host_lower(struct arena *arena, const char *host);
 /* `host` is in lower case, with its port if it has one. */
 bool hosts_contain(const struct strings *hosts, const char *host);
 /* Whether the text is a DNS name or an IP address, with or without a port. */

@@ -171,12 +171,16 @@ static bool add_file(struct load_state *load, const char *path)
 }
 
 /* Hidden names are skipped: a mounted ConfigMap keeps a second copy of each file under them. */
+bool policy_reads_name(const char *name)
+{
+    const char *dot = strrchr(name, '.');
+    return *name != '.' && dot &&
+           (!strcasecmp(dot, ".yaml") || !strcasecmp(dot, ".yml") || !strcasecmp(dot, ".json"));
+}
+
 static int is_policy_file(const struct dirent *entry)
 {
-    const char *extension = strrchr(entry->d_name, '.');
-    return *entry->d_name != '.' && extension &&
-           (!strcasecmp(extension, ".yaml") || !strcasecmp(extension, ".yml") ||
-            !strcasecmp(extension, ".json"));
+    return policy_reads_name(entry->d_name);
 }
 
 static bool add_path(struct load_state *load, const char *path)

@@ -62,3 +62,6 @@ int policy_level(const struct policy *policy, const char *name);
 /* The same by a node label, where kubernetes.io/hostname is "node". */
 int policy_level_by_label(const struct policy *policy, const char *label);
 const char *policy_level_name(const struct policy *policy, int level);
+
+/* Whether a file of this name in a policy's folder is part of the policy. */
+bool policy_reads_name(const char *name);

@@ -1,6 +1,5 @@
 #include "report/print.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 void write_line(FILE *out, const char *format, ...)
@@ -28,11 +27,6 @@ void write_json(FILE *out, cJSON *built)
     json_write(out, built);
     fputc('\n', out);
     cJSON_Delete(built);
-}
-
-const char *count_of(struct arena *arena, int64_t count, const char *noun)
-{
-    return arena_printf(arena, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
 void table_add(struct arena *arena, struct table *table, const char *const *row)

@@ -16,9 +16,6 @@ void write_rest(FILE *out, size_t count, size_t shown);
 /* Prints the tree on one line, and deletes it. */
 void write_json(FILE *out, cJSON *built);
 
-/* As in "1 node" and "2 nodes". */
-const char *count_of(struct arena *arena, int64_t count, const char *noun);
-
 /* Cells row by row, the heading first. */
 struct table {
     size_t columns;

@@ -341,14 +341,6 @@ void planner_set_leader(struct planner *planner, bool leader)
     pthread_mutex_unlock(&planner->lock);
 }
 
-bool planner_ready(struct planner *planner)
-{
-    pthread_mutex_lock(&planner->lock);
-    bool ready = is_ready(planner);
-    pthread_mutex_unlock(&planner->lock);
-    return ready;
-}
-
 static void notice_scheduler(struct planner *planner, const struct stored *stored, const char *name)
 {
     const struct policy *policy = world_policy(planner->world);

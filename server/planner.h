@@ -20,8 +20,6 @@ extern const struct kind plans_kind;
 
 void planner_set_policy(struct planner *planner, const struct policy *policy);
 void planner_set_leader(struct planner *planner, bool leader);
-/* Whether every kind has been listed. */
-bool planner_ready(struct planner *planner);
 
 /*
  * Between these two the world stands still, and `question` has its world, life and stored state.

@@ -1,6 +1,7 @@
 #include "server/reload.h"
 
 #include "base/log.h"
+#include "policy/policy.h"
 #include "server/metrics.h"
 
 #include <dirent.h>
@@ -29,14 +30,6 @@ static uint64_t stamp_at(int folder, const char *path)
     return mix(mix(hash, (uint64_t)status.st_ctim.tv_sec), (uint64_t)status.st_ctim.tv_nsec);
 }
 
-/* What else is in a policy's folder, such as a log, may change all the time. */
-static bool may_be_policy(const char *name)
-{
-    const char *dot = strrchr(name, '.');
-    return *name != '.' && dot &&
-           (!strcasecmp(dot, ".yaml") || !strcasecmp(dot, ".yml") || !strcasecmp(dot, ".json"));
-}
-
 uint64_t files_stamp(const struct strings *paths)
 {
     uint64_t stamp = 0;
@@ -46,7 +39,7 @@ uint64_t files_stamp(const struct strings *paths)
         if (!folder)
             continue;
         for (const struct dirent *entry; (entry = readdir(folder));)
-            stamp += may_be_policy(entry->d_name) ? stamp_at(dirfd(folder), entry->d_name) : 0;
+            stamp += policy_reads_name(entry->d_name) ? stamp_at(dirfd(folder), entry->d_name) : 0;
         closedir(folder);
     }
     return stamp;

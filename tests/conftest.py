@@ -4,6 +4,7 @@ import pytest
 
 from harness import ROOT, Cluster, ControlPlane, run_topogate
 from harness.offline import Offline
+from harness.registry import Registries
 from harness.wipe import Wiper
 
 
@@ -27,6 +28,13 @@ def offline(tmp_path):
     """Starts servers that need no control plane: offline.serve("--flag", policy=...)."""
     with Offline(tmp_path) as servers:
         yield servers
+
+
+@pytest.fixture(scope="module")
+def lab(tmp_path_factory):
+    """Real registries on loopback, and cosign."""
+    with Registries(tmp_path_factory.mktemp("registries")) as registries:
+        yield registries
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,6 @@ import yaml
 from harness import NAMESPACE, ROOT, deploy, policy
 from harness.floor import host_path
 from harness.objects import merged
-from harness.registry import Registries
 from harness.verdicts import check, rules
 
 POLICIES = ROOT / "deploy/policies"
@@ -56,12 +55,6 @@ def test_a_bad_policy_is_named_with_its_line(topogate, tmp_path, text, message):
 
 def main_container(job):
     return job["spec"]["template"]["spec"]["containers"][0]
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with Registries(tmp_path_factory.mktemp("registries")) as registries:
-        yield registries
 
 
 @pytest.fixture(scope="module")

@@ -6,18 +6,12 @@ import pytest
 import yaml
 
 from harness import NAMESPACE, free_port, pod, policy
-from harness.registry import HF_TOKEN, PASSWORD, Registries, fetch, pull_secret
+from harness.registry import HF_TOKEN, PASSWORD, fetch, pull_secret
 
 SIGNED = {"cosignVerify": True}
 NO_TOKENS = {"hfTokensInImages": False}
 DIGEST = "sha256:" + "ab" * 32
 both_forms = pytest.mark.parametrize("form", ["bundle", "older"])
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with Registries(tmp_path_factory.mktemp("registries")) as registries:
-        yield registries
 
 
 @pytest.fixture(scope="module")

@@ -6,18 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import NAMESPACE, ApiError, free_port, job, pod, policy, wait_until
-from harness.registry import HF_TOKEN, PASSWORD, Registries, pull_secret
+from harness.offline import review as admission_review
+from harness.registry import HF_TOKEN, PASSWORD, pull_secret
 
 GATE = {
     "match": {"resources": ["nvidia.com/gpu"]},
     "require": {"imageDigestPin": True, "cosignVerify": True, "hfTokensInImages": False},
 }
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with Registries(tmp_path_factory.mktemp("registries")) as registries:
-        yield registries
 
 
 @pytest.fixture(scope="module")
@@ -46,16 +41,7 @@ def denial(api, obj):
 
 def review(server, a_pod, timeout="30s"):
     """Asks the webhook itself, as the API server would."""
-    request = {
-        "uid": "1",
-        "kind": {"group": "", "version": "v1", "kind": "Pod"},
-        "resource": {"group": "", "version": "v1", "resource": "pods"},
-        "operation": "CREATE",
-        "namespace": a_pod["metadata"]["namespace"],
-        "object": a_pod,
-    }
-    body = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request}
-    status, reply = server.post(f"/admit?timeout={timeout}", body)
+    status, reply = server.post(f"/admit?timeout={timeout}", admission_review(a_pod))
     assert status == 200, reply
     return reply["response"]
 
