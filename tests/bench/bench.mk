@@ -2,7 +2,7 @@
 BENCH_SCALE ?= 1
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,build/bench/%,$(wildcard tests/bench/*.c))
 
-.PHONY: bench
+.PHONY: bench traces
 
 build/bench/%: build/obj/tests/bench/%.o build/libcore.a
 	@mkdir -p $(@D)
@@ -12,3 +12,9 @@ bench:
 	@$(APT_INSTALL) build demo
 	@$(PARALLEL) -s build/topogate $(BENCH_PROGRAMS)
 	@PYTHONPATH=tests $(PYTHON) -m bench --scale $(BENCH_SCALE) $(BENCH)
+
+# See docs/simulate.md.
+traces:
+	@$(APT_INSTALL) build demo
+	@$(PARALLEL) -s build/topogate
+	@PYTHONPATH=tests $(PYTHON) -m bench.traces
