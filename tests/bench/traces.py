@@ -57,7 +57,7 @@ def settings():
 
 def print_seeds(folder):
     traces = [job_mix.trace(seed) for seed in SEEDS]
-    print_headings("placement", "at ideal", "mean wait", "longest wait", "seeds that meet all three")
+    print_headings("placement", "at ideal", "mean wait", "longest wait", "seeds on target")
     for name, placement in settings():
         path = folder / "policy.yaml"
         path.write_text(yaml.safe_dump_all(policy(placement=placement)))
@@ -68,7 +68,10 @@ def print_seeds(folder):
             [run[key] / run["baseline"][key] for run in runs]
             for key in ("mean_wait_s", "longest_wait_s")
         )
-        met = sum(s >= 0.95 and m <= 2 and n <= 1.5 for s, m, n in zip(shares, means, longest))
+        met = sum(
+            share >= 0.95 and mean_ratio <= 2 and longest_ratio <= 1.5
+            for share, mean_ratio, longest_ratio in zip(shares, means, longest, strict=True)
+        )
         print_row(
             name,
             f"{mean(shares):.1%} ({min(shares):.1%})",
