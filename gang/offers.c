@@ -130,7 +130,7 @@ static void price(const struct terms *terms, struct offer *offer, struct vacancy
     const struct draft *draft = terms->draft;
     const struct site *site = &draft->fleet->sites[offer->position];
     int busy = MAX(0, vacancy.gpus[1] - vacancy.gpus[0]);
-    if (draft->aim == AIM_CLAIM) {
+    if (draft->aim == AIM_CLAIM && terms->shape_count) {
         int now = survey_slots(draft->survey, terms->shapes[0], offer->position, LOAD_PLANNED);
         offer->penalty = now >= offer->slots ? 0 : MIN(MAX(busy, 1), MOST_PENALTY);
         return;
@@ -166,14 +166,13 @@ static struct offers collect(const struct terms *terms, const struct domain *wit
     const struct survey *survey = draft->survey;
     struct offers offers = {survey->offers, 0};
     /* Most searches are for one shape with no strings attached, and this loop is the long one. */
-    const int16_t *known = terms->shape_count == 1 && !terms->one_per_node && !survey->shifts
-                               ? terms->shapes[0]->slots[draft->load == LOAD_RESIDENT]
-                               : NULL;
+    bool plain = terms->shape_count == 1 && !terms->one_per_node && !survey->shifts;
+    const int16_t *known = plain ? terms->shapes[0]->slots[draft->load == LOAD_RESIDENT] : NULL;
     bool unbound = terms->model < 0 && !terms->shunned && !terms->together_count &&
                    (draft->aim == AIM_IDEAL || !survey->has_claims);
     bool priced = draft->aim != AIM_IDEAL;
     for (int position = within->first, end = position + within->count; position < end; position++) {
-        int slots = known ? known[position] : slots_for_all(terms, position);
+        int slots = plain ? known[position] : slots_for_all(terms, position);
         struct vacancy vacancy = survey->vacancies[position];
         if (!slots || !(unbound || agrees(terms, position)) ||
             !meets_standard(draft, &survey->fleet->sites[position], vacancy))

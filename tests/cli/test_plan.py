@@ -1,4 +1,4 @@
-"""`topogate plan`: its call and output, and the rules of placement that it shares with the server."""
+"""`topogate plan`: its call and output, and the placement rules that it shares with the server."""
 
 import json
 from collections import Counter

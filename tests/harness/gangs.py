@@ -31,7 +31,8 @@ def racks(pods):
 
 
 def ledger(api):
-    secret = api.get("Secret", "topogate-plans", "topogate")
+    """The stored plans. A new leader makes their Secret a moment after it is ready."""
+    secret = wait_until(lambda: api.get("Secret", "topogate-plans", "topogate"), "the Secret")
     return json.loads(base64.b64decode(secret["data"]["ledger"]))
 
 

@@ -35,7 +35,7 @@ def labelled(objects, labels):
         name = item["metadata"]["name"] + "-"
         more = [extra for start, extra in labels.items() if name.startswith(start + "-")]
         for extra in more:
-            item = merged(item, {"metadata": {"labels": extra}})  # noqa: PLW2901
+            item = merged(item, {"metadata": {"labels": extra}})
         result.append(item)
     return result
 
