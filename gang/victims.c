@@ -52,7 +52,7 @@ static struct victim *victim_of(struct search *search, const struct pod *pod, co
     for (size_t i = 0; gang && i < gang->member_count; i++)
         if (gang->members[i].bound)
             add_pod(search, victim, gang->members[i].pod, gang->members[i].host);
-    if (victim->holding_count) {
+    if (gang && victim->holding_count) {
         known = ARENA_NEW(search->arena, struct victim_gang, 1);
         *known = (struct victim_gang){.key = key, .victim = victim};
         HASH_ADD_KEYPTR(hh, search->gangs, key, strlen(key), known);

@@ -129,7 +129,7 @@ struct fleet *fleet_new(struct cluster *cluster, const struct policy *policy)
     struct address *addresses = sorted_addresses(fleet, cluster);
     fleet->sites = ARENA_NEW(&fleet->arena, struct site, (size_t)fleet->site_count);
     fleet->domains =
-        xcalloc((size_t)(1 + fleet->site_count * fleet->tier_count), sizeof *fleet->domains);
+        xcalloc(1 + (size_t)fleet->site_count * (size_t)fleet->tier_count, sizeof *fleet->domains);
     fleet->domains[fleet->domain_count++] = (struct domain){
         .level = -1, .name = "cluster", .label = "cluster", .count = fleet->site_count};
     describe_sites(fleet, addresses);

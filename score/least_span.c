@@ -129,13 +129,12 @@ static struct offer *grow(struct solver *solver, struct branch *branch, struct o
     int tier = branch->tier + 1;
     int64_t capacity = 0;
     branch->held = solver->request->held && (branch->tier < 0 || is_held(solver, branch->id));
-    if (tier == solver->node_tier) {
+    if (tier >= solver->node_tier) {
         branch->offers = next;
-        capacity = add_up_nodes(solver, branch, end);
-        next += branch->child_count;
-    } else {
-        branch->children = solver->unused[tier];
+        branch->capacity = capacity_of(solver, branch->tier, add_up_nodes(solver, branch, end));
+        return next + branch->child_count;
     }
+    branch->children = solver->unused[tier];
     while (next < end && next->position < domain->first + domain->count) {
         struct branch *child = solver->unused[tier]++;
         *child = (struct branch){.id = fleet->sites[next->position].path[tier], .tier = tier};
