@@ -3,7 +3,7 @@
 from harness import gang
 
 from . import shapes
-from .scheduling import SETTINGS, Scheduling, describe
+from .scheduling import SETTINGS, Scheduling, describe, medians
 from .table import Row
 
 
@@ -20,10 +20,10 @@ def run(bench):
     waiting = backlog(bench.scaled(2000, least=shapes.RACK_NODES))
     for setting, placement in SETTINGS.items():
         with scheduling.under(placement):
-            alone = scheduling.medians(3)
+            alone = medians(scheduling.time_gangs(3))
             scheduling.api.create_all(waiting)
             # Without the gate the scheduler keeps retrying the backlog, and one gang takes long.
-            behind = scheduling.medians(3 if placement else 1)
+            behind = medians(scheduling.time_gangs(3 if placement else 1))
         assert not scheduling.api.list(
             "Pod", labelSelector="backlog", fieldSelector="spec.nodeName!="
         )

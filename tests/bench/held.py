@@ -16,7 +16,7 @@ def run(bench):
     api, size, times = scheduling.api, shapes.RACK_NODES, []
     blocker = shapes.running_on(shapes.names(scheduling.fleet)[0])
     with scheduling.under({}), ThreadPoolExecutor(1) as pool:
-        for turn in range(scheduling.repeats):
+        for turn in range(bench.scaled(5, least=2)):
             name = f"held{turn}"
             selector = f"topogate.io/gang={name}"
             api.create_all(gang(name, size, IN_ONE_RACK, rdma=True, container=shapes.REQUESTS))

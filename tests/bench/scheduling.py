@@ -26,15 +26,14 @@ class Scheduling:
         self.api = self.cluster.api
         self.fleet = shapes.nodes(bench.scaled(5000, least=50))
         self.size = bench.scaled(256, least=2)
-        self.repeats = bench.scaled(5, least=2)
         self.processes = {}
         self._serial = itertools.count(1)
         self.api.create_all(self.fleet)
         self.api.create_all(map(shapes.running_on, shapes.names(self.fleet)[:: shapes.RACK_NODES]))
 
     @contextlib.contextmanager
-    def under(self, placement=None):
-        """The stock scheduler alone; or, given these settings, with topogate and its webhooks."""
+    def under(self, placement=None, webhooks=True):
+        """The stock scheduler alone; or, given these settings, with topogate."""
         server = None
         with contextlib.ExitStack() as stack:
             self.processes = {"API server": self.cluster.plane.apiserver}
@@ -43,6 +42,7 @@ class Scheduling:
                 policy = [merged(fabric, {"spec": {"placement": placement}}), *gates]
                 server = self.processes["topogate"] = self.cluster.topogate(policy)
                 stack.callback(server.close)
+            if server and webhooks:
                 stack.callback(self.cluster.remove_webhooks)
                 self.cluster.webhook(server)
             self.processes["scheduler"] = self.cluster.scheduler(server)
@@ -90,9 +90,12 @@ class Scheduling:
         self.delete(selector)
         return {"time": took, **spent}
 
-    def medians(self, repeats=None):
-        runs = [self.time_gang(self.size) for _ in range(repeats or self.repeats)]
-        return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
+    def time_gangs(self, count):
+        return [self.time_gang(self.size) for _ in range(count)]
+
+
+def medians(runs):
+    return {key: statistics.median(run[key] for run in runs) for key in runs[0]}
 
 
 def describe(*sides):
