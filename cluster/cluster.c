@@ -5,16 +5,21 @@
 
 #include <stdlib.h>
 #include <uthash.h>
+#include <utlist.h>
 
 struct entry {
     struct host host;
     UT_hash_handle hh;
+    struct entry *prev, *next; /* in cluster->reserved, while host.reserved */
     char name[];
 };
 
 struct cluster {
     struct store *store;
     struct entry *entries;
+    /* Each pass clears plans and claims, and should not walk the fleet for the few that it has. */
+    struct entry *reserved;
+    bool has_claims;
     struct hosts hosts;
     size_t repelling_pods;
     store_observer *observer;
@@ -44,6 +49,8 @@ static struct host *find_or_add(struct cluster *cluster, const char *name)
 static void drop(struct cluster *cluster, struct host *host)
 {
     struct entry *entry = (struct entry *)host;
+    if (host->reserved)
+        DL_DELETE(cluster->reserved, entry);
     HASH_DEL(cluster->entries, entry); // NOLINT(clang-analyzer-*): it misreads uthash's lists
     free(host->pods);
     free(host->slices.items);
@@ -224,20 +231,42 @@ size_t cluster_repelling_pods(const struct cluster *cluster)
     return cluster->repelling_pods;
 }
 
+static void count_plan(struct cluster *cluster, struct host *host, const struct resources *demand,
+                       int sign)
+{
+    struct entry *entry = (struct entry *)host;
+    if (!host->reserved)
+        DL_APPEND(cluster->reserved, entry);
+    usage_count_plan(host, demand, sign);
+}
+
 void cluster_reserve(struct cluster *cluster, struct host *host, const struct resources *demand)
 {
-    (void)cluster;
-    usage_count_plan(host, demand, 1);
+    count_plan(cluster, host, demand, 1);
 }
 
 void cluster_unreserve(struct cluster *cluster, struct host *host, const struct resources *demand)
 {
-    (void)cluster;
-    usage_count_plan(host, demand, -1);
+    count_plan(cluster, host, demand, -1);
 }
 
 void cluster_clear_reservations(struct cluster *cluster)
 {
-    for (struct entry *entry = cluster->entries; entry; entry = entry->hh.next)
+    for (struct entry *entry = cluster->reserved; entry; entry = entry->next)
         usage_clear_plans(&entry->host);
+    cluster->reserved = NULL;
+}
+
+void cluster_claim(struct cluster *cluster, struct host *host, const char *gang, int32_t priority)
+{
+    host->claimed_by = gang;
+    host->claim_priority = priority;
+    cluster->has_claims = true;
+}
+
+void cluster_clear_claims(struct cluster *cluster)
+{
+    for (size_t i = 0; cluster->has_claims && i < cluster->hosts.count; i++)
+        cluster->hosts.items[i]->claimed_by = NULL;
+    cluster->has_claims = false;
 }

@@ -67,6 +67,10 @@ void cluster_reserve(struct cluster *cluster, struct host *host, const struct re
 void cluster_unreserve(struct cluster *cluster, struct host *host, const struct resources *demand);
 void cluster_clear_reservations(struct cluster *cluster);
 
+/* The host's node must exist. Borrows `gang`, and NULL ends the claim. */
+void cluster_claim(struct cluster *cluster, struct host *host, const char *gang, int32_t priority);
+void cluster_clear_claims(struct cluster *cluster);
+
 enum load {
     LOAD_PLANNED,  /* bound pods and planned room */
     LOAD_BOUND,    /* bound pods only: what the scheduler sees */

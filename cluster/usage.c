@@ -60,7 +60,7 @@ void usage_count_plan(struct host *host, const struct resources *demand, int sig
 
 void usage_clear_plans(struct host *host)
 {
-    for (size_t i = 0; host->reserved && i < host->usage_count; i++)
+    for (size_t i = 0; i < host->usage_count; i++)
         host->usage[i].free[LOAD_PLANNED] = host->usage[i].free[LOAD_BOUND];
     host->reserved = false;
 }

@@ -202,13 +202,13 @@ static void start(const struct turn *turn, const struct layout *layout)
 
 static void claim(const struct turn *turn, const struct layout *layout)
 {
+    struct cluster *cluster = world_cluster(turn->round->survey->world);
     struct decision *decision = turn->decision;
     for (size_t i = 0; i < turn->gang->member_count; i++) {
         struct host *host = layout->hosts[i];
         if (turn->gang->members[i].host || host->claimed_by == turn->record->key)
             continue;
-        host->claimed_by = turn->record->key;
-        host->claim_priority = turn->gang->priority;
+        cluster_claim(cluster, host, turn->record->key, turn->gang->priority);
         turn->round->survey->has_claims = true;
         *ARENA_PUSH(turn->round->survey->arena, decision->claimed, decision->claimed_count) = host;
     }
@@ -218,14 +218,13 @@ static void claim(const struct turn *turn, const struct layout *layout)
 /* Nodes freed for a gang are kept even from the gangs of its priority that are ahead of it. */
 static void guard_freed_nodes(const struct turn *turn, bool guard)
 {
-    const struct cluster *cluster = world_cluster(turn->round->survey->world);
+    struct cluster *cluster = world_cluster(turn->round->survey->world);
     const struct record *record = turn->record;
     for (size_t i = 0; i < record->freed.count; i++) {
         struct host *host = cluster_host(cluster, record->freed.items[i]);
         if (!host || !host->node || host->claimed_by != (guard ? NULL : record->key))
             continue;
-        host->claimed_by = guard ? record->key : NULL;
-        host->claim_priority = turn->gang->priority;
+        cluster_claim(cluster, host, guard ? record->key : NULL, turn->gang->priority);
         turn->round->survey->has_claims = true;
         turn->round->outlooks.changes++;
     }
@@ -382,9 +381,7 @@ struct pass queue_run(struct queue *queue, struct world *world, struct arena *ar
         .now = now,
         .revisit = NEVER,
     };
-    for (int i = 0; i < survey->fleet->site_count; i++)
-        if (survey->fleet->sites[i].host->claimed_by)
-            survey->fleet->sites[i].host->claimed_by = NULL;
+    cluster_clear_claims(world_cluster(world));
 
     struct decision *decisions = ARENA_NEW(arena, struct decision, gangs->count);
     for (size_t i = 0; i < gangs->count; i++)

@@ -81,10 +81,12 @@ static const char *stray_message(struct arena *arena, const char *key, const cJS
     if (!text_starts_with(key, "topogate.io/") || text_equal(key, KEY_NODE) ||
         text_equal(key, KEY_PLAN) || text_equal(key, KEY_WAITING))
         return NULL;
-    const char *nearest = text_nearest(key, typed);
-    if (!text_equal(nearest, key))
+    const char *const *known = typed;
+    while (*known && !text_equal(*known, key))
+        known++;
+    if (!*known)
         return arena_printf(arena, "%.100s is an unknown key and has no effect; the nearest is %s",
-                            key, nearest);
+                            key, text_nearest(key, typed));
     return has_key(template, key)
                ? NULL
                : arena_printf(arena,

@@ -1,7 +1,5 @@
 #include "life/ledger.h"
 
-#include "score/fleet.h"
-
 #include <stdlib.h>
 
 struct slot slot_copy(struct arena *arena, const struct slot *slot)
@@ -104,18 +102,14 @@ static void reserve(const struct ledger *ledger, struct cluster *cluster)
 void ledger_apply(const struct ledger *ledger, struct world *world)
 {
     struct cluster *cluster = world_cluster(world);
-    const struct fleet *fleet = world_fleet(world);
     reserve(ledger, cluster);
-    for (int i = 0; i < fleet->site_count; i++)
-        fleet->sites[i].host->claimed_by = NULL;
+    cluster_clear_claims(cluster);
     for (size_t i = 0; i < ledger->claim_count; i++) {
         const struct ledger_claim *claim = &ledger->claims[i];
         for (size_t j = 0; j < claim->nodes.count; j++) {
             struct host *host = cluster_host(cluster, claim->nodes.items[j]);
-            if (host && host->node) {
-                host->claimed_by = claim->gang;
-                host->claim_priority = claim->priority;
-            }
+            if (host && host->node)
+                cluster_claim(cluster, host, claim->gang, claim->priority);
         }
     }
 }

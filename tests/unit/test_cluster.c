@@ -126,10 +126,25 @@ static void each_load_includes_the_ones_below_it(void **state)
     assert_int_equal(free_gpus(LOAD_PLANNED), 4);
 }
 
+static void a_node_may_go_while_it_has_planned_room(void **state)
+{
+    struct cluster *cluster = world_cluster(world);
+    put_node(world, "gone", 8, "");
+    PUT_POD(world, .name = "p", .gpus = 2);
+    const struct resources *demand = &pod_named(world, "p")->requests;
+    cluster_reserve(cluster, host_named(world, "gone"), demand);
+    cluster_reserve(cluster, host_named(world, "n1"), demand);
+    cluster_reserve(cluster, host_named(world, "n1"), demand);
+    drop_object(world, &node_kind, "gone");
+    assert_int_equal(free_gpus(LOAD_PLANNED), 4);
+    cluster_clear_reservations(cluster);
+    assert_int_equal(free_gpus(LOAD_PLANNED), 8);
+}
+
 static void a_node_that_goes_loses_its_claim_but_not_its_pods(void **state)
 {
     PUT_POD(world, .name = "p", .gpus = 3, .node = "n1");
-    host_named(world, "n1")->claimed_by = "ns/starved";
+    cluster_claim(world_cluster(world), host_named(world, "n1"), "ns/starved", 0);
     drop_object(world, &node_kind, "n1");
     assert_int_equal(cluster_hosts(world_cluster(world)).count, 0);
     put_node(world, "n1", 4, "");
@@ -249,6 +264,7 @@ int main(void)
         TEST(a_pods_request_is_its_peak_with_sidecars_and_overhead),
         TEST(terminating_pods_hold_their_gpus_and_finished_ones_do_not),
         TEST(each_load_includes_the_ones_below_it),
+        TEST(a_node_may_go_while_it_has_planned_room),
         TEST(a_node_that_goes_loses_its_claim_but_not_its_pods),
         TEST(a_relist_drops_what_it_does_not_bring),
         TEST(a_bad_object_names_its_line_and_field),
