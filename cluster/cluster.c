@@ -49,9 +49,9 @@ static struct host *find_or_add(struct cluster *cluster, const char *name)
 static void drop(struct cluster *cluster, struct host *host)
 {
     struct entry *entry = (struct entry *)host;
+    HASH_DEL(cluster->entries, entry); // NOLINT(clang-analyzer-*): it misreads uthash's lists
     if (host->reserved)
         DL_DELETE(cluster->reserved, entry);
-    HASH_DEL(cluster->entries, entry); // NOLINT(clang-analyzer-*): it misreads uthash's lists
     free(host->pods);
     free(host->slices.items);
     free(host->device_claims.items);

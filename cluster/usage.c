@@ -104,7 +104,10 @@ int host_slots(const struct host *host, const struct resources *demand, enum loa
         int64_t free = host_free(host, demand->items[i].id, load);
         if (free < amount)
             return 0;
-        slots = MIN(slots, free / amount);
+        /* Dividing is slow, and most resources are not the scarcest. */
+        int64_t wanted = 0;
+        if (__builtin_mul_overflow(slots, amount, &wanted) || free < wanted)
+            slots = free / amount;
     }
     return (int)slots;
 }

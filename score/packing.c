@@ -20,7 +20,7 @@ enum {
 static const struct site *healthy_site(const struct fleet *fleet, const struct host *host)
 {
     const struct site *site = fleet_site(fleet, host);
-    return site && host_health(host).health == HEALTH_OK ? site : NULL;
+    return site && host->health == HEALTH_OK ? site : NULL;
 }
 
 static void hold(const struct fleet *fleet, const struct site *site, int *held)
@@ -35,6 +35,30 @@ static int shared_tiers(const struct fleet *fleet, const struct site *site, cons
     while (tier < fleet->tier_count && held[site->path[tier]])
         tier++;
     return tier;
+}
+
+struct usage_sum {
+    int used;
+    int total;
+};
+
+/* As two calls of gpus_free would give, in half the time. */
+static struct usage_sum gpu_usage(const struct gpu_policy *policy, const struct host *host,
+                                  enum load load)
+{
+    int64_t total = 0;
+    int64_t free = 0;
+    for (const struct host_usage *usage = host->usage; usage < host->usage + host->usage_count;
+         usage++) {
+        for (size_t i = 0; i < policy->id_count; i++) {
+            if (usage->id == policy->ids[i]) {
+                total += MIN(MAX(usage->free[LOAD_RESIDENT], 0), INT16_MAX);
+                free += MIN(MAX(usage->free[load], 0), INT16_MAX);
+            }
+        }
+    }
+    total = MIN(total, INT16_MAX);
+    return (struct usage_sum){(int)(total - MIN(free, total)), (int)total};
 }
 
 /* Counts into `planned` where the members that remain would go among these hosts. */
@@ -54,12 +78,12 @@ static void plan_the_rest(const struct fleet *fleet, struct arena *arena,
         int slots = offered[position] ? host_slots(host, demand, LOAD_BOUND) : 0;
         if (!slots)
             continue;
-        int64_t free_gpus = gpus_free(fleet->policy->gpus, host, LOAD_BOUND);
+        struct usage_sum gpus = gpu_usage(fleet->policy->gpus, host, LOAD_BOUND);
         offers.items[offers.count++] = (struct offer){
             .position = position,
             .slots = MIN(slots, MOST_MEMBERS),
-            .free_gpus = (int)MIN(free_gpus, INT16_MAX),
-            .idle = free_gpus == gpus_free(fleet->policy->gpus, host, LOAD_RESIDENT),
+            .free_gpus = gpus.total - gpus.used,
+            .idle = !gpus.used,
         };
         room += MIN(slots, MOST_MEMBERS);
     }
@@ -119,29 +143,6 @@ void score_closeness(const struct fleet *fleet, struct host *const *siblings, si
     arena_free(&arena);
 }
 
-struct usage_sum {
-    int used;
-    int total;
-};
-
-/* As two calls of gpus_free would give, in half the time. */
-static struct usage_sum gpu_usage(const struct gpu_policy *policy, const struct host *host)
-{
-    int64_t total = 0;
-    int64_t free = 0;
-    for (const struct host_usage *usage = host->usage; usage < host->usage + host->usage_count;
-         usage++) {
-        for (size_t i = 0; i < policy->id_count; i++) {
-            if (usage->id == policy->ids[i]) {
-                total += MIN(MAX(usage->free[LOAD_RESIDENT], 0), INT16_MAX);
-                free += MIN(MAX(usage->free[LOAD_PLANNED], 0), INT16_MAX);
-            }
-        }
-    }
-    total = MIN(total, INT16_MAX);
-    return (struct usage_sum){(int)(total - MIN(free, total)), (int)total};
-}
-
 /* From 0 to 2, by how full the domain would be with `more` GPUs in use. */
 static int fullness(const struct usage_sum *sum, int64_t more)
 {
@@ -185,7 +186,7 @@ void score_packing(const struct fleet *fleet, const struct resources *demand,
     struct usage_sum *sums = ARENA_NEW(&arena, struct usage_sum, (size_t)fleet->domain_count);
     for (const struct site *site = fleet->sites; site < fleet->sites + fleet->site_count; site++) {
         fleet_look_ahead(fleet, (int)(site - fleet->sites));
-        struct usage_sum own = gpu_usage(policy, site->host);
+        struct usage_sum own = gpu_usage(policy, site->host, LOAD_PLANNED);
         for (int tier = 0; tier < fleet->tier_count; tier++) {
             sums[site->path[tier]].used += own.used;
             sums[site->path[tier]].total += own.total;

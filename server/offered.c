@@ -4,6 +4,27 @@
 
 #define NAME_LETTERS "abcdefghijklmnopqrstuvwxyz0123456789-."
 #define OPENING ",\"NodeNames\":["
+#define CLOSING "]}"
+
+static unsigned char is_odd(char letter)
+{
+    return ((unsigned char)(letter - ' ') > '~' - ' ') | (letter == '\\');
+}
+
+/* Whether it is printable ASCII without escapes. The fixed block lets the compiler use vectors. */
+static bool is_plain(const char *at, const char *end)
+{
+    enum {
+        BLOCK = 64
+    };
+    unsigned char odd = 0;
+    for (; end - at >= BLOCK; at += BLOCK)
+        for (int i = 0; i < BLOCK; i++)
+            odd |= is_odd(at[i]);
+    for (; at < end; at++)
+        odd |= is_odd(*at);
+    return !odd;
+}
 
 /* Cuts "a","b" into its strings. False unless the list is exactly that. */
 static bool cut_names(struct arena *arena, char *list, const char *end, struct strings *names)
@@ -28,12 +49,12 @@ const cJSON *offered_split(struct arena *arena, const char *body, size_t length,
     if (!opening)
         return NULL;
     const char *start = opening + strlen(OPENING);
-    size_t rest = (size_t)(body + length - start);
-    char *list = arena_strndup(arena, start, rest);
-    char *end = list + strspn(list, NAME_LETTERS "\",");
-    bool is_last = strlen(list) == rest && (text_equal(end, "]}") || text_equal(end, "]}\n"));
+    const char *end = body + length - (body[length - 1] == '\n') - strlen(CLOSING);
+    if (end < start || memcmp(end, CLOSING, strlen(CLOSING)) != 0 || !is_plain(start, end))
+        return NULL;
+    char *list = arena_strndup(arena, start, (size_t)(end - start));
     struct strings found = {0};
-    if (!is_last || !cut_names(arena, list, end, &found))
+    if (!cut_names(arena, list, list + (end - start), &found))
         return NULL;
 
     /* If a brace in the comma's place ends a whole object, the member was at the top level. */

@@ -41,6 +41,8 @@ static void any_other_body_is_left_to_the_full_parser(void **state)
         "{\"nodenames\":[],\"NodeNames\":[\"a\"]}",
         "{\"Pod\":1,,\"NodeNames\":[\"a\"]}",
         "{,\"NodeNames\":[\"a\"]}",
+        "{\"Pod\":1,\"NodeNames\":[",
+        "{\"Pod\":1,\"NodeNames\":[\"a\"],\"Other\":[\"b\"]}",
     };
     struct strings names = {0};
     for (size_t i = 0; i < COUNT(bodies); i++)
@@ -48,6 +50,18 @@ static void any_other_body_is_left_to_the_full_parser(void **state)
             fail_msg("%s", bodies[i]);
     static const char with_nul[] = "{\"Pod\":1,\"NodeNames\":[\"a\"]}\0x";
     assert_null(offered_split(&arena, with_nul, sizeof with_nul - 1, &names));
+}
+
+static void an_odd_byte_is_seen_at_any_place_in_a_long_list(void **state)
+{
+    struct strings names;
+    char *body = arena_printf(&arena, "{\"Pod\":1,\"NodeNames\":[\"%0150d\"]}", 0);
+    assert_non_null(offered_split(&arena, body, strlen(body), &names));
+    for (char *at = strchr(body, '0'); *at == '0'; *at++ = '0')
+        for (const char *odd = "\\\n\x1f\x7f\x80\xff"; *odd; odd++) {
+            *at = *odd;
+            assert_null(offered_split(&arena, body, strlen(body), &names));
+        }
 }
 
 static void odd_names_are_escaped(void **state)
@@ -62,6 +76,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_schedulers_own_spelling_is_split),
         cmocka_unit_test(any_other_body_is_left_to_the_full_parser),
+        cmocka_unit_test(an_odd_byte_is_seen_at_any_place_in_a_long_list),
         cmocka_unit_test(odd_names_are_escaped),
     };
     return cmocka_run_group_tests(tests, NULL, free_arena);
