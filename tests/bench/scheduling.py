@@ -69,7 +69,9 @@ class Scheduling:
         query = {"labelSelector": selector, "fieldSelector": "spec.nodeName!="}
         bound, deadline = set(), time.monotonic() + LONGEST_GANG
         while time.monotonic() < deadline:  # a watch that falls behind is ended early
-            for _, pod in self.api.watch("Pod", NAMESPACE, timeoutSeconds=60, **query):
+            for event, pod in self.api.watch("Pod", NAMESPACE, timeoutSeconds=60, **query):
+                if event == "ERROR":
+                    break
                 bound.add(pod["metadata"]["name"])
                 if len(bound) == size:
                     return time.monotonic()
