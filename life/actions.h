@@ -60,6 +60,12 @@ struct placed {
     double waited_seconds;
 };
 
+/* Where a bound member has left. Only the ledger remembers it beyond its pass. */
+struct departure {
+    const char *gang; /* its key */
+    struct slot slot;
+};
+
 struct actions {
     struct ledger ledger; /* nothing below may be done until this is the stored one */
     struct pod_write *writes;
@@ -70,6 +76,8 @@ struct actions {
     size_t eviction_count;
     struct placed *placed;
     size_t placed_count;
+    struct departure *departures;
+    size_t departure_count;
 
     size_t waiting_gangs;
     size_t incomplete_gangs;

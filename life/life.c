@@ -104,6 +104,13 @@ void life_follow(struct life *life)
     links_free(&life->link_warnings);
 }
 
+void life_commit_failed(struct life *life, const struct actions *actions)
+{
+    for (size_t i = 0; i < actions->departure_count; i++)
+        history_add_vacancy(history_of(&life->histories, actions->departures[i].gang),
+                            &actions->departures[i].slot);
+}
+
 void life_reconsider(struct life *life)
 {
     life->check_links = life->has_strays = life->room_freed = true;

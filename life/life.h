@@ -24,6 +24,8 @@ struct stored {
 /* The leader's pass. Planned room and claims in the cluster are left unspecified. */
 struct actions life_lead(struct life *life, struct arena *arena, const struct stored *stored,
                          int64_t now);
+/* The pass's ledger could not be stored, so the next pass must know what this one used up. */
+void life_commit_failed(struct life *life, const struct actions *actions);
 /* The policy or the leader has changed, so the next pass looks at everything again. */
 void life_reconsider(struct life *life);
 /* Forgets what only a leader needs. */

@@ -98,11 +98,17 @@ static bool keep_slots(struct upkeep *upkeep, const struct plan *plan)
 
 static void offer_vacancies(struct upkeep *upkeep, const struct plan *plan)
 {
+    struct arena *arena = upkeep->round->arena;
+    struct actions *actions = upkeep->round->actions;
     const struct plan *vacancies = &upkeep->visit->history->vacancies;
-    for (size_t i = 0; i < vacancies->slot_count; i++)
-        if (!plan_slot(plan, vacancies->slots[i].pod))
-            *ARENA_PUSH(upkeep->round->arena, upkeep->offered.slots, upkeep->offered.slot_count) =
-                vacancies->slots[i];
+    for (size_t i = 0; i < vacancies->slot_count; i++) {
+        if (plan_slot(plan, vacancies->slots[i].pod))
+            continue;
+        struct slot slot = slot_copy(arena, &vacancies->slots[i]);
+        *ARENA_PUSH(arena, upkeep->offered.slots, upkeep->offered.slot_count) = slot;
+        *ARENA_PUSH(arena, actions->departures, actions->departure_count) =
+            (struct departure){arena_strdup(arena, upkeep->visit->gang->key), slot};
+    }
 }
 
 /* The member either gets the slot's node or needs a new one. The slot is spent both ways. */

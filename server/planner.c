@@ -216,8 +216,10 @@ static int64_t lead(struct planner *planner, struct arena *arena, double *second
     if (!same || actions.eviction_count) {
         bool stored = commit(planner, actions.ledger);
         show_stored(planner);
-        if (!stored)
+        if (!stored) {
+            life_commit_failed(planner->life, &actions);
             return clock_now() + RETRY_AFTER;
+        }
     }
     report_pass(&actions, *seconds);
     const char *warning =

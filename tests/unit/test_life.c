@@ -127,6 +127,8 @@ static struct actions lead(struct rig *rig, size_t writes)
         assert_true(ledger_parse(&rig->arena, new, strlen(new), &rig->stored.ledger, &error));
         rig->stored.ledger.generation++;
     }
+    if (!writes)
+        life_commit_failed(rig->life, &actions);
     free(old);
     free(new);
     for (size_t i = 0; i + 1 < writes && i < actions.write_count; i++)
@@ -347,6 +349,43 @@ static void test_held_room_yields_only_to_a_higher_priority(void **state)
     rig_close(&rig);
 }
 
+static void assert_only_this_is_held(struct rig *rig, const char *node, size_t slots)
+{
+    assert_int_equal(rig->stored.ledger.plan_count, 1);
+    const struct plan *plan = &rig->stored.ledger.plans[0];
+    assert_int_equal(plan->slot_count, slots);
+    for (size_t i = 0; i < slots; i++)
+        assert_int_equal(!plan->slots[i].pod, text_equal(plan->slots[i].node, node));
+}
+
+static void test_a_member_lost_before_its_plan_left_the_ledger_has_its_room_held(void **state)
+{
+    struct rig rig;
+    rig_open(&rig, "");
+    create_gang(&rig, 0, 3, NODE_GPUS);
+    run_for(&rig, SECOND);
+    const char *node = rig.gangs[0].pods[1].node;
+    delete_member(&rig, 0, 1);
+    run_for(&rig, 5 * SECOND);
+    assert_only_this_is_held(&rig, node, 3);
+    rig_close(&rig);
+}
+
+static void test_a_lost_members_room_is_held_though_commits_fail_at_first(void **state)
+{
+    struct rig rig;
+    rig_open(&rig, "");
+    create_gang(&rig, 0, 3, NODE_GPUS);
+    run_for(&rig, 2 * SECOND);
+    const char *node = rig.gangs[0].pods[1].node;
+    delete_member(&rig, 0, 1);
+    lead(&rig, 0);
+    lead(&rig, 0);
+    run_for(&rig, 5 * SECOND);
+    assert_only_this_is_held(&rig, node, 1);
+    rig_close(&rig);
+}
+
 static void test_a_released_member_that_stays_unbound_is_touched_less_and_less(void **state)
 {
     struct rig rig;
@@ -384,6 +423,8 @@ int main(void)
         cmocka_unit_test(test_a_replica_that_is_behind_answers_from_the_ticket),
         cmocka_unit_test(test_a_wide_plan_waits_for_departures_to_settle),
         cmocka_unit_test(test_held_room_yields_only_to_a_higher_priority),
+        cmocka_unit_test(test_a_member_lost_before_its_plan_left_the_ledger_has_its_room_held),
+        cmocka_unit_test(test_a_lost_members_room_is_held_though_commits_fail_at_first),
         cmocka_unit_test(test_a_released_member_that_stays_unbound_is_touched_less_and_less),
         cmocka_unit_test(test_a_gang_is_told_nothing_while_its_pods_keep_arriving),
     };
