@@ -13,6 +13,7 @@ from harness.gangs import (
     rank_of,
     wait_annotated,
     wait_event,
+    wait_held,
     wait_planned,
     wait_told,
 )
@@ -30,7 +31,7 @@ def test_a_recreated_member_gets_its_node_ahead_of_newcomers(cluster, api):
     api.create_all(members)
     before = nodes_by_rank(cluster.wait_bound("ring", 4))
     api.delete_all([members[1], members[2]])
-    wait_until(lambda: planned_nodes(api) == sorted(before[1:3]), "the room to be held")
+    wait_held(api, lambda nodes: nodes == sorted(before[1:3]))
 
     api.create_all([pod("lone"), *gang("newcomer", 1)])
     wait_told(cluster, "lone", "planned for a gang")
@@ -105,7 +106,7 @@ def test_an_incomplete_gang_warns_and_then_gives_up_its_room(cluster, api):
     api.create_all(members)
     cluster.wait_bound("ring", 2)
     api.delete(members[1])
-    wait_until(lambda: planned_nodes(api), "the room to be held")
+    wait_held(api)
     api.create(pod("lone"))
     assert "1 of 2 members bound" in wait_event(cluster, "GangIncomplete")["message"]
     assert wait_event(cluster, "GangGaveUp")["type"] == "Warning"

@@ -16,7 +16,7 @@ from harness import (
     stays,
     wait_until,
 )
-from harness.gangs import PLAN, annotation, planned_nodes, racks, wait_event, wait_told
+from harness.gangs import PLAN, annotation, racks, wait_event, wait_held, wait_told
 from harness.operators import LWS, custom, member, stateful_set
 
 DEFINITIONS = [
@@ -121,7 +121,7 @@ def test_an_ordered_stateful_set_gets_its_room_before_its_pods(cluster, api):
     assert not [r for r in server.records() if r["level"] != "info"], "absent CRDs are no error"
     api.create(stateful_set("db", 3))
     (rack,) = racks(cluster.wait_bound("db", 1))
-    wait_until(lambda: len(planned_nodes(api)) >= 2, "room to be held")
+    wait_held(api, lambda nodes: len(nodes) == 2)
 
     api.create_all([*gang("other", 3), pod("lone", rdma=True, nodeSelector={"rack": rack[3:]})])
     assert racks(cluster.wait_bound("other", 3)) != {rack}

@@ -36,8 +36,24 @@ def ledger(api):
     return json.loads(base64.b64decode(secret["data"]["ledger"]))
 
 
+def slots(api):
+    return [slot for plan in ledger(api)["plans"] for slot in plan["slots"]]
+
+
 def planned_nodes(api):
-    return sorted(slot["node"] for plan in ledger(api)["plans"] for slot in plan["slots"])
+    """Bound members may be among them, until their whole plan leaves the ledger."""
+    return sorted(slot["node"] for slot in slots(api))
+
+
+def wait_held(api, condition=bool):
+    """Waits until the sorted nodes that are held for pods to come meet the condition."""
+
+    def look():
+        held = sorted(slot["node"] for slot in slots(api) if "pod" not in slot)
+        assert condition(held), held
+        return True
+
+    wait_until(look, "room to be held")
 
 
 def wait_told(cluster, name, text, of=waiting_reason):
