@@ -143,8 +143,9 @@ def test_the_shortest_extender_stanza_works_on_a_sampled_fleet(cluster, api):
     server = cluster.topogate()
     unsaid = ("preemptVerb", "nodeCacheCapable", "ignorable", "managedResources")
     cluster.scheduler(server, weight=1, **dict.fromkeys(unsaid))
-    api.create_all([job("train", 16), pod("web", gpus=0), pod("notebook", gpus=1)])
+    api.create_all([job("train", 16), pod("web", gpus=0)])
     assert len(racks(cluster.wait_bound("train", 16))) == 1
+    api.create(pod("notebook", gpus=1))  # any earlier, it could race the plan for a node
     cluster.wait_bound("web", 1)
     cluster.wait_bound("notebook", 1)
 

@@ -386,6 +386,22 @@ static void test_a_lost_members_room_is_held_though_commits_fail_at_first(void *
     rig_close(&rig);
 }
 
+static void test_a_member_whose_node_a_lone_pod_reached_first_is_moved(void **state)
+{
+    struct rig rig;
+    rig_open(&rig, "");
+    create_gang(&rig, 0, 2, NODE_GPUS);
+    lead(&rig, SIZE_MAX);
+    int planned = passing(&rig, "g0-1");
+    assert_true(planned >= 0);
+    schedule(&rig, 0, 0);
+    PUT_POD(rig.world, .name = "lone", .gpus = 1, .node = rig.nodes.items[planned]);
+    run_for(&rig, 2 * SECOND);
+    assert_int_equal(bound_count(&rig.gangs[0]), 2);
+    assert_string_not_equal(rig.gangs[0].pods[1].node, rig.nodes.items[planned]);
+    rig_close(&rig);
+}
+
 static void test_a_released_member_that_stays_unbound_is_touched_less_and_less(void **state)
 {
     struct rig rig;
@@ -425,6 +441,7 @@ int main(void)
         cmocka_unit_test(test_held_room_yields_only_to_a_higher_priority),
         cmocka_unit_test(test_a_member_lost_before_its_plan_left_the_ledger_has_its_room_held),
         cmocka_unit_test(test_a_lost_members_room_is_held_though_commits_fail_at_first),
+        cmocka_unit_test(test_a_member_whose_node_a_lone_pod_reached_first_is_moved),
         cmocka_unit_test(test_a_released_member_that_stays_unbound_is_touched_less_and_less),
         cmocka_unit_test(test_a_gang_is_told_nothing_while_its_pods_keep_arriving),
     };
