@@ -9,7 +9,8 @@ CORE := \
 	topology \
 	score/span score \
 	planner/gang planner/cache planner/dryrun planner/spread planner/placement planner/preemption \
-	planner/queue planner/requeue planner/ledger planner/reconcile planner/leader planner/extender \
+	planner/queue planner/requeue planner/ledger planner/status planner/reconcile planner/extender \
+	planner/step \
 	image \
 	admit/pod admit/lister admit/checks \
 	admit/checks/floor admit/checks/pod_security admit/checks/images admit/checks/network \

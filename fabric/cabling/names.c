@@ -3,9 +3,9 @@
  * switch that it was named after may since have died. A name is kept if most of the domain's
  * labelled nodes carry it, and most of the nodes that carry it are in the domain.
  */
+#include "base/string_map.h"
 #include "fabric/cabling/cabling.h"
 #include "fabric/common/majority.h"
-#include "fabric/common/string_map.h"
 
 /* One rack or block, among those whose names must differ. */
 struct domain {

@@ -1,7 +1,7 @@
 /* The fabric's hosts against the cluster's Nodes. */
+#include "base/string_map.h"
 #include "cluster/fields/well_known.h"
 #include "fabric/cabling/cabling.h"
-#include "fabric/common/string_map.h"
 
 #include <ctype.h>
 

@@ -194,7 +194,7 @@ static struct overlay overlay_for(const struct extender_args *args)
                                                  : NULL;
     if (ledger)
         ledger_overlay(ledger, cache_cluster(args->cache), args->pod->priority, &overlay);
-    int64_t now = clock_now();
+    int64_t now = args->now.wall;
     overlay.work = (struct work){.start = now,
                                  .end = run_time_end(now, pod_run_time(args->cache, args->pod)),
                                  .backfills = true};

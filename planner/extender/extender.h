@@ -9,6 +9,7 @@
 struct extender_args {
     struct arena *arena;
     struct planner_cache *cache;
+    struct instant now;
     struct pending_reasons reasons; /* of the latest cycle, on the leader */
     const struct ledger
         *proposed; /* being stored: its room is kept already, but it passes no pod */

@@ -4,8 +4,8 @@
 #include "planner/ledger/lone_pods.h"
 #include "planner/ledger/secret.h"
 #include "planner/queue/queue.h"
-#include "planner/reconcile/actions.h"
 #include "planner/reconcile/gang_state.h"
+#include "planner/status/actions.h"
 
 struct cycle_state {
     struct arena *arena;

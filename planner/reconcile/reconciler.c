@@ -384,8 +384,9 @@ static void resync(struct reconciler *reconciler, struct cycle_state *cycle)
     reconciler->check_links = reconciler->room_freed = false;
 }
 
-struct actions reconcile(struct reconciler *reconciler, struct arena *arena,
-                         const struct ledger_state *stored, struct instant now)
+struct actions(reconcile)(struct reconciler *reconciler, struct arena *arena,
+                          const struct ledger_state *stored, struct instant now,
+                          struct queue_result *queue)
 {
     const struct policy *policy = cache_policy(reconciler->cache);
     struct actions actions = {
@@ -411,5 +412,7 @@ struct actions reconcile(struct reconciler *reconciler, struct arena *arena,
         plan_gangs(reconciler, &cycle, stored);
     resync(reconciler, &cycle);
     gang_state_sweep(&reconciler->states);
+    if (queue)
+        *queue = cycle.queue_result;
     return actions;
 }

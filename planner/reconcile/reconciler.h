@@ -8,7 +8,8 @@
 #include "planner/cache/cache.h"
 #include "planner/ledger/lone_pods.h"
 #include "planner/ledger/secret.h"
-#include "planner/reconcile/actions.h"
+#include "planner/queue/queue.h"
+#include "planner/status/actions.h"
 
 struct reconciler;
 
@@ -21,7 +22,10 @@ struct lone_pods *reconciler_lone_pods(struct reconciler *reconciler);
 
 /* The leader's cycle. It only reads the cache, so requests may be answered from it meanwhile. */
 struct actions reconcile(struct reconciler *reconciler, struct arena *arena,
-                         const struct ledger_state *stored, struct instant now);
+                         const struct ledger_state *stored, struct instant now,
+                         struct queue_result *queue);
+#define reconcile(a, b, c, d, ...)                                                                 \
+    reconcile(a, b, c, d, (struct queue_result *[]){__VA_ARGS__ + 0}[0])
 
 /*
  * Writes that cycle's ranks to the cache. Call it before the cache changes or the arena is freed.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "planner/placement/diagnosis.h"
-#include "planner/reconcile/actions.h"
+#include "planner/status/actions.h"
 
 enum {
     NAMESPACES_NAMED = 50

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "kube/client/client.h"
-#include "planner/reconcile/actions.h"
+#include "planner/status/actions.h"
 
 struct dispatcher;
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kube/client/client.h"
-#include "planner/reconcile/actions.h"
+#include "planner/status/actions.h"
 
 struct eviction_result {
     bool done;              /* some pod or workload has been told to stop */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kube/client/client.h"
-#include "planner/leader/leader.h"
+#include "planner/step/leader.h"
 
 /*
  * Each logs the cause of a failure. This one creates the Secret, with a new key, if there is none.

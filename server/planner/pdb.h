@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "planner/reconcile/actions.h"
+#include "planner/status/actions.h"
 
 struct pdb {
     struct selector selector;

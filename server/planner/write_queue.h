@@ -1,7 +1,7 @@
 /* The writes that wait for the API server, by priority. Its caller locks, and gives the time. */
 #pragma once
 
-#include "planner/reconcile/actions.h"
+#include "planner/status/actions.h"
 
 #include <uthash.h>
 

@@ -1,7 +1,7 @@
 /* The leader's states, with the time and the API server's replies given by each test. */
 #include "base/base64.h"
 #include "base/clock.h"
-#include "planner/leader/leader.h"
+#include "planner/step/leader.h"
 #include "tests/support/cache.h"
 
 static struct leader leader;

@@ -1,4 +1,4 @@
-#include "planner/leader/leader.h"
+#include "planner/step/leader.h"
 
 #include "base/clock.h"
 

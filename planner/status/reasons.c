@@ -1,4 +1,4 @@
-#include "planner/reconcile/reasons.h"
+#include "planner/status/reasons.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 
 #include "planner/gang/gang.h"
 #include "planner/ledger/ledger.h"
-#include "planner/reconcile/reasons.h"
+#include "planner/status/reasons.h"
 #include "topology/tree.h"
 
 struct reference {

@@ -1,4 +1,4 @@
-#include "fabric/common/string_map.h"
+#include "base/string_map.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): uthash's hooks. */
 #define uthash_malloc(size) arena_alloc(arena, 1, size)

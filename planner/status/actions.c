@@ -1,4 +1,4 @@
-#include "planner/reconcile/actions.h"
+#include "planner/status/actions.h"
 
 static struct labels copy_labels(struct arena *arena, const struct labels *labels)
 {
