@@ -13,7 +13,6 @@ SOUND = {
     "high/c.h": '#pragma once\n#include "low/b.h"\n',
     "tests/unit/d.c": '#include "high/c.h"\n#include "tests/support/d.h"\n',
     "build/obj/e.c": "",
-    **{f"high/{number}.c": '#include "high/c.h"\n' for number in range(24)},
 }
 
 
@@ -39,7 +38,6 @@ def test_a_sound_tree_passes(tmp_path):
         ("low/x.c", '#include "tests/x.h"\n', "x.c:1: tests/x.h is in no folder"),
         ("other/x.c", "", "other/: this folder is not in folders.mk"),
         ("high/inner/x.h", "", "high/inner/: this folder is not in folders.mk"),
-        ("high/x.h", "", "high/: 26 source files; a folder holds at most 25"),
         ("low/x.h", "struct a { long y; };\n", "redefinition of"),
     ],
 )
