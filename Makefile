@@ -1,4 +1,4 @@
-VERSION := 0.1.0
+VERSION := 0.2.0
 
 include folders.mk
 files = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))

@@ -14,7 +14,7 @@ install: build/topogate build/topogate.1
 	install -D -m 644 deploy/package/completion.bash "$(SHARE)/bash-completion/completions/topogate"
 	install -d "$(SHARE)/topogate" "$(SHARE)/doc/topogate"
 	cp -R $(filter-out deploy/package deploy/packaging.mk deploy/render,$(wildcard deploy/*)) "$(SHARE)/topogate"
-	cp -R $(wildcard README.md docs) "$(SHARE)/doc/topogate"
+	cp -R $(wildcard README.md CHANGELOG.md docs) "$(SHARE)/doc/topogate"
 	ln -sfn ../../topogate "$(SHARE)/doc/topogate/deploy"
 	chmod -R a+rX "$(SHARE)/topogate" "$(SHARE)/doc/topogate"
 

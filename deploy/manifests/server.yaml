@@ -129,7 +129,7 @@ spec:
       terminationGracePeriodSeconds: 45
       containers:
         - name: topogate
-          image: topogate:0.1.0
+          image: topogate:0.2.0
           imagePullPolicy: IfNotPresent
           args:
             - serve
