@@ -94,20 +94,20 @@ struct node_reservation overlay_reservation(const struct overlay *overlay,
     return added ? added->reservation : (struct node_reservation){0};
 }
 
-bool maintenance_bars(const struct overlay *overlay, const struct node_info *node)
+bool maintenance_bars(const struct node_info *node, const struct occupant *occupant)
 {
     return node->object &&
-           maintenance_overlaps(&node->object->maintenance, overlay->work.start, overlay->work.end);
+           maintenance_overlaps(&node->object->maintenance, occupant->start, occupant->end);
 }
 
-bool reservation_bars(const struct overlay *overlay, const struct node_info *node, const char *gang,
-                      int32_t priority)
+bool reservation_bars(const struct overlay *overlay, const struct node_info *node,
+                      const struct occupant *occupant)
 {
     struct node_reservation reservation = overlay_reservation(overlay, node);
-    if (maintenance_bars(overlay, node))
+    if (maintenance_bars(node, occupant))
         return true;
-    if (overlay->work.backfills && overlay->work.end <= reservation.start)
+    if (occupant->backfills && occupant->end <= reservation.start)
         return false;
-    return reservation.gang && reservation.priority >= priority &&
-           !text_equal(reservation.gang, gang);
+    return reservation.gang && reservation.priority >= occupant->priority &&
+           !text_equal(reservation.gang, occupant->key);
 }

@@ -13,13 +13,14 @@ struct node_reservation {
     int64_t start; /* the gang will not need the node before; 0 if that is not known */
 };
 
-/* When the work that is being placed would run. */
-struct work {
-    int64_t start;
-    int64_t end;             /* NEVER if it has no run time */
-    bool backfills;          /* it may use a claimed node if it ends in time */
-    bool has_costs;          /* the next breaks its ties, in place of keepSmallTogether */
-    const int *domain_costs; /* by domain id; may be NULL */
+/* Who would use room, and when. */
+struct occupant {
+    const char *key;      /* the gang's */
+    const char *workload; /* may be NULL */
+    int32_t priority;
+    size_t position;    /* in the queue */
+    int64_t start, end; /* end is NEVER without a run time; both 0: no maintenance bars it */
+    bool backfills;     /* it may use a claimed node if it ends in time */
 };
 
 struct node_overlay {
@@ -34,8 +35,6 @@ struct overlay {
     struct node_overlay **nodes; /* by the node's index */
     size_t capacity;
     bool has_reservations;
-    struct work
-        work; /* whoever places sets it; if zeroed, no maintenance bars it, and every claim */
 };
 
 /* NULL if nothing was ever added to the node. */
@@ -75,14 +74,11 @@ void overlay_clear_reservations(struct overlay *overlay);
 struct node_reservation overlay_reservation(const struct overlay *overlay,
                                             const struct node_info *node);
 
-/* Whether the overlay's work would run during the node's maintenance. */
-bool maintenance_bars(const struct overlay *overlay, const struct node_info *node);
-/*
- * Whether the node is kept from the overlay's work, by a claim or for maintenance. `gang` is NULL
- * for a lone pod.
- */
-bool reservation_bars(const struct overlay *overlay, const struct node_info *node, const char *gang,
-                      int32_t priority);
+/* Whether the occupant would run during the node's maintenance. */
+bool maintenance_bars(const struct node_info *node, const struct occupant *occupant);
+/* Whether the node is kept from the occupant, by a claim or for maintenance. */
+bool reservation_bars(const struct overlay *overlay, const struct node_info *node,
+                      const struct occupant *occupant);
 
 /* Adds `sign` times `more` to a sum that only this function has grown. It keeps no names. */
 void resources_accumulate(struct arena *arena, struct resources *sum, const struct resources *more,

@@ -13,7 +13,8 @@ static void try_job(struct eager *eager, struct snapshot *snapshot, const struct
                     int64_t now)
 {
     const struct gang *gang = job_gang(snapshot->arena, eager->model, waiter->job);
-    struct placement placement = place_gang(snapshot, gang, PLACE_START, NULL);
+    struct place_request request = place_request_of(gang, PLACE_START);
+    struct placement placement = place_gang(snapshot, &request);
     if (!placement.nodes)
         return;
     waiter->outcome->start = now;
@@ -58,8 +59,7 @@ static void release(void *context, const struct trace_job *job, const struct out
 void replay_least_span(struct arena *arena, const struct job_model *model,
                        const struct trace *trace, const struct run *queued, struct run *run)
 {
-    struct eager eager = {
-        arena, model, {.arena = arena, .work.has_costs = true}, model->gpu.amount};
+    struct eager eager = {arena, model, {.arena = arena}, model->gpu.amount};
     run->outcomes = outcomes_after(arena, trace, queued);
     replay(arena, model, trace, &(struct scheduler){run_pass, release, &eager}, run);
 }

@@ -117,6 +117,15 @@ void snapshot_simulate(struct snapshot *snapshot, int position, const struct res
     resources_accumulate(snapshot->arena, snapshot->deltas[position], demand, -sign);
 }
 
+bool snapshot_frees_room(const struct snapshot *snapshot)
+{
+    for (int i = 0; snapshot->deltas && i < snapshot->topology->leaf_count; i++)
+        for (size_t at = 0; snapshot->deltas[i] && at < snapshot->deltas[i]->count; at++)
+            if (snapshot->deltas[i]->items[at].amount < 0)
+                return true;
+    return false;
+}
+
 static int *number_values(struct snapshot *snapshot, const char *key)
 {
     const struct topology *topology = snapshot->topology;

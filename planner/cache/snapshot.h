@@ -40,9 +40,8 @@ struct snapshot {
         struct pod_signature **signatures;
     } latest;                         /* several steps in a row ask for the shapes of one gang */
     struct node_capacity *capacities; /* by position; filled with the first shape */
-    bool simulates_evictions;
-    int64_t nodes_searched; /* so far: a measure of work */
-    int *colocation;        /* kept by planner/placement/colocation.c */
+    int64_t nodes_searched;           /* so far: a measure of work */
+    int *colocation;                  /* kept by planner/placement/colocation.c */
     bool colocation_known;
     int *smallest_gangs; /* by position, of those that are bound; likewise */
     struct label_ids *labels;
@@ -74,6 +73,7 @@ void snapshot_assume(struct snapshot *snapshot, struct node_info *node,
 /* Simulates that room is freed (`sign` 1) or taken (-1), until the opposite call. */
 void snapshot_simulate(struct snapshot *snapshot, int position, const struct resources *demand,
                        int sign);
+bool snapshot_frees_room(const struct snapshot *snapshot);
 
 /* A number up to the count of nodes, equal for equal values of a label; 0 if the node lacks it. */
 int snapshot_label(struct snapshot *snapshot, const char *key, int position);

@@ -61,10 +61,12 @@ static bool would_wait(const struct extender_args *args, const struct gang *gang
     if (args->stored)
         ledger_overlay(&args->stored->ledger, cache_cluster(args->cache), gang->priority, &overlay);
     struct snapshot *snapshot = snapshot_new(args->cache, &overlay, args->arena);
-    struct placement best = place_gang(snapshot, gang, PLACE_START, NULL);
+    struct place_request request = place_request_of(gang, PLACE_START);
+    struct placement best = place_gang(snapshot, &request);
     if (!best.nodes || !gang->patience)
         return !best.nodes;
-    struct placement ideal = place_gang(snapshot, gang, PLACE_IDEAL, NULL);
+    request.mode = PLACE_IDEAL;
+    struct placement ideal = place_gang(snapshot, &request);
     return ideal.nodes && span_compare(&best.span, &ideal.span) > 0;
 }
 

@@ -182,6 +182,7 @@ struct single_pod {
     const char *key;      /* of its own claim or plan, if it is starved */
     const char *planned_node;
     struct overlay overlay;
+    struct occupant occupant;
     const char *policy_cause; /* the latest, and its message */
     const char *policy_refusal;
 };
@@ -194,10 +195,6 @@ static struct overlay overlay_for(const struct extender_args *args)
                                                  : NULL;
     if (ledger)
         ledger_overlay(ledger, cache_cluster(args->cache), args->pod->priority, &overlay);
-    int64_t now = args->now.wall;
-    overlay.work = (struct work){.start = now,
-                                 .end = run_time_end(now, pod_run_time(args->cache, args->pod)),
-                                 .backfills = true};
     return overlay;
 }
 
@@ -214,6 +211,13 @@ static struct single_pod single_pod_of(const struct extender_args *args)
         single.overlay = overlay_for(args);
         single.has_maintenance = cache_topology(cache)->has_maintenance;
         single.key = lone_pod_key(args->arena, args->pod);
+        int64_t now = args->now.wall;
+        single.occupant =
+            (struct occupant){.key = single.key,
+                              .priority = args->pod->priority,
+                              .start = now,
+                              .end = run_time_end(now, pod_run_time(cache, args->pod)),
+                              .backfills = true};
         single.planned_node = planned_node(args, single.key);
     }
     return single;
@@ -264,9 +268,9 @@ static const char *single_refusal(struct single_pod *single, const struct node_i
     if (!single->has_gpus || (!single->has_maintenance && !overlay_find(&single->overlay, node)) ||
         text_equal(single->planned_node, node->name))
         return NULL;
-    if (maintenance_bars(&single->overlay, node))
+    if (maintenance_bars(node, &single->occupant))
         return MESSAGE_PREFIX "the pod would still run when the node's maintenance starts";
-    if (reservation_bars(&single->overlay, node, single->key, single->args->pod->priority))
+    if (reservation_bars(&single->overlay, node, &single->occupant))
         return MESSAGE_PREFIX "the node is claimed by a gang that is waiting for it";
     return takes_planned_room(single, node, victims) ? MESSAGE_PREFIX
                "the node's room is planned for a gang"

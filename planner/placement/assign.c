@@ -215,9 +215,7 @@ static bool try_tier(struct search *search, method *place, const struct domain *
         int64_t spare = 0;
         for (int i = domain->first; i < at; i++)
             spare += attempt->snapshot->capacities[i].gpus[attempt->load == LOAD_RESIDENT];
-        /* The capacities do not count what evictions would free. */
-        if (!is_unbeatable(search, spare) &&
-            (spare >= gpus || attempt->snapshot->simulates_evictions))
+        if (!is_unbeatable(search, spare) && (spare >= gpus || attempt->exceeds_capacities))
             fits |= place(search, domain, spare);
     }
     return fits;

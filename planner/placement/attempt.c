@@ -92,13 +92,17 @@ static void recall_former_node(struct placement_attempt *attempt, const struct m
 }
 
 void attempt_open(struct placement_attempt *attempt, struct snapshot *snapshot,
-                  const struct gang *gang, enum placement_mode mode)
+                  const struct place_request *request)
 {
+    const struct gang *gang = request->gang;
+    enum placement_mode mode = request->mode;
     *attempt = (struct placement_attempt){
         .snapshot = snapshot,
         .topology = snapshot->topology,
         .gang = gang,
         .mode = mode,
+        .occupant = request->occupant,
+        .exceeds_capacities = mode == PLACE_EVICT || snapshot_frees_room(snapshot),
         .has_spread = gang_has_spread(gang),
         .load = mode == PLACE_START || mode == PLACE_EVICT ? LOAD_BOUND : LOAD_RESIDENT,
     };

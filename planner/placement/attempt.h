@@ -11,6 +11,21 @@ enum placement_mode {
     PLACE_EVICT, /* on what the snapshot simulates to be free, the least busy first */
 };
 
+struct place_request {
+    const struct gang *gang;
+    enum placement_mode mode;
+    const struct domain *within; /* NULL: anywhere */
+    struct occupant occupant;
+};
+
+/* For anywhere, and at no particular time. */
+static inline struct place_request place_request_of(const struct gang *gang,
+                                                    enum placement_mode mode)
+{
+    return (struct place_request){gang, mode,
+                                  .occupant = {.key = gang->key, .priority = gang->priority}};
+}
+
 /* Which nodes one attempt leaves out. */
 struct health_filter {
     bool no_degraded;
@@ -29,7 +44,9 @@ struct placement_attempt {
     const struct topology *topology;
     const struct gang *gang;
     enum placement_mode mode;
+    struct occupant occupant;
     enum load load;
+    bool exceeds_capacities; /* it may use room that the snapshot's capacities count as taken */
     struct health_filter health;
     bool passed_degraded; /* the health filter has left out a degraded node that had room */
 
@@ -63,7 +80,7 @@ struct group {
 };
 
 void attempt_open(struct placement_attempt *attempt, struct snapshot *snapshot,
-                  const struct gang *gang, enum placement_mode mode);
+                  const struct place_request *request);
 void attempt_close(struct placement_attempt *attempt);
 
 void attempt_put(struct placement_attempt *attempt, int member, int position);

@@ -169,11 +169,11 @@ static const char *other_causes(const struct placement_attempt *attempt,
     for (int i = domain->first; i < domain->first + domain->count; i++) {
         if (!snapshot_slots(snapshot, signature, i, LOAD_BOUND))
             continue;
-        if (maintenance_bars(snapshot->overlay, attempt->topology->leaves[i].node))
+        if (maintenance_bars(topology->leaves[i].node, &attempt->occupant))
             maintained++;
         else
-            claimed += reservation_bars(snapshot->overlay, attempt->topology->leaves[i].node,
-                                        attempt->gang->key, attempt->gang->priority);
+            claimed +=
+                reservation_bars(snapshot->overlay, topology->leaves[i].node, &attempt->occupant);
         if (previous >= 0 && !topology_joins(topology, previous, i))
             divided = true;
         else if (previous >= 0)
@@ -320,9 +320,10 @@ static struct diagnosis examine(struct placement_attempt *attempt, bool could_fi
     return found;
 }
 
-struct diagnosis diagnose(struct snapshot *snapshot, const struct gang *gang, bool could_fit)
+struct diagnosis diagnose(struct snapshot *snapshot, const struct place_request *request,
+                          bool could_fit)
 {
-    int level = place_missing_level(snapshot->topology, gang);
+    int level = place_missing_level(snapshot->topology, request->gang);
     if (level >= 0) {
         const struct level *missing = &snapshot->topology->policy->levels[level];
         return (struct diagnosis){
@@ -331,7 +332,7 @@ struct diagnosis diagnose(struct snapshot *snapshot, const struct gang *gang, bo
                                    missing->name, level_labels(snapshot->arena, missing))};
     }
     struct placement_attempt attempt;
-    attempt_open(&attempt, snapshot, gang, PLACE_START);
+    attempt_open(&attempt, snapshot, request);
     struct diagnosis found = examine(&attempt, could_fit);
     attempt_close(&attempt);
     return found;

@@ -1,7 +1,7 @@
 /* Why a gang does not fit now, in words and in figures. */
 #pragma once
 
-#include "planner/cache/snapshot.h"
+#include "planner/placement/attempt.h"
 
 struct diagnosis {
     const char *reason;
@@ -15,7 +15,8 @@ struct diagnosis {
 };
 
 /* `could_fit`: it would fit on empty nodes. The reason lives in the snapshot's arena. */
-struct diagnosis diagnose(struct snapshot *snapshot, const struct gang *gang, bool could_fit);
+struct diagnosis diagnose(struct snapshot *snapshot, const struct place_request *request,
+                          bool could_fit);
 
 /* The largest gang of whole nodes that could start in a domain now. */
 struct gang_room {

@@ -7,7 +7,7 @@
 
 struct growth {
     struct snapshot *snapshot;
-    const struct gang *gang;
+    const struct place_request *request;
     int *turns;            /* by member: 0 if it is in every part, else its unit's number, from 1 */
     int units[MOST_ROLES]; /* that have all their pods and no node */
     int chosen[MOST_ROLES]; /* how many of those are in the part */
@@ -15,7 +15,7 @@ struct growth {
 
 static void find_units(struct growth *growth)
 {
-    const struct gang *gang = growth->gang;
+    const struct gang *gang = growth->request->gang;
     for (size_t first = 0, end = 0; first < gang->member_count; first = end) {
         const struct member *member = &gang->members[first];
         const struct gang_role *role = &gang->roles[member->role];
@@ -32,20 +32,20 @@ static void find_units(struct growth *growth)
 
 static bool is_chosen(const struct growth *growth, size_t member)
 {
-    return growth->turns[member] <= growth->chosen[growth->gang->members[member].role];
+    return growth->turns[member] <= growth->chosen[growth->request->gang->members[member].role];
 }
 
 static size_t chosen_members(const struct growth *growth)
 {
     size_t count = 0;
-    for (size_t i = 0; i < growth->gang->member_count; i++)
+    for (size_t i = 0; i < growth->request->gang->member_count; i++)
         count += is_chosen(growth, i);
     return count;
 }
 
 static struct gang *part_of(const struct growth *growth)
 {
-    const struct gang *gang = growth->gang;
+    const struct gang *gang = growth->request->gang;
     struct arena *arena = growth->snapshot->arena;
     struct gang *part = memcpy(ARENA_NEW(arena, struct gang, 1), gang, sizeof *part);
     part->members = ARENA_NEW(arena, struct member, chosen_members(growth));
@@ -59,14 +59,15 @@ static struct gang *part_of(const struct growth *growth)
 
 static bool fits(const struct growth *growth)
 {
-    const struct gang *part = part_of(growth);
-    return !part->member_count || place_gang(growth->snapshot, part, PLACE_START, NULL).nodes;
+    struct place_request part = *growth->request;
+    part.gang = part_of(growth);
+    return !part.gang->member_count || place_gang(growth->snapshot, &part).nodes;
 }
 
 /* Adds units, the lowest ranks first, until each role has its least or the whole has `total`. */
 static void add_until(struct growth *growth, bool by_role, size_t total)
 {
-    const struct gang *gang = growth->gang;
+    const struct gang *gang = growth->request->gang;
     int counts[MOST_ROLES] = {0};
     size_t count = 0;
     for (size_t i = 0; i < gang->member_count; i++) {
@@ -104,10 +105,11 @@ static void grow_role(struct growth *growth, size_t role)
     growth->chosen[role] = low;
 }
 
-struct gang *elastic_part(struct snapshot *snapshot, const struct gang *gang)
+struct gang *elastic_part(struct snapshot *snapshot, const struct place_request *request)
 {
+    const struct gang *gang = request->gang;
     struct growth growth = {.snapshot = snapshot,
-                            .gang = gang,
+                            .request = request,
                             .turns = ARENA_NEW(snapshot->arena, int, gang->member_count)};
     find_units(&growth);
     add_until(&growth, true, 0);

@@ -214,7 +214,7 @@ static bool agrees(const struct node_constraints *constraints, int position)
         (constraints->joined_to >= 0 &&
          !topology_joins(attempt->topology, constraints->joined_to, position)) ||
         (attempt->mode != PLACE_IDEAL && !constraints->pinned && overlay->has_reservations &&
-         reservation_bars(overlay, leaf->node, attempt->gang->key, attempt->gang->priority)))
+         reservation_bars(overlay, leaf->node, &attempt->occupant)))
         return false;
     for (size_t i = 0; i < constraints->together_count; i++) {
         int value = snapshot_label(attempt->snapshot, constraints->together[i].key, position);

@@ -87,14 +87,6 @@ static void even_out_rails(struct placement_attempt *attempt, const struct domai
             return;
 }
 
-static const int *domain_costs(struct snapshot *snapshot)
-{
-    const struct work *work = &snapshot->overlay->work;
-    if (work->has_costs || !snapshot->topology->policy->placement.keep_small_together)
-        return work->domain_costs;
-    return colocation_costs(snapshot);
-}
-
 int place_missing_level(const struct topology *topology, const struct gang *gang)
 {
     if (gang->required_level >= 0 && topology_tier(topology, gang->required_level) < 0)
@@ -106,18 +98,16 @@ int place_missing_level(const struct topology *topology, const struct gang *gang
     return -1;
 }
 
-struct placement place_gang(struct snapshot *snapshot, const struct gang *gang,
-                            enum placement_mode mode, const struct domain *within)
+struct placement place_gang(struct snapshot *snapshot, const struct place_request *request)
 {
     struct placement placement = {0};
-    if (place_missing_level(snapshot->topology, gang) >= 0)
+    if (place_missing_level(snapshot->topology, request->gang) >= 0)
         return placement;
-    if (!within)
-        within = snapshot->topology->domains;
+    const struct domain *within = request->within ? request->within : snapshot->topology->domains;
     struct placement_attempt attempt;
-    attempt_open(&attempt, snapshot, gang, mode);
-    if (mode == PLACE_START)
-        attempt.colocation = domain_costs(snapshot);
+    attempt_open(&attempt, snapshot, request);
+    if (request->mode == PLACE_START && snapshot->topology->policy->placement.keep_small_together)
+        attempt.colocation = colocation_costs(snapshot);
     attempt.suspects = find_suspects(&attempt);
     struct health_filter health = {.no_degraded = true};
     if (!try_placing(&attempt, within, health, NULL, &placement) && attempt.passed_degraded) {
@@ -128,7 +118,7 @@ struct placement place_gang(struct snapshot *snapshot, const struct gang *gang,
         health.no_weak_uplink = true;
         health.no_weak_uplink = try_placing(&attempt, within, health, NULL, &placement);
     }
-    if (placement.nodes && mode == PLACE_START)
+    if (placement.nodes && request->mode == PLACE_START)
         even_out_rails(&attempt, within, health, &placement);
     attempt_close(&attempt);
     return placement;

@@ -9,9 +9,8 @@ struct placement {
     struct span span;
 };
 
-/* Changes nothing. `within` is NULL for the whole cluster. */
-struct placement place_gang(struct snapshot *snapshot, const struct gang *gang,
-                            enum placement_mode mode, const struct domain *within);
+/* Changes nothing. */
+struct placement place_gang(struct snapshot *snapshot, const struct place_request *request);
 
 /* A level that the gang names and no node carries, or -1. */
 int place_missing_level(const struct topology *topology, const struct gang *gang);

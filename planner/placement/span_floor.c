@@ -59,8 +59,7 @@ struct span span_floor(struct placement_attempt *attempt, const struct group *gr
 {
     const struct topology *topology = attempt->topology;
     struct units units = {0};
-    if (attempt->placed || attempt->snapshot->simulates_evictions ||
-        !find_units(attempt, group, &units))
+    if (attempt->placed || attempt->exceeds_capacities || !find_units(attempt, group, &units))
         return (struct span){0};
     struct feasible_nodes pool = {attempt->snapshot->feasible_nodes, 0};
     for (int position = within->first; position < within->first + within->count; position++) {

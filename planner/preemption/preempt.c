@@ -14,7 +14,9 @@ static struct placement clear_priorities(struct victims *victims, const struct g
     for (size_t i = 0; !placement.nodes && i < all->count; i++) {
         victim_simulate(victims->snapshot, all->items[i], !all->items[i]->spared);
         if (i + 1 == all->count || all->items[i + 1]->priority != all->items[i]->priority)
-            placement = place_gang(victims->snapshot, gang, PLACE_EVICT, NULL);
+            placement =
+                place_gang(victims->snapshot,
+                           &(struct place_request){gang, PLACE_EVICT, NULL, victims->occupant});
     }
     return placement;
 }
@@ -44,7 +46,8 @@ static struct victim_set cheapest(struct victims *victims, struct arena *arena,
                                   const struct gang *gang, const struct placement *possible)
 {
     struct placement_attempt attempt;
-    attempt_open(&attempt, victims->snapshot, gang, PLACE_EVICT);
+    attempt_open(&attempt, victims->snapshot,
+                 &(struct place_request){gang, PLACE_EVICT, NULL, victims->occupant});
     attempt.health.no_degraded = true;
     for (size_t i = 0; i < gang->member_count; i++)
         if (!gang->members[i].node && node_health(possible->nodes[i]).health != HEALTH_OK)
@@ -55,17 +58,20 @@ static struct victim_set cheapest(struct victims *victims, struct arena *arena,
 }
 
 /* Checks a set with the placer itself, and spares every victim that it does not need. */
-static struct preemption confirm(struct snapshot *snapshot, const struct gang *gang,
+static struct preemption confirm(const struct victims *victims, const struct gang *gang,
                                  const struct victim_set *set)
 {
+    struct snapshot *snapshot = victims->snapshot;
     struct preemption result = {0};
     simulate_all(snapshot, &set->victims, true);
     if (set->within)
-        result.placement = place_gang(snapshot, gang, PLACE_START, set->within);
+        result.placement = place_gang(
+            snapshot, &(struct place_request){gang, PLACE_START, set->within, victims->occupant});
     for (size_t i = set->victims.count; result.placement.nodes && i-- > 0;) {
         struct victim *victim = set->victims.items[i];
         victim_simulate(snapshot, victim, false);
-        struct placement without = place_gang(snapshot, gang, PLACE_START, set->within);
+        struct placement without = place_gang(
+            snapshot, &(struct place_request){gang, PLACE_START, set->within, victims->occupant});
         if (without.nodes) {
             result.placement = without;
             continue;
@@ -85,7 +91,8 @@ static struct preemption choose(struct victims *victims, struct arena *arena,
     struct snapshot *snapshot = victims->snapshot;
     struct preemption result = {0};
     if (victims->leaving.holding_count)
-        result.placement = place_gang(snapshot, gang, PLACE_START, NULL);
+        result.placement = place_gang(
+            snapshot, &(struct place_request){gang, PLACE_START, NULL, victims->occupant});
     if (result.placement.nodes)
         return result;
 
@@ -97,7 +104,7 @@ static struct preemption choose(struct victims *victims, struct arena *arena,
     }
     simulate_all(snapshot, &victims->all, false);
     for (size_t i = 0; i < COUNT(sets) && !result.placement.nodes; i++)
-        result = confirm(snapshot, gang, &sets[i]);
+        result = confirm(victims, gang, &sets[i]);
     return result;
 }
 
@@ -113,20 +120,20 @@ static struct preemption choose_outside_gangs(const struct victims *victims, str
     return choose(&others, arena, gang);
 }
 
-struct preemption preempt_for(struct snapshot *snapshot, const struct gang *gang,
+struct preemption preempt_for(struct snapshot *snapshot, const struct place_request *request,
                               const struct victim_rules *rules, bool may_evict)
 {
+    const struct gang *gang = request->gang;
     struct arena arena = {0};
     struct victims victims =
         victims_find(snapshot, &arena, gang, may_evict ? gang->priority : INT32_MIN, rules);
-    snapshot->simulates_evictions = true;
+    victims.occupant = request->occupant;
     victim_simulate(snapshot, &victims.leaving, true);
     struct preemption result =
         gang->lone ? choose_outside_gangs(&victims, &arena, gang) : (struct preemption){0};
     if (!result.placement.nodes)
         result = choose(&victims, &arena, gang);
     victim_simulate(snapshot, &victims.leaving, false);
-    snapshot->simulates_evictions = false;
     arena_free(&arena);
     return result;
 }

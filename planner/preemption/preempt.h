@@ -15,5 +15,5 @@ struct preemption {
  * placement means that no eviction would help. Without `may_evict`, only pods that are
  * terminating already count. The result lives in the snapshot's arena.
  */
-struct preemption preempt_for(struct snapshot *snapshot, const struct gang *gang,
+struct preemption preempt_for(struct snapshot *snapshot, const struct place_request *request,
                               const struct victim_rules *rules, bool may_evict);

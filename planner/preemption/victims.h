@@ -33,7 +33,8 @@ struct victims {
     struct snapshot *snapshot;
     struct victim_list all;      /* the lowest priority first, then the cheapest */
     struct victim_list *by_node; /* by position */
-    struct victim leaving;       /* the pods that are terminating anyway */
+    struct occupant occupant;
+    struct victim leaving; /* the pods that are terminating anyway */
 };
 
 /* Pods by their UIDs. */

@@ -171,14 +171,12 @@ struct claim_search claims_search_soon(struct claims *claims, const struct gang 
 struct claim_search claims_search(struct claims *claims, const struct gang *gang, int64_t run_time)
 {
     struct snapshot *snapshot = claims->timeline->snapshot;
-    struct work *work = &snapshot->overlay->work;
-    bool backfills = work->backfills;
-    work->backfills = false;
-    struct claim_search found = {place_gang(drained(claims), gang, PLACE_CLAIM, NULL), END_UNKNOWN,
-                                 false};
+    struct place_request request = place_request_of(gang, PLACE_CLAIM);
+    request.occupant.start = claims->timeline->now;
+    request.occupant.end = run_time_end(claims->timeline->now, run_time);
+    struct claim_search found = {place_gang(drained(claims), &request), END_UNKNOWN, false};
     found.blocked = !found.placement.nodes && claims->drained != snapshot &&
-                    place_gang(snapshot, gang, PLACE_CLAIM, NULL).nodes;
-    work->backfills = backfills;
+                    place_gang(snapshot, &request).nodes;
     if (!found.placement.nodes)
         return found;
     struct claim_search soon =

@@ -66,7 +66,6 @@ struct forecast *forecast_new(struct timeline *timeline, enum forecast_use use)
         .planned = ARENA_NEW(arena, struct resources, (size_t)topology->leaf_count),
         .freed_gpus = ARENA_NEW(arena, int, (size_t)topology->leaf_count),
     };
-    forecast->later->simulates_evictions = use == FORECAST_CLAIM;
     memcpy(forecast->later->capacities, present->capacities,
            (size_t)topology->leaf_count * sizeof *present->capacities);
     const struct running_jobs *jobs = timeline_jobs(timeline);
@@ -265,15 +264,12 @@ struct placement forecast_place(struct forecast *forecast, const struct forecast
     if (!within)
         return (struct placement){0};
     bool claims = forecast->use == FORECAST_CLAIM;
-    struct work *work = &forecast->later->overlay->work;
-    struct work before = *work;
-    *work = (struct work){.start = forecast->time,
-                          .end = run_time_end(forecast->time, request->run_time),
-                          .backfills = !claims,
-                          .has_costs = true};
-    struct placement placement =
-        place_gang(forecast->later, request->gang, claims ? PLACE_EVICT : PLACE_START, within);
-    *work = before;
+    struct place_request then = place_request_of(request->gang, claims ? PLACE_EVICT : PLACE_START);
+    then.within = within;
+    then.occupant.start = forecast->time;
+    then.occupant.end = run_time_end(forecast->time, request->run_time);
+    then.occupant.backfills = !claims;
+    struct placement placement = place_gang(forecast->later, &then);
     return !widest || span_compare(&placement.span, widest) <= 0 ? placement
                                                                  : (struct placement){0};
 }

@@ -4,7 +4,6 @@
 #include "planner/placement/colocation.h"
 #include "planner/placement/elastic.h"
 #include "planner/preemption/preempt.h"
-#include "planner/queue/delay.h"
 #include "planner/queue/equivalence.h"
 #include "planner/queue/in_flight.h"
 #include "planner/queue/order.h"
@@ -50,7 +49,6 @@ struct queue_cycle {
     int64_t revisit;
     bool evicting;
     struct timeline *timeline;
-    struct delays delays;
     struct claims claims;
     struct decision **claimants; /* those that have claimed nodes, and not by preemption */
     size_t claimant_count;
@@ -140,6 +138,18 @@ static bool has_waited(const struct queue_entry *entry, int64_t duration)
     return false;
 }
 
+static const struct place_request *request_of(const struct queue_entry *entry,
+                                              enum placement_mode mode)
+{
+    struct place_request *request =
+        ARENA_NEW(entry->cycle->snapshot->arena, struct place_request, 1);
+    *request = place_request_of(entry->gang, mode);
+    request->occupant.start = entry->cycle->now;
+    request->occupant.end = run_time_end(entry->cycle->now, entry->decision->run_time);
+    request->occupant.backfills = true;
+    return request;
+}
+
 static uint64_t ideal_basis(const struct queue_entry *entry)
 {
     const struct gang *gang = entry->gang;
@@ -163,7 +173,7 @@ static struct span find_ideal(const struct queue_entry *entry)
     if (record->ideal_known && record->ideal_basis == basis)
         class->ideal = record->ideal;
     else if (!class->ideal_known)
-        class->ideal = place_gang(entry->cycle->snapshot, entry->gang, PLACE_IDEAL, NULL).span;
+        class->ideal = place_gang(entry->cycle->snapshot, request_of(entry, PLACE_IDEAL)).span;
     class->ideal_known = record->ideal_known = true;
     record->ideal_basis = basis;
     record->ideal = class->ideal;
@@ -311,7 +321,8 @@ static bool preempt(const struct queue_entry *entry)
     if ((entry->fit->cannot_preempt && !overdue->count) || !may_preempt(entry))
         return false;
     /* Two gangs in one cycle could count on the same victim. The second has its turn next time. */
-    struct preemption found = preempt_for(cycle->snapshot, entry->gang, &rules, !cycle->evicting);
+    struct preemption found =
+        preempt_for(cycle->snapshot, request_of(entry, PLACE_START), &rules, !cycle->evicting);
     entry->fit->cannot_preempt = !found.placement.nodes;
     if (!found.placement.nodes)
         return false;
@@ -433,7 +444,7 @@ static void make_wait(const struct queue_entry *entry)
     struct cached_fit *fit = entry->fit;
     bool could_fit = nodes_in(entry, &decision->ideal) ||
                      (members_with_nodes(entry->gang) &&
-                      place_gang(snapshot, entry->gang, PLACE_CLAIM, NULL).nodes);
+                      place_gang(snapshot, request_of(entry, PLACE_CLAIM)).nodes);
     if (could_fit)
         wide_budget_count_wait(&entry->cycle->queue->wide_budget, entry->gang);
     if (fit->placement.nodes) {
@@ -444,7 +455,7 @@ static void make_wait(const struct queue_entry *entry)
             span_describe(snapshot->arena, snapshot->topology, &decision->span));
     } else {
         if (!fit->diagnosis.reason)
-            fit->diagnosis = diagnose(snapshot, entry->gang, could_fit);
+            fit->diagnosis = diagnose(snapshot, request_of(entry, PLACE_START), could_fit);
         decision->diagnosis = fit->diagnosis;
         decision->reason = decision->diagnosis.reason;
     }
@@ -484,13 +495,11 @@ static void start_or_wait(struct queue_entry *entry)
     struct decision *decision = entry->decision;
     entry->class = equivalence_class_of(&entry->cycle->classes, gang);
     struct queue_cycle *cycle = entry->cycle;
-    struct cached_fit *fit = entry->fit = equivalence_fit(
-        &cycle->classes, entry->class, horizon_of(cycle, cycle->snapshot->overlay->work.end));
-    if (!fit->searched && decision->run_time)
-        cycle->snapshot->overlay->work.domain_costs =
-            delay_costs(&cycle->delays, cycle->timeline, decision->run_time);
+    struct cached_fit *fit = entry->fit =
+        equivalence_fit(&cycle->classes, entry->class,
+                        horizon_of(cycle, run_time_end(cycle->now, decision->run_time)));
     if (!fit->searched)
-        fit->placement = place_gang(cycle->snapshot, gang, PLACE_START, NULL);
+        fit->placement = place_gang(cycle->snapshot, request_of(entry, PLACE_START));
     fit->searched = true;
     const struct placement *placement = &fit->placement;
     decision->span = placement->span;
@@ -515,7 +524,7 @@ static void decide_elastic(struct queue_entry *entry)
     struct snapshot *snapshot = entry->cycle->snapshot;
     struct decision *decision = entry->decision;
     struct gang *whole = entry->gang;
-    entry->gang = elastic_part(snapshot, whole);
+    entry->gang = elastic_part(snapshot, request_of(entry, PLACE_START));
     if (members_with_nodes(entry->gang) < entry->gang->member_count)
         start_or_wait(entry);
     else
@@ -533,11 +542,6 @@ static void decide(struct queue_entry *entry)
     guard_freed_nodes(entry, false);
     entry->history = claims_history(&cycle->claims, gang);
     decision->overran = entry->history->overran;
-    cycle->snapshot->overlay->work =
-        (struct work){.start = cycle->now,
-                      .end = run_time_end(cycle->now, decision->run_time),
-                      .backfills = true,
-                      .has_costs = decision->run_time != 0};
     if (gang->not_ready_reason || gang->foreign_gate) {
         decision->reason = gang->not_ready_reason
                                ? gang->not_ready_reason
@@ -632,7 +636,6 @@ struct queue_result queue_run(struct queue *queue, struct planner_cache *cache,
     for (size_t i = 0; i < gangs->count; i++)
         decide(&entries[i]);
     queue->context = (struct queue_context){0};
-    overlay->work = (struct work){0};
     return (struct queue_result){decisions, gangs->count, MIN(cycle.revisit, cycle.claims.revisit),
                                  timeline};
 }

@@ -57,7 +57,9 @@ static void simulate_all(const struct search *search, const struct victim_list *
 static struct placement place_ideally(const struct search *search, enum placement_mode mode,
                                       const struct domain *within)
 {
-    struct placement placement = place_gang(search->snapshot, search->gang, mode, within);
+    struct placement placement =
+        place_gang(search->snapshot,
+                   &(struct place_request){search->gang, mode, within, search->victims.occupant});
     return span_compare(&placement.span, search->ideal) <= 0 ? placement : (struct placement){0};
 }
 
@@ -118,7 +120,8 @@ static struct victim_set cheapest_room(struct search *search)
     if (search->tier >= 0)
         confined.required_level = search->snapshot->topology->tiers[search->tier].level;
     struct placement_attempt attempt;
-    attempt_open(&attempt, search->snapshot, &confined, PLACE_EVICT);
+    attempt_open(&attempt, search->snapshot,
+                 &(struct place_request){&confined, PLACE_EVICT, NULL, search->victims.occupant});
     attempt.health.no_degraded = true;
     struct victim_set set = victims_cheapest(&search->victims, &attempt, search->arena);
     attempt_close(&attempt);
@@ -274,11 +277,8 @@ struct consolidation consolidate_for(struct snapshot *snapshot, const struct dec
     for (size_t i = 0; i < movable->count; i++)
         if (movable->items[i]->priority <= decision->gang->priority)
             add_mover(&search, movable->items[i]);
-    snapshot->simulates_evictions = true;
-    gang_would_start(snapshot, decision->gang, now);
+    search.victims.occupant = request_to_start(snapshot, decision->gang, now).occupant;
     struct consolidation result = choose_without_its_claim(&search);
-    snapshot->overlay->work = (struct work){0};
-    snapshot->simulates_evictions = false;
     arena_free(&arena);
     return result;
 }

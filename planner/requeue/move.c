@@ -44,29 +44,29 @@ static const struct gang *unplaced_copy(struct arena *arena, const struct gang *
     return copy;
 }
 
-void gang_would_start(struct snapshot *snapshot, const struct gang *gang, int64_t now)
+struct place_request request_to_start(const struct snapshot *snapshot, const struct gang *gang,
+                                      int64_t now)
 {
-    snapshot->overlay->work =
-        (struct work){.start = now, .end = run_time_end(now, gang_run_time(snapshot->cache, gang))};
+    struct place_request request = place_request_of(gang, PLACE_START);
+    request.occupant.start = now;
+    request.occupant.end = run_time_end(now, gang_run_time(snapshot->cache, gang));
+    return request;
 }
 
 struct move move_within(struct snapshot *snapshot, const struct gang *gang, int64_t now)
 {
     struct move move = {.gang = gang, .anew = unplaced_copy(snapshot->arena, gang)};
-    struct work before = snapshot->overlay->work;
-    gang_would_start(snapshot, gang, now);
-    move.placement = place_gang(snapshot, move.anew, PLACE_START, NULL);
-    snapshot->overlay->work = before;
+    struct place_request request = request_to_start(snapshot, gang, now);
+    request.gang = move.anew;
+    move.placement = place_gang(snapshot, &request);
     return move;
 }
 
 struct move move_of(struct snapshot *snapshot, const struct gang *gang, int64_t now)
 {
-    snapshot->simulates_evictions = true;
     gang_simulate(snapshot, gang, 1);
     struct move move = move_within(snapshot, gang, now);
     gang_simulate(snapshot, gang, -1);
-    snapshot->simulates_evictions = false;
     return move;
 }
 

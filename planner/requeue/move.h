@@ -15,11 +15,9 @@ void gang_simulate(struct snapshot *snapshot, const struct gang *gang, int sign)
 void placement_simulate(struct snapshot *snapshot, const struct gang *gang,
                         const struct placement *placement, int sign);
 
-/*
- * Has the searches that follow keep the gang, if it started now, off nodes that are to be
- * maintained.
- */
-void gang_would_start(struct snapshot *snapshot, const struct gang *gang, int64_t now);
+/* It keeps the gang off claimed nodes, and off those with maintenance before it would end. */
+struct place_request request_to_start(const struct snapshot *snapshot, const struct gang *gang,
+                                      int64_t now);
 
 /* On the room that the snapshot has, in which the caller has freed the gang's own. */
 struct move move_within(struct snapshot *snapshot, const struct gang *gang, int64_t now);

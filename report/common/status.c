@@ -213,7 +213,9 @@ void cluster_status_find_ideals(struct cluster_status *cluster_status, struct ga
         if (own->decision || own->state == GANG_UNMANAGED)
             continue;
         if (own->span.at[nodes] > 1)
-            own->ideal = place_gang(snapshot, own->gang, PLACE_IDEAL, NULL).span;
+            own->ideal = place_gang(snapshot,
+                                    &(struct place_request){.gang = own->gang, .mode = PLACE_IDEAL})
+                             .span;
         /* As in the queue: a gang on nodes that are sick or closed now can beat the ideal. */
         if (!own->ideal.at[nodes] || span_compare(&own->span, &own->ideal) < 0)
             own->ideal = own->span;

@@ -37,6 +37,17 @@ static struct pod_signature *lacking_signature(struct snapshot *snapshot,
     return best;
 }
 
+static struct occupant occupant_of(const struct search *search)
+{
+    const struct gang *gang = search->status->gang;
+    int64_t now = search->cluster_status->now;
+    return (struct occupant){.key = gang->key,
+                             .priority = gang->priority,
+                             .start = now,
+                             .end = run_time_end(now, search->status->decision->run_time),
+                             .backfills = true};
+}
+
 /* By position: its closest domain and its claim, or the nodes that would give it its ideal. */
 static bool *nodes_of_interest(const struct search *search)
 {
@@ -49,7 +60,9 @@ static bool *nodes_of_interest(const struct search *search)
     for (size_t i = 0; i < decision->claimed_count; i++)
         wanted[decision->claimed[i]->position] = true;
     if (!decision->diagnosis.reason && !decision->claimed_count) {
-        struct placement drained = place_gang(snapshot, decision->gang, PLACE_CLAIM, NULL);
+        struct placement drained =
+            place_gang(snapshot, &(struct place_request){decision->gang, PLACE_CLAIM, NULL,
+                                                         occupant_of(search)});
         for (size_t i = 0; drained.nodes && i < decision->gang->member_count; i++)
             if (topology_leaf(snapshot->topology, drained.nodes[i]))
                 wanted[drained.nodes[i]->position] = true;
@@ -74,13 +87,13 @@ static const char *why_barred(const struct search *search, const struct node_inf
     if (!cause)
         cause = lacking_resource(search, node);
     const struct overlay *overlay = search->snapshot->overlay;
-    if (!cause && maintenance_bars(overlay, node))
+    struct occupant occupant = occupant_of(search);
+    if (!cause && maintenance_bars(node, &occupant))
         cause = arena_printf(arena, "has maintenance from %s",
                              report_time(node->object->maintenance.start).text);
-    const struct gang *gang = search->status->gang;
     const struct gang_status *rival =
         cluster_status_find(search->cluster_status, overlay_reservation(overlay, node).gang);
-    if (!cause && rival && reservation_bars(overlay, node, gang->key, gang->priority) &&
+    if (!cause && rival && reservation_bars(overlay, node, &occupant) &&
         rival->decision->position < search->status->decision->position)
         cause =
             arena_printf(arena, "is claimed by %s/%s", rival->gang->namespace, rival->gang->name);

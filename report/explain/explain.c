@@ -49,10 +49,6 @@ struct explanation explanation_of(struct cluster_status *cluster_status, struct 
     struct consolidation consolidation = moves_for(cluster_status, status->decision);
     cluster_status_rewind(cluster_status, status->decision ? status->decision->position : 0);
     cluster_status_find_ideals(cluster_status, status, 1);
-    int64_t now = cluster_status->now;
-    if (status->decision)
-        cluster_status->overlay.work = (struct work){
-            .start = now, .end = run_time_end(now, status->decision->run_time), .backfills = true};
     return (struct explanation){cluster_status,
                                 status,
                                 gang_status_decision(status),

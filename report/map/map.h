@@ -11,7 +11,7 @@ struct map_gang {
     const char *tag;
 };
 
-struct occupant {
+struct node_user {
     const struct map_gang *gang;
     int64_t gpus;
     bool planned; /* some of its members here are not bound yet */
@@ -23,7 +23,7 @@ struct cell {
     int64_t gpus;
     int64_t used;        /* by bound pods and planned room */
     const char *closure; /* as node_closure gives it */
-    struct occupant *occupants;
+    struct node_user *occupants;
     size_t occupant_count;
     const struct map_gang *claimant;
 };

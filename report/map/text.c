@@ -25,7 +25,7 @@ static char glyph(const struct cell *cell)
         return free ? '.' : '-';
     if (free)
         return (char)(free > 9 ? '+' : '0' + free);
-    const struct occupant *only = cell->occupant_count == 1 ? cell->occupants : NULL;
+    const struct node_user *only = cell->occupant_count == 1 ? cell->occupants : NULL;
     if (!only || only->gpus < cell->used || only->gang->tag[1])
         return '#';
     return (char)(only->planned ? tolower(only->gang->tag[0]) : only->gang->tag[0]);

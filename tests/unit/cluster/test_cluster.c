@@ -154,12 +154,14 @@ static void a_reservation_bars_all_but_its_gang_and_higher_priorities(void **sta
     struct overlay overlay = {.arena = &scratch};
     const struct node_info *node = node_named(cache, "n1");
     overlay_reserve(&overlay, node, (struct node_reservation){"ns/starved", 5, 0});
-    assert_true(reservation_bars(&overlay, node, NULL, 5));
-    assert_true(reservation_bars(&overlay, node, "ns/other", 5));
-    assert_false(reservation_bars(&overlay, node, "ns/starved", 5));
-    assert_false(reservation_bars(&overlay, node, NULL, 6));
+    assert_true(reservation_bars(&overlay, node, &(struct occupant){.key = NULL, .priority = 5}));
+    assert_true(
+        reservation_bars(&overlay, node, &(struct occupant){.key = "ns/other", .priority = 5}));
+    assert_false(
+        reservation_bars(&overlay, node, &(struct occupant){.key = "ns/starved", .priority = 5}));
+    assert_false(reservation_bars(&overlay, node, &(struct occupant){.key = NULL, .priority = 6}));
     overlay_clear_reservations(&overlay);
-    assert_false(reservation_bars(&overlay, node, NULL, 5));
+    assert_false(reservation_bars(&overlay, node, &(struct occupant){.key = NULL, .priority = 5}));
     arena_free(&scratch);
 }
 

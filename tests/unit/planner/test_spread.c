@@ -180,7 +180,8 @@ static void bind_in_waves(const struct gang *gang, const struct placement *place
 
 static struct placement place(const struct gang *gang)
 {
-    return place_gang(snapshot_new(cache, &overlay, &arena), gang, PLACE_START, NULL);
+    return place_gang(snapshot_new(cache, &overlay, &arena),
+                      &(struct place_request){.gang = gang, .mode = PLACE_START});
 }
 
 static void a_plan_is_the_least_span_that_the_scheduler_could_reach(void **state)

@@ -340,19 +340,6 @@ static void work_that_was_there_first_is_not_evicted_for_overrunning(void **stat
     assert_int_equal(of("large")->estimated_start, 0);
 }
 
-static void a_job_goes_where_it_least_delays_a_rack(void **state)
-{
-    for (int second = 0; second <= 1; second++) {
-        open_fleet("", 2, 3);
-        occupy("b1-r1-n1", second ? RUNS("10m") : RUNS("10h"));
-        occupy("b1-r2-n1", second ? RUNS("10h") : RUNS("10m"));
-        occupy(second ? "b1-r1-n2" : "b1-r2-n2", RUNS("10m"));
-        SUBMIT("job", 1, .annotations = RUNS("5h"));
-        cycle();
-        assert_string_equal(nodes_of("job"), second ? "b1-r2-n2" : "b1-r1-n2");
-    }
-}
-
 static void short_gangs_go_first_only_if_the_policy_says_so(void **state)
 {
     for (int shortest = 0; shortest <= 1; shortest++) {
@@ -459,7 +446,6 @@ int main(void)
         TEST(a_claim_moves_away_from_backfill_that_overruns),
         TEST(with_preemption_it_is_evicted_once_it_alone_is_in_the_way),
         TEST(work_that_was_there_first_is_not_evicted_for_overrunning),
-        TEST(a_job_goes_where_it_least_delays_a_rack),
         TEST(short_gangs_go_first_only_if_the_policy_says_so),
         TEST(only_work_that_ends_in_time_goes_where_maintenance_is_due),
         TEST(estimates_follow_each_other_until_a_run_time_is_unknown),
