@@ -7,6 +7,7 @@ CORE_SOURCES := $(call files,$(call roots,$(CORE)),*.c)
 EDGE_SOURCES := $(call files,$(call roots,$(EDGE)),*.c)
 CMD_SOURCES := $(call files,$(call roots,$(CMD)),*.c)
 SUPPORT_SOURCES := $(call files,tests/support,*.c)
+VERSIONED := $(shell grep -l TOPOGATE_VERSION $(CORE_SOURCES) $(EDGE_SOURCES) $(CMD_SOURCES))
 PAGE_ASSETS := $(call files,report,*.css) $(call files,report,*.js)
 
 CORE_LIBS := -lcjson -lyaml -lunistring -lz -lcrypto -lm -pthread
@@ -32,6 +33,7 @@ $(1)/obj/%.o: %.c
 	@mkdir -p $$(@D)
 	$(2) $$(LANGUAGE) $$(if $$(filter tests/%,$$<),-Wall,$$(WARNINGS)) $$(CPPFLAGS) $(3) -MMD -MP -c $$< -o $$@
 $(addprefix $(1)/obj/report/,common/page.o map/html.o simulation/html.o): $(PAGE_ASSETS)
+$(VERSIONED:%.c=$(1)/obj/%.o): Makefile
 $(1)/libcore.a: $$(CORE_SOURCES:%.c=$(1)/obj/%.o)
 $(1)/libedge.a: $$(EDGE_SOURCES:%.c=$(1)/obj/%.o)
 $(1)/libsupport.a: $$(SUPPORT_SOURCES:%.c=$(1)/obj/%.o)
