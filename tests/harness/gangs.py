@@ -8,6 +8,7 @@ from .wait import wait_until
 
 PLAN = "topogate.io/plan"
 NODE = "topogate.io/node"
+SUSPENDED = "topogate.io/suspended"
 WAITING = "topogate.io/waiting"
 IN_ONE_RACK = {"topogate.io/required-level": "rack"}
 
@@ -33,6 +34,10 @@ def racks(pods):
 def ledger(api):
     """The stored plans. A new leader makes their Secret a moment after it is ready."""
     secret = wait_until(lambda: api.get("Secret", "topogate-plans", "topogate"), "the Secret")
+    return ledger_in(secret)
+
+
+def ledger_in(secret):
     return json.loads(base64.b64decode(secret["data"]["ledger"]))
 
 
@@ -81,6 +86,18 @@ def wait_planned(cluster, name, count):
 
 def wait_event(cluster, reason):
     return wait_until(lambda: cluster.events(reason=reason), f"an Event {reason}")[0]
+
+
+def assert_unharmed(api, name):
+    """Waits until the Job is resumed, with no failure counted, and returns it."""
+
+    def resumed():
+        found = api.get("Job", name)
+        return not annotation(found, SUSPENDED) and found
+
+    found = wait_until(resumed, f"{name} to be resumed")
+    assert not found["spec"]["suspend"] and not found["status"].get("failed"), found["status"]
+    return found
 
 
 def priority_class(name, value):

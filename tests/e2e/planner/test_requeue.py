@@ -15,11 +15,10 @@ from harness import (
     template,
     wait_until,
 )
-from harness.gangs import IN_ONE_RACK, annotation, priority_class, racks
+from harness.gangs import IN_ONE_RACK, SUSPENDED, annotation, assert_unharmed, priority_class, racks
 from harness.objects import NAMESPACE, merged
 
 MOVABLE = {"topogate.io/movable": "true"}
-MARK = "topogate.io/suspended"
 IGNORE_DRAINS = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}]}
 
 
@@ -30,15 +29,6 @@ def install(cluster, **placement):
 
 def fragile(name, size, spec=None, **options):
     return job(name, size, spec={"backoffLimit": 0, **(spec or {})}, **options)
-
-
-def assert_unharmed(api, name):
-    def resumed():
-        found = api.get("Job", name)
-        return not annotation(found, MARK) and found
-
-    found = wait_until(resumed, f"{name} to be resumed")
-    assert not found["spec"]["suspend"] and not found["status"].get("failed"), found["status"]
 
 
 def told(cluster, name, reason):
@@ -174,7 +164,7 @@ def test_the_right_to_requeue_changes_nothing_else(cluster, api):
             return error.message
         return ""
 
-    mark = {"metadata": {"annotations": {MARK: "x"}}}
+    mark = {"metadata": {"annotations": {SUSPENDED: "x"}}}
     wait_until(lambda: "only a workload's" in refusal(plain, {"spec": {"parallelism": 0}}))
     wait_until(lambda: "only a workload's" in refusal(torch, {"spec": {"nprocPerNode": None}}))
     assert not refusal(plain, {**mark, "spec": {"suspend": True}})
