@@ -9,9 +9,9 @@ SOAK_FAULTS ?= 200
 SOAK_SEED ?= 1
 DIFFERENTIAL_CASES ?= 2000
 DIFFERENTIAL_SEED ?= 1
-LAST_RELEASE ?= ca0e59c
+LAST_RELEASE ?= 8ee5dbd
 
-.PHONY: test test-1.33 test-no-nomination test-race test-upgrade test-binary tsan-tests tsan-soak lint demo playground soak differential
+.PHONY: test test-1.33 test-no-nomination test-race test-upgrade last-release test-binary tsan-tests tsan-soak lint demo playground soak differential
 
 test-binary:
 	@$(APT_INSTALL) build demo test
@@ -39,10 +39,14 @@ test-no-nomination: test-binary
 test-race: test-binary
 	RACE_TRIALS=200 $(PYTHON) -m pytest -q -s tests/e2e/planner/test_lone_pod_race.py
 
-# Built outside build/, where make would take its dependency files for this tree's.
+# Built outside build/, where make would take its dependency files for this tree's. It is not
+# optimised, as it runs for less time than that would take.
 build/topogate-%:
-	folder=$$(mktemp -d) && git archive $* | tar -x -C $$folder && $(PARALLEL) -s -C $$folder && \
+	git cat-file -e $* 2>/dev/null || git fetch --quiet --unshallow
+	folder=$$(mktemp -d) && git archive $* | tar -x -C $$folder && $(PARALLEL) -s -C $$folder CFLAGS='-O0 -w' && \
 		mkdir -p build && cp $$folder/build/topogate $@ && rm -r $$folder
+
+last-release: build/topogate-$(LAST_RELEASE)
 
 test-upgrade: test-binary build/topogate-$(LAST_RELEASE)
 	TOPOGATE_LAST_RELEASE=$(abspath $(lastword $^)) $(PYTHON) -m pytest -q tests/e2e/operations/test_upgrade.py

@@ -5,8 +5,20 @@ from pathlib import Path
 
 import pytest
 
-from harness import fleet, gang, job, node_of, wait_until
-from harness.gangs import NODE, annotation, ledger, slots, wait_held, wait_planned
+from harness import fleet, gang, job, node_of, pod, policy, wait_until
+from harness.gangs import (
+    NODE,
+    SUSPENDED,
+    annotation,
+    assert_unharmed,
+    ledger,
+    ledger_in,
+    priority_class,
+    racks,
+    slots,
+    wait_held,
+    wait_planned,
+)
 from harness.operators import stateful_set
 
 LAST_RELEASE = os.environ.get("TOPOGATE_LAST_RELEASE")
@@ -23,55 +35,156 @@ def two_shapes(name, size):
     return [(smaller if rank % 2 else pods)[rank] for rank in range(size)]
 
 
+class Rollout:
+    """One replica of each release. The old one leads at first."""
+
+    def __init__(self, cluster, fabric=None):
+        self.cluster, self.fabric = cluster, fabric
+        self.term = 1
+        self.leader = self._start(binary=Path(LAST_RELEASE))
+        self._wait_for_a_step()
+        self.follower = self._start()
+        self.service = cluster.service(self.leader, self.follower)
+
+    def _start(self, **options):
+        return self.cluster.topogate(self.fabric, flags=QUICK_LEASE, **options)
+
+    def _wait_for_a_step(self):
+        wait_until(lambda: self.leader.metric("topogate_leader") == 1, "it to lead")
+        wait_until(lambda: ledger(self.cluster.api)["term"] == self.term, f"term {self.term}")
+        wait_until(lambda: self.leader.metric("topogate_planner_pass_seconds_count"), "a step")
+
+    def hand_over(self):
+        """Replaces the leader with a replica of its own release, which follows the other."""
+        deposed, self.leader = self.leader, self.follower
+        deposed.close()
+        self.term += 1
+        self._wait_for_a_step()
+        self.follower = self._start(binary=deposed.argv[0])
+        self.service.backends = [self.leader, self.follower]
+
+    def wait_passes(self, a_pod, offered, wanted):
+        request = {"Pod": a_pod, "NodeNames": offered}
+        for server in self.service.backends:
+            wait_until(
+                lambda s=server: (s.post("/filter", request)[1]["NodeNames"] or []) == wanted,
+                f"{server.argv[0]} to pass {a_pod['metadata']['name']} for {wanted}",
+            )
+
+
 def test_no_plan_is_lost_while_both_releases_run(cluster, api):
     names = [node["metadata"]["name"] for node in api.create_all(fleet(1, 4, 4))]
-
-    def start(**options):
-        return cluster.topogate(flags=QUICK_LEASE, **options)
-
-    def leads(server, term):
-        wait_until(lambda: server.metric("topogate_leader") == 1, "it to lead")
-        wait_until(lambda: ledger(api)["term"] == term, f"term {term}")
-        wait_until(lambda: server.metric("topogate_planned_pods") == len(planned), "a cycle")
 
     def stored():
         return sorted((slot.get("pod", ""), slot["node"], slot["rank"]) for slot in slots(api))
 
-    def all_answer(*servers):
+    def both_answer():
+        wait_until(lambda: rollout.leader.metric("topogate_planned_pods") == len(planned))
         assert stored() == planned
-        for server in servers:
-            for member in cluster.pods():
-                request = {"Pod": member, "NodeNames": names}
-                wanted = [annotation(member, NODE)]
-                wait_until(
-                    lambda s=server, r=request, w=wanted: s.post("/filter", r)[1]["NodeNames"] == w
-                )
+        for member in cluster.pods():
+            rollout.wait_passes(member, names, [annotation(member, NODE)])
 
-    old = start(binary=Path(LAST_RELEASE))
+    rollout = Rollout(cluster)
     api.create_all([*two_shapes("mixed", 6), job("train", 2), stateful_set("ordered", 3)])
     for name, count in [("mixed", 6), ("train", 2), ("ordered", 1)]:
         wait_planned(cluster, name, count)
     wait_held(api, lambda nodes: len(nodes) == 2)
     planned = stored()
-
-    new = start()
-    all_answer(old, new)
-    old.close()
-    leads(new, 2)
-    old = start(binary=Path(LAST_RELEASE))
-    all_answer(old, new)
+    both_answer()
+    rollout.hand_over()
+    both_answer()
 
     api.create_all(two_shapes("later", 6))
     wait_planned(cluster, "later", 6)
     assert set(planned) < set(stored())
     planned = stored()
-    all_answer(old, new)
-    new.close()
-    leads(old, 3)
-    new = start()
-    all_answer(old, new)
+    both_answer()
+    rollout.hand_over()
+    both_answer()
 
     nodes = {p["metadata"]["name"]: annotation(p, NODE) for p in cluster.pods()}
-    cluster.scheduler(cluster.service(new, old))
+    cluster.scheduler(rollout.service)
     cluster.wait_bound("", len(nodes))
     assert {p["metadata"]["name"]: node_of(p) for p in cluster.pods()} == nodes
+
+
+def reserved(stored):
+    """The claimed nodes and those held for pods to come, each with its gang."""
+    claimed = {(node, claim["gang"]) for claim in stored["claims"] for node in claim["nodes"]}
+    return claimed | {
+        (slot["node"], plan["gang"])
+        for plan in stored["plans"]
+        for slot in plan["slots"]
+        if "pod" not in slot
+    }
+
+
+def hand_over_and_keep(rollout, nodes):
+    """No version of the ledger lacks one of these nodes, and neither release gives one away."""
+    api = rollout.cluster.api
+    wait_until(lambda: nodes <= {node for node, _ in reserved(ledger(api))}, f"{nodes} to be kept")
+    before = api.get("Secret", "topogate-plans", "topogate")
+    kept = {(node, owner) for node, owner in reserved(ledger_in(before)) if node in nodes}
+    rollout.hand_over()
+    rollout.wait_passes(api.get("Pod", "intruder"), sorted(nodes), [])
+    since = {"resourceVersion": before["metadata"]["resourceVersion"], "timeoutSeconds": 1}
+    versions = [ledger_in(secret) for _, secret in api.watch("Secret", "topogate", **since)]
+    assert versions
+    for version in versions:
+        assert kept <= reserved(version), version
+
+
+def in_rack(rack, **options):
+    return {"nodeSelector": {"rack": rack}, "terminationGracePeriodSeconds": 600, **options}
+
+
+def preempt_half_way(cluster, rack):
+    """Leaves the rack's Job suspended, with one pod gone and one terminating."""
+    cluster.api.create_all(gang(f"urgent-{rack}", 2, **in_rack(rack, priorityClassName="urgent")))
+    wait_until(lambda: not cluster.bound(f"low-{rack}"), "the Job to be suspended")
+    cluster.kubelet.reap(cluster.pods(f"low-{rack}")[0])
+
+
+def finish_preempting(cluster, rack):
+    assert annotation(cluster.api.get("Job", f"low-{rack}"), SUSPENDED)
+    for victim in cluster.pods(f"low-{rack}"):
+        if victim["status"]["phase"] != "Failed":
+            cluster.kubelet.reap(victim)
+    assert racks(cluster.wait_bound(f"urgent-{rack}", 2)) == {f"b1-{rack}"}
+    assert_unharmed(cluster.api, f"low-{rack}")
+
+
+def test_no_claim_held_room_or_suspended_job_is_lost_while_both_releases_run(cluster, api):
+    api.create_all([*fleet(1, 4, 2), priority_class("urgent", 100)])
+    cluster.allow_requeue()
+    # With shortestFirst, only the gang that has a run time claims by waiting.
+    placement = {"preemption": True, "requeue": True, "shortestFirst": True}
+    rollout = Rollout(cluster, policy(placement=placement))
+    cluster.scheduler(rollout.service)
+
+    brief = {"topogate.io/run-time": "30m"}
+    blocker = api.create(pod("blocker", nodeName="b1-r1-n1", annotations=brief))
+    members = gang("broken", 2, **in_rack("r2"))
+    api.create_all([*gang("starved", 2, **in_rack("r1", annotations=brief)), *members])
+    for rack in ("r3", "r4"):
+        api.create(job(f"low-{rack}", 2, spec={"backoffLimit": 0}, **in_rack(rack)))
+        cluster.wait_bound(f"low-{rack}", 2)
+    lost = cluster.wait_bound("broken", 2)[1]
+    wait_until(lambda: not ledger(api)["plans"], "the plans to end")
+    api.delete(lost)
+    wait_held(api)
+    preempt_half_way(cluster, "r3")
+    api.create(pod("intruder", gpus=1))
+    kept = {"b1-r1-n1", "b1-r1-n2", node_of(lost)}
+
+    hand_over_and_keep(rollout, kept | {"b1-r3-n1", "b1-r3-n2"})
+    finish_preempting(cluster, "r3")
+    preempt_half_way(cluster, "r4")
+    hand_over_and_keep(rollout, kept | {"b1-r4-n1", "b1-r4-n2"})
+    finish_preempting(cluster, "r4")
+
+    api.create(members[1])
+    api.delete(blocker)
+    cluster.wait_bound("broken", 2)
+    cluster.wait_bound("starved", 2)
+    assert not cluster.bound("intruder")
