@@ -51,6 +51,7 @@ unit_tests = $(patsubst %.c,build/asan/%,$(call files,$(addprefix tests/unit/,$(
 CORE_TESTS := $(call unit_tests,$(CORE))
 EDGE_TESTS := $(call unit_tests,$(EDGE))
 UNIT_TESTS := $(CORE_TESTS) $(EDGE_TESTS)
+include tests/sim/sim.mk
 
 $(CORE_TESTS): build/asan/%: build/asan/obj/%.o build/asan/libsupport.a build/asan/libcore.a
 	@mkdir -p $(@D)

@@ -1,0 +1,204 @@
+#include "cluster/fields/well_known.h"
+#include "tests/sim/world/devices.h"
+#include "tests/sim/world/manifests.h"
+#include "tests/sim/world/world.h"
+
+#include <sys/param.h>
+
+bool pod_is_active(const struct sim_pod *pod)
+{
+    return pod && !pod->record.gone && !pod->record.object->deleting && !pod_of(pod)->finished;
+}
+
+static const struct suspension *suspension_of(const struct sim_workload *workload)
+{
+    return &((const struct workload *)workload->record->object)->suspension;
+}
+
+bool workload_is_suspended(const struct sim_workload *workload)
+{
+    return workload->record && suspension_of(workload)->suspended;
+}
+
+static bool may_write(struct world *world, struct sim_workload *workload)
+{
+    if (!world_await(world, workload->next_write))
+        return false;
+    workload->next_write = world->now + workload->spec.pace;
+    return true;
+}
+
+static void create_pod(struct world *world, struct sim_workload *workload, int rank,
+                       const char *node)
+{
+    const cJSON *json = manifests_pod(world, workload, rank);
+    struct sim_claim *claim = devices_claim(world, &json);
+    if (node)
+        json = kubelet_started(world, json, node);
+    else if (!workload->spec.lone && server_gates(world, json))
+        json =
+            json_with(&world->arena, json, WORDS("spec", "schedulingGates"),
+                      json_list_of(&world->arena, api_with(world, NULL, WORDS("name"), KEY_GANG)));
+    struct sim_pod *pod = (struct sim_pod *)api_create(world, &pod_kind, json);
+    TELL(world, "%s is created%s%s", pod->record.name, node ? " on " : "", or_nothing(node));
+    pod->workload = workload;
+    pod->rank = rank;
+    pod->gpus = manifests_gpus(workload, rank);
+    pod->claim = claim;
+    if (claim)
+        claim->pod = pod;
+    if (node)
+        devices_allocate(world, pod);
+    workload->slots[rank] = (struct slot){.pod = pod, .made = workload->slots[rank].made + 1};
+}
+
+static void dismiss_from(struct world *world, struct sim_workload *workload, int first)
+{
+    for (struct slot *slot = workload->slots + first; slot < workload->slots + workload->slot_count;
+         slot++) {
+        if (pod_is_active(slot->pod) && may_write(world, workload)) {
+            slot->dismissed = true;
+            world_delete_pod(world, slot->pod);
+        }
+    }
+}
+
+static void set_condition(struct world *world, struct sim_workload *workload, const char *type,
+                          bool status)
+{
+    world_patch(world, workload->record, "status: {conditions: [{type: %s, status: '%s'}]}", type,
+                status ? "True" : "False");
+}
+
+static void count_outcomes(struct world *world, struct sim_workload *workload)
+{
+    int succeeded = 0;
+    bool news = false;
+    for (struct slot *slot = workload->slots; slot < workload->slots + workload->slot_count;
+         slot++) {
+        if (slot->pod && pod_of(slot->pod)->succeeded) {
+            news = news || !slot->succeeded;
+            slot->succeeded = true;
+            succeeded++;
+        } else if (slot->pod && !pod_is_active(slot->pod) && !slot->dismissed && !slot->lost_at) {
+            slot->lost_at = world->now;
+            workload->failures++;
+        }
+    }
+    const struct workload_spec *spec = &workload->spec;
+    if (news && spec->kind == JOB)
+        api_update(world, workload->record,
+                   json_with_number(&world->arena, workload->record->json,
+                                    WORDS("status", "succeeded"), succeeded));
+    bool failed = spec->fails_after && workload->failures >= spec->fails_after;
+    workload->ended = failed || succeeded == spec->completions;
+    if (workload->ended && workload->record)
+        set_condition(world, workload,
+                      failed              ? "Failed"
+                      : spec->kind == JOB ? "Complete"
+                                          : "Succeeded",
+                      true);
+}
+
+static bool may_create(struct world *world, const struct sim_workload *workload, int rank)
+{
+    const struct workload_spec *spec = &workload->spec;
+    const struct slot *slot = &workload->slots[rank];
+    if (spec->kind == STATEFUL_SET && rank &&
+        !(pod_is_active(slot[-1].pod) && pod_is_running(pod_of(slot[-1].pod))))
+        return false;
+    if (!slot->pod)
+        return true;
+    bool reuses_name = spec->kind == STATEFUL_SET || spec->kind == PYTORCH_JOB;
+    return spec->kind != BARE_PODS && (slot->pod->record.gone || !reuses_name) &&
+           world_await(world, slot->lost_at + spec->replaces_after);
+}
+
+static void control(struct world *world, struct sim_workload *workload)
+{
+    if (!workload->ended)
+        count_outcomes(world, workload);
+    bool suspended = workload_is_suspended(workload);
+    int rank = 0;
+    for (int wanted = workload->ended || suspended ? 0 : workload->spec.size;
+         wanted && rank < workload->slot_count; rank++) {
+        const struct slot *slot = &workload->slots[rank];
+        wanted -= !slot->succeeded;
+        if (!slot->succeeded && !pod_is_active(slot->pod) && may_create(world, workload, rank) &&
+            may_write(world, workload))
+            create_pod(world, workload, rank, NULL);
+    }
+    dismiss_from(world, workload, rank);
+
+    /* A controller reports a suspension once it has deleted all the pods. */
+    if (workload->ended || !workload->record || suspended == suspension_of(workload)->acknowledged)
+        return;
+    for (int i = 0; suspended && i < workload->slot_count; i++)
+        if (pod_is_active(workload->slots[i].pod))
+            return;
+    set_condition(world, workload, "Suspended", suspended);
+}
+
+void controllers_act(struct world *world)
+{
+    for (size_t i = 0; i < world->workload_count; i++)
+        control(world, world->workloads[i]);
+}
+
+static void add_slots(struct world *world, struct sim_workload *workload)
+{
+    while (workload->slot_count < workload->spec.completions)
+        (void)ARENA_PUSH(&world->arena, workload->slots, workload->slot_count);
+}
+
+struct sim_workload *world_submit(struct world *world, struct workload_spec spec)
+{
+    spec.size = spec.size ? spec.size : 1;
+    spec.gpus = spec.gpus ? spec.gpus : 8;
+    spec.completions = MAX(spec.completions, spec.size);
+    struct sim_workload *workload = ARENA_NEW(&world->arena, struct sim_workload, 1);
+    *ARENA_PUSH(&world->arena, world->workloads, world->workload_count) = workload;
+    workload->spec = spec;
+    add_slots(world, workload);
+    manifests_create(world, workload);
+    for (int rank = 0; spec.on && spec.on[rank]; rank++)
+        create_pod(world, workload, rank, spec.on[rank]);
+    control(world, workload);
+    return workload;
+}
+
+struct sim_workload *world_workload(struct world *world, const char *name)
+{
+    for (size_t i = world->workload_count; i--;)
+        if (text_equal(world->workloads[i]->spec.name, name))
+            return world->workloads[i];
+    fail_msg("there is no workload %s", name);
+    return must(NULL);
+}
+
+struct sim_pod *world_member(struct world *world, const char *workload, int rank)
+{
+    return world_workload(world, workload)->slots[rank].pod;
+}
+
+void world_scale(struct world *world, const char *name, int size)
+{
+    struct sim_workload *workload = world_workload(world, name);
+    workload->spec.size = workload->spec.completions = size;
+    add_slots(world, workload);
+    if (workload->spec.kind == JOB)
+        world_patch(world, workload->record, "spec: {parallelism: %d, completions: %d}", size,
+                    size);
+    else
+        world_patch(world, workload->record, "spec: {replicas: %d}", size);
+}
+
+void world_delete_workload(struct world *world, const char *name)
+{
+    struct sim_workload *workload = world_workload(world, name);
+    TELL(world, "%s is deleted", name);
+    workload->ended = true;
+    if (workload->record)
+        world_remove(world, workload->record);
+    dismiss_from(world, workload, 0);
+}

@@ -1,0 +1,81 @@
+/* Workloads, and the controllers that make their pods. */
+#pragma once
+
+#include "tests/sim/world/api.h"
+
+enum controller {
+    JOB,          /* indexed. It honours suspend, completions and backoffLimit. */
+    BARE_PODS,    /* made once */
+    REPLICA_SET,  /* its pods have no rank */
+    STATEFUL_SET, /* makes each pod once the one before runs */
+    PYTORCH_JOB,  /* a master and workers. It honours suspend. */
+};
+
+/* All but the name may be left out. YAML is the inside of a mapping. */
+struct workload_spec {
+    const char *name; /* its pods are NAME-0 on; a Job's or ReplicaSet's successors NAME-0.2 on */
+    enum controller kind;
+    int size; /* 1 */
+    int gpus; /* of each pod; 8 */
+    int priority;
+    bool lone;             /* its pods are no gang */
+    const char *const *on; /* its first pods are made bound to these nodes, by rank */
+
+    int min_size;               /* makes it elastic */
+    int master_gpus;            /* a PyTorchJob's; as the workers' */
+    int completions;            /* a Job's; its size */
+    int fails_after;            /* a Job fails with this many lost pods: backoffLimit + 1. Never. */
+    const char *required_level; /* as in "rack" */
+    int segment_size;           /* each in one rack */
+    int64_t run_time;           /* that it declares */
+    bool movable;
+    bool never_preempts;
+    int host_port;
+    const char *avoids;          /* the workload that it shares no node with; may be itself */
+    bool spreads;                /* over the racks, with a skew of 1 */
+    const char *device_selector; /* CEL, which only the scheduler's `accepts` can enforce */
+    const char *labels;          /* with the next, YAML for its pods; they have `app: NAME` too */
+    const char *pod_spec;
+    const char *metadata; /* YAML for the workload */
+
+    int64_t runs_for;       /* each pod then succeeds; for ever */
+    int64_t grace;          /* 30 s */
+    int64_t stops_in;       /* once it is deleted; 1 s */
+    int64_t claims_linger;  /* its devices stay allocated so long after a pod has ended */
+    int64_t pace;           /* between its controller's creations and deletions */
+    int64_t replaces_after; /* a lost pod */
+};
+
+struct sim_workload {
+    struct workload_spec spec;
+    struct record *record;     /* NULL for bare pods */
+    const cJSON *templates[2]; /* of rank 0, and of the others */
+    struct slot {
+        struct sim_pod *pod; /* the latest of this rank, or NULL */
+        int made;
+        bool dismissed;  /* by its controller, so it is no failure */
+        int64_t lost_at; /* or 0 */
+        bool succeeded;
+    } * slots;
+    int slot_count;
+    int failures;
+    int64_t next_write;
+    bool ended; /* it has succeeded, failed or been deleted */
+};
+
+/* Its first pods are made at once, as far as its kind and its pace allow. */
+#define SUBMIT(world, ...) world_submit((world), (struct workload_spec){__VA_ARGS__})
+struct sim_workload *world_submit(struct world *world, struct workload_spec spec);
+
+struct sim_workload *world_workload(struct world *world, const char *name);
+/* The latest pod of that rank, which may have gone. */
+struct sim_pod *world_member(struct world *world, const char *workload, int rank);
+/* A Job, a ReplicaSet or a StatefulSet. */
+void world_scale(struct world *world, const char *name, int size);
+/* Its pods terminate. */
+void world_delete_workload(struct world *world, const char *name);
+
+bool workload_is_suspended(const struct sim_workload *workload);
+/* Neither ended nor being deleted. Accepts NULL. */
+bool pod_is_active(const struct sim_pod *pod);
+void controllers_act(struct world *world);

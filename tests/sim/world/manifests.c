@@ -1,0 +1,125 @@
+#include "tests/sim/world/manifests.h"
+
+#include "cluster/fields/well_known.h"
+#include "tests/sim/world/devices.h"
+#include "tests/sim/world/world.h"
+
+#define IF(condition, ...) ((condition) ? TEXT(world, __VA_ARGS__) : "")
+#define KUBEFLOW "training.kubeflow.org/"
+
+static const struct {
+    const struct kind *kind;
+    const char *rank_label;
+} forms[] = {
+    [JOB] = {&job_kind, "batch.kubernetes.io/job-completion-index"},
+    [BARE_PODS] = {NULL, KEY_RANK},
+    [REPLICA_SET] = {&replica_set_kind, NULL},
+    [STATEFUL_SET] = {&stateful_set_kind, "apps.kubernetes.io/pod-index"},
+    [PYTORCH_JOB] = {&pytorch_job_kind, KUBEFLOW "replica-index"},
+};
+
+int manifests_gpus(const struct sim_workload *workload, int rank)
+{
+    return !rank && workload->spec.master_gpus ? workload->spec.master_gpus : workload->spec.gpus;
+}
+
+static const char *pod_labels(struct world *world, const struct workload_spec *spec, int rank)
+{
+    bool named = !spec->lone && spec->kind != PYTORCH_JOB;
+    bool sized = named && (spec->kind == BARE_PODS || spec->kind == REPLICA_SET);
+    return TEXT(
+        world, "app: %s, %s%s%s%s%s%s%s%s%s", spec->name, IF(named, KEY_GANG ": %s,", spec->name),
+        IF(sized, KEY_GANG_SIZE ": '%d',", spec->size),
+        IF(spec->kind == PYTORCH_JOB, KUBEFLOW "job-name: %s, " KUBEFLOW "replica-type: %s,",
+           spec->name, rank ? "worker" : "master"),
+        IF(spec->min_size, KEY_GANG_MIN_SIZE ": '%d',", spec->min_size),
+        IF(spec->required_level, "%s: %s,",
+           spec->kind == PYTORCH_JOB ? KEY_GANG_REQUIRED_LEVEL : KEY_REQUIRED_LEVEL,
+           spec->required_level),
+        IF(spec->segment_size, KEY_SEGMENT_SIZE ": '%d', " KEY_SEGMENT_LEVEL ": rack,",
+           spec->segment_size),
+        IF(spec->run_time, KEY_RUN_TIME ": %s,", duration_format(spec->run_time).text),
+        IF(spec->movable, KEY_MOVABLE ": 'true',"), or_nothing(spec->labels));
+}
+
+static const char *pod_rules(struct world *world, const struct workload_spec *spec)
+{
+    return TEXT(world, "%s%s%s%s", IF(spec->never_preempts, "preemptionPolicy: Never,"),
+                IF(spec->avoids,
+                   "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"
+                   "topologyKey: " KEY_HOSTNAME ", labelSelector: {matchLabels: {app: %s}}}]}},",
+                   spec->avoids),
+                IF(spec->spreads,
+                   "topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack, whenUnsatisfiable: "
+                   "DoNotSchedule, labelSelector: {matchLabels: {app: %s}}}],",
+                   spec->name),
+                or_nothing(spec->pod_spec));
+}
+
+static const cJSON *template_of(struct world *world, const struct sim_workload *workload, int rank)
+{
+    const struct workload_spec *spec = &workload->spec;
+    int gpus = manifests_gpus(workload, rank);
+    return api_parse(
+        world,
+        TEXT(world, "{metadata: {labels: {%s}}, spec: {priority: %d, containers: [{%s%s}], %s%s}}",
+             pod_labels(world, spec, rank), spec->priority,
+             IF(spec->host_port, "ports: [{hostPort: %d}],", spec->host_port),
+             IF(!world->uses_dra, "resources: {limits: {nvidia.com/gpu: %d}}", gpus),
+             world->uses_dra ? devices_template(world, workload, gpus) : "",
+             pod_rules(world, spec)));
+}
+
+static const char *own_spec(struct world *world, const struct workload_spec *spec)
+{
+    if (spec->kind == JOB)
+        return TEXT(world, "parallelism: %d, completions: %d, completionMode: Indexed", spec->size,
+                    spec->completions);
+    if (spec->kind == PYTORCH_JOB)
+        return TEXT(world, "pytorchReplicaSpecs: {Master: {replicas: 1}, Worker: {replicas: %d}}",
+                    spec->size - 1);
+    return TEXT(world, "replicas: %d", spec->size);
+}
+
+void manifests_create(struct world *world, struct sim_workload *workload)
+{
+    struct arena *arena = &world->arena;
+    const struct workload_spec *spec = &workload->spec;
+    const cJSON **templates = workload->templates;
+    templates[0] = template_of(world, workload, 0);
+    templates[1] = spec->kind == PYTORCH_JOB ? template_of(world, workload, 1) : templates[0];
+    const struct kind *kind = forms[spec->kind].kind;
+    if (!kind)
+        return;
+
+    const cJSON *json =
+        api_parse(world, TEXT(world, "{metadata: {name: %s, generation: 1, %s}, spec: {%s}}",
+                              spec->name, or_nothing(spec->metadata), own_spec(world, spec)));
+    for (int i = 0; i < 2; i++)
+        json = json_with(arena, json,
+                         spec->kind == PYTORCH_JOB ? WORDS("spec", "pytorchReplicaSpecs",
+                                                           i ? "Worker" : "Master", "template")
+                                                   : WORDS("spec", "template"),
+                         templates[i]);
+    workload->record = api_create(world, kind, json);
+    const cJSON *owners = api_parse(
+        world, TEXT(world, "[{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: true}]",
+                    kind->api_version, kind->name, spec->name, workload->record->object->uid));
+    for (int i = 0; i < 2; i++)
+        templates[i] = json_with(arena, templates[i], WORDS("metadata", "ownerReferences"), owners);
+}
+
+const cJSON *manifests_pod(struct world *world, const struct sim_workload *workload, int rank)
+{
+    const struct workload_spec *spec = &workload->spec;
+    int made = workload->slots[rank].made;
+    bool renames = made && (spec->kind == JOB || spec->kind == REPLICA_SET);
+    const cJSON *pod =
+        api_with(world, workload->templates[rank > 0], WORDS("metadata", "name"),
+                 TEXT(world, "%s-%d%s", spec->name, rank, IF(renames, ".%d", made + 1)));
+    const char *label = forms[spec->kind].rank_label;
+    if (!label || (spec->lone && spec->kind == BARE_PODS))
+        return pod;
+    return api_with(world, pod, WORDS("metadata", "labels", label),
+                    TEXT(world, "%d", spec->kind == PYTORCH_JOB && rank ? rank - 1 : rank));
+}
