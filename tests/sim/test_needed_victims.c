@@ -1,0 +1,154 @@
+/* A preemptor stops what it needs and no more, and then starts. */
+#include "tests/sim/world/world.h"
+
+#define REQUEUE "preemption: true, requeue: true"
+
+/* The nodes of a rack, each so many times over. */
+static const char *const *filling(struct world *world, int rack, int nodes, int pods_a_node)
+{
+    const char **names = ARENA_NEW(&world->arena, const char *, (size_t)(nodes * pods_a_node) + 1);
+    for (int i = 0; i < nodes * pods_a_node; i++)
+        names[i] = TEXT(world, "b1-r%d-n%d", rack, i / pods_a_node + 1);
+    return names;
+}
+
+static void a_preemptor_does_not_wait_for_its_patience(void **state)
+{
+    struct world *world = world_open(REQUEUE ", patience: 1h");
+    FLEET(world, .racks = 2, .nodes = 2);
+    SUBMIT(world, "top", BARE_PODS, .size = 2, .lone = true, .priority = 500,
+           .on = WORDS("b1-r1-n1", "b1-r2-n1"));
+    SUBMIT(world, "low", .size = 2, .on = WORDS("b1-r1-n2", "b1-r2-n2"), .pace = 50,
+           .labels = "topogate.io/patience: 0s");
+    SUBMIT(world, "high", .size = 2, .priority = 100);
+    world_run(world, 15 * SECOND);
+    assert_string_equal(world_stopped(world), "suspend Job low");
+    assert_string_equal(world_nodes_of(world, "high"), "b1-r1-n2 b1-r2-n2");
+    world_close(world);
+}
+
+/* Two such Jobs fill a rack each, and a gang needs one rack. */
+static void assert_one_job_is_stopped(struct fleet fleet, struct workload_spec job)
+{
+    struct world *world = world_open(REQUEUE);
+    world_add_fleet(world, fleet);
+    for (int rack = 1; rack <= 2; rack++) {
+        job.name = rack == 1 ? "cheap" : "dear";
+        job.priority = rack;
+        job.on = filling(world, rack, fleet.nodes, job.size / fleet.nodes);
+        world_submit(world, job);
+    }
+    world_run(world, SECOND);
+    SUBMIT(world, "high", .size = fleet.nodes, .priority = 100);
+    world_run(world, 12 * SECOND);
+    assert_string_equal(world_stopped(world), "suspend Job cheap");
+    assert_int_equal(world_running(world, "high"), fleet.nodes);
+    world_close(world);
+}
+
+static void a_job_whose_pods_are_deleted_slowly_is_the_only_victim(void **state)
+{
+    assert_one_job_is_stopped((struct fleet){.racks = 2, .nodes = 16},
+                              (struct workload_spec){.size = 128, .gpus = 1, .pace = SECOND / 20});
+}
+
+static void a_job_whose_devices_are_released_late_is_the_only_victim(void **state)
+{
+    assert_one_job_is_stopped(
+        (struct fleet){.racks = 2, .nodes = 2, .dra = true},
+        (struct workload_spec){.size = 2, .stops_in = 4 * SECOND, .claims_linger = SECOND});
+}
+
+/* There are GPUs for both, so only the rule is in the way. */
+static void assert_preempts(struct workload_spec high)
+{
+    struct world *world = world_open("preemption: true");
+    FLEET(world, .racks = 1, .nodes = 2);
+    SUBMIT(world, "low", .size = 2, .gpus = 4, .host_port = 29500,
+           .on = WORDS("b1-r1-n1", "b1-r1-n2"));
+    high.name = "high";
+    high.size = 2;
+    high.gpus = 4;
+    high.priority = 100;
+    world_submit(world, high);
+    world_run(world, 10 * SECOND);
+    assert_string_equal(world_stopped(world), "evict low-0, evict low-1");
+    assert_int_equal(world_running(world, "high"), 2);
+    world_close(world);
+}
+
+static void a_victim_frees_its_host_port(void **state)
+{
+    assert_preempts((struct workload_spec){.host_port = 29500});
+}
+
+static void a_victim_takes_its_anti_affinity_with_it(void **state)
+{
+    assert_preempts((struct workload_spec){.avoids = "low"});
+}
+
+static void a_pod_that_hangs_in_terminating_is_not_waited_for_for_ever(void **state)
+{
+    struct world *world = world_open("preemption: true");
+    FLEET(world, .racks = 2, .nodes = 2);
+    SUBMIT(world, "hangs", BARE_PODS, .size = 2, .on = filling(world, 1, 2, 1));
+    SUBMIT(world, "other", BARE_PODS, .size = 2, .on = filling(world, 2, 2, 1), .priority = 1);
+    world_pod(world, "hangs-0")->hangs = true;
+    SUBMIT(world, "high", .size = 2, .priority = 100, .required_level = "rack");
+    world_run(world, 55 * SECOND);
+    assert_string_equal(world_stopped(world), "evict hangs-0, evict hangs-1");
+    world_run(world, 20 * SECOND);
+    assert_string_equal(world_nodes_of(world, "high"), "b1-r2-n1 b1-r2-n2");
+    world_close(world);
+}
+
+static bool has_large_gpus(const struct sim_pod *pod, const struct record *node)
+{
+    return !pod->workload->spec.device_selector || text_equal(node->name, "b1-r1-n1");
+}
+
+static void nothing_is_stopped_for_a_selector_that_cannot_be_read(void **state)
+{
+    struct world *world = world_open(REQUEUE);
+    FLEET(world, .racks = 1, .nodes = 2, .dra = true);
+    world->scheduler.accepts = has_large_gpus;
+    SUBMIT(world, "top", .priority = 500, .on = WORDS("b1-r1-n1"));
+    SUBMIT(world, "low", .on = WORDS("b1-r1-n2"));
+    SUBMIT(world, "high", .priority = 100,
+           .device_selector =
+               "device.capacity['gpu.nvidia.com'].memory.compareTo(quantity('80Gi')) >= 0");
+    world_run(world, 10 * SECOND);
+    assert_string_equal(world_stopped(world), "");
+    assert_int_equal(world_running(world, "low"), 1);
+    world_close(world);
+}
+
+static void two_roles_take_just_their_gpus_from_the_lowest_small_pods(void **state)
+{
+    struct world *world = world_open("preemption: true");
+    FLEET(world, .racks = 3, .nodes = 3);
+    for (int rack = 1; rack <= 3; rack++)
+        SUBMIT(world, TEXT(world, "small%d", rack), BARE_PODS, .size = 24, .gpus = 1, .lone = true,
+               .priority = rack == 2 ? 0 : 10, .on = filling(world, rack, 3, 8));
+    SUBMIT(world, "high", PYTORCH_JOB, .size = 3, .master_gpus = 2, .priority = 100);
+    world_run(world, 10 * SECOND);
+    assert_int_equal(world_running(world, "high"), 3);
+    assert_int_equal(world->stopped.count, 2 + 8 + 8);
+    assert_int_equal(world_running(world, "small2"), 24 - 18);
+    world_close(world);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_preemptor_does_not_wait_for_its_patience),
+        cmocka_unit_test(a_job_whose_pods_are_deleted_slowly_is_the_only_victim),
+        cmocka_unit_test(a_job_whose_devices_are_released_late_is_the_only_victim),
+        cmocka_unit_test(a_victim_frees_its_host_port),
+        cmocka_unit_test(a_victim_takes_its_anti_affinity_with_it),
+        cmocka_unit_test(a_pod_that_hangs_in_terminating_is_not_waited_for_for_ever),
+        cmocka_unit_test(nothing_is_stopped_for_a_selector_that_cannot_be_read),
+        cmocka_unit_test(two_roles_take_just_their_gpus_from_the_lowest_small_pods),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
