@@ -92,8 +92,8 @@ int cmd_simulate(int argc, char **argv)
         FLAG_OUTPUT(&format, "text", "json", "html"),
     };
     const struct usage usage = {
-        NULL, "Replays a job trace through the server's queue and placer, beside two baselines.",
-        flags, COUNT(flags)};
+        NULL, "Replays a job trace through the server's planner, beside two baselines.", flags,
+        COUNT(flags)};
     int status = EXIT_BAD_INPUT;
     if (!options_parse(&arena, &usage, argc, argv, NULL, &status))
         goto cleanup;
@@ -105,6 +105,9 @@ int cmd_simulate(int argc, char **argv)
     policy = read_slowdown(slowdown, &delays.wide, &error) && find_fleet(&source, shape, &error)
                  ? source_policy(&source, &policies, &error)
                  : NULL;
+    /* In shadow the step starts nothing, and the question here is what it would start. */
+    if (policy)
+        ((struct policy *)policy)->placement.shadow = false;
     cache = policy ? cache_new(policy) : NULL;
     if (!cache || !file_read(&arena, path, TRACE_MAX_BYTES, &text, &error) ||
         !trace_parse(&arena, path, text.data, text.length, &trace, &error) ||

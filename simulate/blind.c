@@ -49,12 +49,13 @@ static void place(struct blind *blind, const struct trace_job *job, struct outco
     free(nodes);
 }
 
-static int64_t run_pass(void *context, struct waiter *waiters, size_t count, int64_t now)
+static int64_t run_pass(void *context, const struct pass *pass)
 {
-    for (struct waiter *waiter = waiters; waiter < waiters + count; waiter++)
+    for (const struct waiter *waiter = pass->waiters; waiter < pass->waiters + pass->waiter_count;
+         waiter++)
         if (!waiter->outcome->reason && fits(context, waiter->job)) {
             place(context, waiter->job, waiter->outcome);
-            waiter->outcome->start = now;
+            waiter->outcome->start = pass->now;
         }
     return NEVER;
 }
@@ -87,7 +88,7 @@ static void take_stock(struct blind *blind, const struct job_model *model)
 }
 
 void replay_blind(struct arena *arena, const struct job_model *model, const struct trace *trace,
-                  const struct run *queued, struct run *run)
+                  const struct run *planned, struct run *run)
 {
     const struct topology *topology = cache_topology(model->cache);
     struct blind blind = {
@@ -97,6 +98,6 @@ void replay_blind(struct arena *arena, const struct job_model *model, const stru
         .free_gpus = ARENA_NEW(arena, int, (size_t)topology->leaf_count),
     };
     take_stock(&blind, model);
-    run->outcomes = outcomes_after(arena, trace, queued);
+    run->outcomes = outcomes_after(arena, trace, planned);
     replay(arena, model, trace, &(struct scheduler){run_pass, release, &blind}, run);
 }

@@ -9,6 +9,24 @@ struct eager {
     int64_t free_gpus;
 };
 
+static const struct gang *job_gang(struct arena *arena, const struct job_model *model,
+                                   const struct trace_job *job)
+{
+    struct resource *gpus = ARENA_NEW(arena, struct resource, 1);
+    *gpus = job_request(model, job);
+    struct gang *gang = ARENA_NEW(arena, struct gang, 1);
+    *gang = (struct gang){
+        .key = job->id,
+        .size = (size_t)job->pods,
+        .members = ARENA_NEW(arena, struct member, (size_t)job->pods),
+        .member_count = (size_t)job->pods,
+        .required_level = -1,
+    };
+    for (int rank = 0; rank < job->pods; rank++)
+        gang->members[rank] = (struct member){.pod = model->pod, .rank = rank, .demand = {gpus, 1}};
+    return gang;
+}
+
 static void try_job(struct eager *eager, struct snapshot *snapshot, const struct waiter *waiter,
                     int64_t now)
 {
@@ -27,21 +45,22 @@ static void try_job(struct eager *eager, struct snapshot *snapshot, const struct
     eager->free_gpus -= job_gpus(waiter->job);
 }
 
-static int64_t run_pass(void *context, struct waiter *waiters, size_t count, int64_t now)
+static int64_t run_pass(void *context, const struct pass *pass)
 {
     struct eager *eager = context;
     struct arena arena = {0};
     struct snapshot *snapshot = NULL;
     /* The smallest job that has found no room rules out all that are no smaller either way. */
     const struct trace_job *failed = NULL;
-    for (const struct waiter *waiter = waiters; waiter < waiters + count; waiter++) {
+    for (const struct waiter *waiter = pass->waiters; waiter < pass->waiters + pass->waiter_count;
+         waiter++) {
         const struct trace_job *job = waiter->job;
         if (waiter->outcome->reason || job_gpus(job) > eager->free_gpus ||
             (failed && job->pods >= failed->pods && job->gpus_per_pod >= failed->gpus_per_pod))
             continue;
         if (!snapshot)
             snapshot = snapshot_new(eager->model->cache, &eager->overlay, &arena);
-        try_job(eager, snapshot, waiter, now);
+        try_job(eager, snapshot, waiter, pass->now);
         if (waiter->outcome->start == NEVER && (!failed || job_gpus(job) < job_gpus(failed)))
             failed = job;
     }
@@ -52,14 +71,18 @@ static int64_t run_pass(void *context, struct waiter *waiters, size_t count, int
 static void release(void *context, const struct trace_job *job, const struct outcome *outcome)
 {
     struct eager *eager = context;
-    job_release(eager->model, &eager->overlay, job, outcome);
+    const struct topology_leaf *leaves = cache_topology(eager->model->cache)->leaves;
+    struct resource gpus = job_request(eager->model, job);
+    for (int rank = 0; rank < job->pods; rank++)
+        overlay_forget(&eager->overlay, leaves[outcome->positions[rank]].node,
+                       &(struct resources){&gpus, 1});
     eager->free_gpus += job_gpus(job);
 }
 
 void replay_least_span(struct arena *arena, const struct job_model *model,
-                       const struct trace *trace, const struct run *queued, struct run *run)
+                       const struct trace *trace, const struct run *planned, struct run *run)
 {
     struct eager eager = {arena, model, {.arena = arena}, model->gpu.amount};
-    run->outcomes = outcomes_after(arena, trace, queued);
+    run->outcomes = outcomes_after(arena, trace, planned);
     replay(arena, model, trace, &(struct scheduler){run_pass, release, &eager}, run);
 }

@@ -48,6 +48,17 @@ static void add_runner(struct replayer *replayer, size_t job)
     replayer->runners[at] = runner;
 }
 
+void replay_set_end(struct replayer *replayer, size_t job, int64_t end)
+{
+    struct runner *runner = replayer->runners;
+    while (runner->job != job)
+        runner++;
+    size_t after = --replayer->running - (size_t)(runner - replayer->runners);
+    memmove(runner, runner + 1, after * sizeof *runner);
+    replayer->outcomes[job].end = end;
+    add_runner(replayer, job);
+}
+
 static void run_job(struct replayer *replayer, const struct waiter *waiter)
 {
     struct outcome *outcome = waiter->outcome;
@@ -87,10 +98,6 @@ static int64_t advance(struct replayer *replayer, int64_t now)
     const struct scheduler *scheduler = replayer->scheduler;
     while (next_end(replayer) == now) {
         size_t job = replayer->runners[--replayer->running].job;
-        if (replayer->outcomes[job].end > now) { /* a move has put it off */
-            add_runner(replayer, job);
-            continue;
-        }
         scheduler->release(scheduler->context, &replayer->trace->jobs[job],
                            &replayer->outcomes[job]);
         count_running(replayer, job, -1);
@@ -99,8 +106,8 @@ static int64_t advance(struct replayer *replayer, int64_t now)
         arrive(replayer);
 
     size_t count = replayer->waiting;
-    int64_t revisit =
-        count ? scheduler->pass(scheduler->context, replayer->waiters, count, now) : NEVER;
+    int64_t revisit = scheduler->pass(scheduler->context,
+                                      &(struct pass){replayer->waiters, count, now, replayer});
     replayer->waiting = 0;
     replayer->now.waiting_gpus = 0;
     for (const struct waiter *waiter = replayer->waiters; waiter < replayer->waiters + count;
@@ -114,7 +121,8 @@ static int64_t advance(struct replayer *replayer, int64_t now)
     }
     replayer->now.time = now;
     replayer->now.waiting_jobs = (int)replayer->waiting;
-    return revisit;
+    return replayer->waiting || replayer->running || next_arrival(replayer) != NEVER ? revisit
+                                                                                     : NEVER;
 }
 
 void replay(struct arena *arena, const struct job_model *model, const struct trace *trace,
@@ -142,4 +150,14 @@ void replay(struct arena *arena, const struct job_model *model, const struct tra
     }
     free(replayer.waiters);
     free(replayer.runners);
+}
+
+struct outcome *outcomes_after(struct arena *arena, const struct trace *trace,
+                               const struct run *planned)
+{
+    struct outcome *outcomes = ARENA_NEW(arena, struct outcome, trace->count);
+    for (size_t i = 0; i < trace->count; i++)
+        outcomes[i] = (struct outcome){.ideal = planned->outcomes[i].ideal,
+                                       .reason = planned->outcomes[i].reason};
+    return outcomes;
 }

@@ -20,26 +20,36 @@ static const struct pod *model_pod(struct arena *arena, const struct topology *t
             ARENA_PUSH(arena, constraints->tolerations, constraints->toleration_count)->key = key;
         }
     }
+    const struct placement_policy *placement = &topology->policy->placement;
     struct pod *pod = ARENA_NEW(arena, struct pod, 1);
     *pod = (struct pod){
-        .object = {.kind = &pod_kind, .key = "", .namespace = "default", .name = "", .uid = ""},
+        .object = {.kind = &pod_kind,
+                   .key = "",
+                   .namespace = "default",
+                   .name = "",
+                   .uid = "",
+                   .resource_version = ""},
+        .scheduler_name = placement->scheduler_names.count ? placement->scheduler_names.items[0]
+                                                           : placement->route_to,
         .constraints = constraints,
-        .placeholder = true,
+        .never_preempts = true,
     };
     pod->shape = pod_constraints_hash(pod);
     return pod;
 }
 
 /* Of the policy's names for a GPU, the one that the fleet has most of; and how many. */
-static struct resource commonest_gpu(const struct topology *topology)
+static struct resource commonest_gpu(struct arena *arena, const struct topology *topology)
 {
     const struct gpu_policy *gpus = topology->policy->gpus;
     struct resource best = {0};
     for (size_t i = 0; i < gpus->id_count; i++) {
         size_t named = gpus->resources.count;
         struct resource gpu = {.id = gpus->ids[i],
-                               .name = i < named ? gpus->resources.items[i]
-                                                 : gpus->device_classes.items[i - named]};
+                               .name = i < named
+                                           ? gpus->resources.items[i]
+                                           : arena_printf(arena, DEVICE_CLASS_PREFIX "%s",
+                                                          gpus->device_classes.items[i - named])};
         for (int at = 0; at < topology->leaf_count; at++)
             gpu.amount += MAX(0, node_available(topology->leaves[at].node, gpu.id, LOAD_RESIDENT));
         if (gpu.amount > best.amount)
@@ -60,7 +70,8 @@ bool simulate(struct arena *arena, struct planner_cache *cache, struct trace *tr
               struct job_delays delays, struct simulation *simulation, struct error *error)
 {
     const struct topology *topology = cache_topology(cache);
-    struct job_model model = {cache, model_pod(arena, topology), commonest_gpu(topology), delays};
+    struct job_model model = {cache, model_pod(arena, topology), commonest_gpu(arena, topology),
+                              delays};
     if (!model.gpu.amount)
         return error_set(error, "none of the cluster's %d nodes has a GPU", topology->leaf_count);
     trace_split(trace, largest_node(topology, model.gpu.id));
@@ -68,7 +79,7 @@ bool simulate(struct arena *arena, struct planner_cache *cache, struct trace *tr
                                       .topology = topology,
                                       .gpus = model.gpu.amount,
                                       .wide_slowdown = delays.wide};
-    replay_queued(arena, &model, trace, &simulation->topogate);
+    replay_planned(arena, &model, trace, &simulation->topogate);
     replay_blind(arena, &model, trace, &simulation->topogate, &simulation->baseline);
     replay_least_span(arena, &model, trace, &simulation->topogate, &simulation->least_span);
     simulation->estimates = estimate_errors(simulation);

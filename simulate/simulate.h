@@ -14,7 +14,6 @@ struct outcome {
     int *positions;     /* by rank: its node among the fleet's leaves */
     struct span span, ideal;
     int moves; /* the positions and the span are from before the first */
-    int64_t moved_at;
 };
 
 static inline bool outcome_is_multi_node(const struct outcome *outcome, const struct policy *policy)
@@ -70,7 +69,7 @@ struct simulation {
     const struct trace *trace;
     const struct topology *topology;
     int64_t gpus;          /* in the fleet */
-    struct run topogate;   /* the server's queue and placer, under the cache's policy */
+    struct run topogate;   /* the server's step, under the cache's policy */
     struct run baseline;   /* whole jobs as soon as they fit, on nodes chosen blind to topology */
     struct run least_span; /* the same, each at the least span there is then */
     struct estimate_errors estimates;

@@ -16,6 +16,7 @@ struct cycle_state {
     struct gang_state *states;
     struct lone_pods *lone_pods;
     int64_t *estimate_at; /* when the starts may next be estimated */
+    bool replay;          /* it tells the pods nothing */
     bool partial;         /* some unschedulable gangs are left out */
     bool withheld;        /* a plan was not stored, so its room may be free in the next cycle */
     struct overlay overlay;

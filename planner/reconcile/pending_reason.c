@@ -173,12 +173,16 @@ void tell_pending_reason(struct cycle_state *cycle, const struct gang_cycle *ent
         state->tell_interval = 0;
         return;
     }
-    const char *reason = text_printable(
-        cycle->arena, arena_printf(cycle->arena, "gang %s: %s", gang->name, entry->reason));
+    const char *reason =
+        cycle->replay ? ""
+                      : text_printable(cycle->arena, arena_printf(cycle->arena, "gang %s: %s",
+                                                                  gang->name, entry->reason));
     struct pending_reasons *reasons = &cycle->actions->reasons;
     *ARENA_PUSH(cycle->arena, reasons->items, reasons->count) =
         (struct pending_reason){arena_strdup(cycle->arena, gang->key), reason};
     count_wait(cycle, gang);
+    if (cycle->replay)
+        return;
     update_told(cycle, entry, reason, write_tokens);
     if (cycle->policy->scheduling_gate == GATE_AUTO)
         show_to_autoscalers(cycle, entry);

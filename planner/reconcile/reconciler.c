@@ -26,6 +26,7 @@ struct reconciler {
     struct moves moves;
     struct unschedulable unschedulable;
 
+    bool replay;
     bool has_news; /* since reconciler_take_news */
     bool departed; /* a gang's member freed its node since the latest cycle */
     int64_t first_departure;
@@ -146,6 +147,11 @@ bool reconciler_take_news(struct reconciler *reconciler)
     bool news = reconciler->has_news;
     reconciler->has_news = false;
     return news;
+}
+
+void reconciler_set_replay(struct reconciler *reconciler, bool replay)
+{
+    reconciler->replay = replay;
 }
 
 void reconciler_follow(struct reconciler *reconciler)
@@ -295,7 +301,8 @@ static void close_gang(struct cycle_state *cycle, const struct gang_cycle *entry
     struct plan plan = plan_to_store(cycle, entry);
     if (plan.assignment_count) {
         *ARENA_PUSH(cycle->arena, actions->ledger.plans, actions->ledger.plan_count) = plan;
-        release_members(cycle, entry, &plan);
+        if (!cycle->replay)
+            release_members(cycle, entry, &plan);
         unplanned_pods_retry(cycle, entry, &plan);
     }
     stalled_report(cycle, entry);
@@ -402,6 +409,7 @@ struct actions(reconcile)(struct reconciler *reconciler, struct arena *arena,
                                 .lone_pods = &reconciler->lone_pods,
                                 .estimate_at = &reconciler->estimate_at,
                                 .overlay = {.arena = arena},
+                                .replay = reconciler->replay,
                                 .now = now.monotonic,
                                 .wall = now.wall,
                                 .actions = &actions};
@@ -410,8 +418,12 @@ struct actions(reconcile)(struct reconciler *reconciler, struct arena *arena,
         shadow_gangs(reconciler, &cycle);
     else
         plan_gangs(reconciler, &cycle, stored);
-    resync(reconciler, &cycle);
+    if (!cycle.replay)
+        resync(reconciler, &cycle);
     gang_state_sweep(&reconciler->states);
+    if (cycle.queue_result.timeline)
+        cycle.queue_result.timeline->snapshot->overlay =
+            memcpy(ARENA_NEW(arena, struct overlay, 1), &cycle.overlay, sizeof cycle.overlay);
     if (queue)
         *queue = cycle.queue_result;
     return actions;

@@ -35,6 +35,7 @@ void reconciler_remember(struct reconciler *reconciler);
 void reconciler_commit_failed(struct reconciler *reconciler, const struct actions *actions);
 /* The policy or the leader has changed, so the next cycle looks at everything again. */
 void reconciler_reconsider(struct reconciler *reconciler);
+void reconciler_set_replay(struct reconciler *reconciler, bool replay);
 /* Forgets what only a leader needs. */
 void reconciler_follow(struct reconciler *reconciler);
 

@@ -292,7 +292,7 @@ struct plan plan_to_store(struct cycle_state *cycle, const struct gang_cycle *en
         *ARENA_PUSH(cycle->arena, plan.assignments, plan.assignment_count) =
             assignment_copy(cycle->arena, &assignment);
         needed = needed || !member->bound ||
-                 (!labels_get(&member->pod->annotations, KEY_PLAN) &&
+                 (!cycle->replay && !labels_get(&member->pod->annotations, KEY_PLAN) &&
                   !cycle_due(cycle, entry->state->progress_at + ANNOTATE_BOUND_FOR));
     }
     for (size_t i = 0; i < entry->spare.assignment_count; i++)

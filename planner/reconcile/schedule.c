@@ -151,7 +151,8 @@ static void accept(struct cycle_state *cycle, struct gang_cycle *entry,
     entry->reason = decision->reason ? decision->reason : entry->reason;
     if (decision->growing && !entry->state->stall.holding)
         entry->state->progress_at = cycle->now;
-    cycle_placed(cycle, decision, entry->bound ? ", beside those already bound" : "");
+    if (!cycle->replay)
+        cycle_placed(cycle, decision, entry->bound ? ", beside those already bound" : "");
 }
 
 static void keep_waiting(struct cycle_state *cycle, struct gang_cycle *entry,
@@ -206,7 +207,7 @@ static void renew_estimates(struct cycle_state *cycle, const struct queue_result
     bool any_waits = false;
     for (size_t i = 0; i < result->count; i++)
         any_waits |= !result->decisions[i].placed;
-    if (!any_waits || cycle->partial || !cycle_due(cycle, *cycle->estimate_at))
+    if (!any_waits || cycle->replay || cycle->partial || !cycle_due(cycle, *cycle->estimate_at))
         return;
     *cycle->estimate_at = cycle->now + ESTIMATE_EVERY;
     estimate_starts(result, result->count);

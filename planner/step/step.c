@@ -16,6 +16,7 @@ struct step *step_decide(struct planner_state *state, struct arena *arena,
                          const struct step_input *input)
 {
     struct step *step = ARENA_NEW(arena, struct step, 1);
+    reconciler_set_replay((struct reconciler *)state, input->mode == STEP_REPLAY);
     step->actions =
         reconcile((struct reconciler *)state, arena, input->stored, input->now, &step->queue);
     return step;

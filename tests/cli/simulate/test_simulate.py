@@ -5,11 +5,13 @@ import json
 import pytest
 
 from harness import ROOT, fleet, node
+from harness.admission import device_class, devices
 from harness.planning import running, write_objects
 
 HEADER = "id,submit_s,duration_s,pods,gpus_per_pod\n"
 # On 1x2x2x8, the pair finds one free node in each rack at 10 s, and a whole rack at 100 s.
 SPLIT = HEADER + "a,0,100,1,8\nb,0,10,1,8\nc,0,1000,1,8\npair,5,50,2,8\n"
+AT_ONCE = {"settle": "0s"}
 
 
 @pytest.fixture
@@ -41,7 +43,7 @@ def replay(run):
 
 
 def test_the_figures_of_a_run_that_can_be_followed_by_hand(replay):
-    jobs, summary = replay(SPLIT)
+    jobs, summary = replay(SPLIT, placement=AT_ONCE)
     assert (jobs["pair"]["start_s"], jobs["pair"]["nodes"]) == (10, ["b1-r1-n2", "b1-r2-n2"])
     assert (jobs["pair"]["span"]["rack"], jobs["pair"]["ideal"]["rack"]) == (2, 1)
     assert (summary["jobs"], summary["multi_node_jobs"], summary["ideal_share"]) == (4, 1, 0)
@@ -73,6 +75,21 @@ def test_patience_runs_on_the_virtual_clock(replay, patience, start, racks):
     assert (pair["start_s"], pair["span"]["rack"]) == (start, racks)
 
 
+@pytest.mark.parametrize(("settle", "start", "racks"), [("2s", 12, 2), ("2m", 100, 1)])
+def test_a_wide_start_waits_for_freed_nodes_to_settle(replay, settle, start, racks):
+    pair = replay(SPLIT, placement={"settle": settle})[0]["pair"]
+    assert (pair["start_s"], pair["span"]["rack"]) == (start, racks)
+
+
+@pytest.mark.parametrize(
+    "placement",
+    [{"shadow": True}, {"schedulerNames": ["gpu"]}, {"routeTo": "gpu"}, {"schedulingGate": True}],
+    ids=str,
+)
+def test_how_pods_reach_the_planner_changes_nothing(replay, placement):
+    assert replay(SPLIT, placement=placement) == replay(SPLIT)
+
+
 def test_a_stream_of_small_jobs_starves_a_large_one_only_without_claims(replay):
     small = "".join(f"s{i},{i * 10},25,1,8\n" for i in range(100))
     trace = HEADER + small + "large,1,10,4,8\n"
@@ -81,7 +98,7 @@ def test_a_stream_of_small_jobs_starves_a_large_one_only_without_claims(replay):
 
 
 def test_a_wide_job_runs_longer_and_turnaround_shows_it(replay, run):
-    jobs, summary = replay(SPLIT, "--wide-slowdown", "200")
+    jobs, summary = replay(SPLIT, "--wide-slowdown", "200", placement=AT_ONCE)
     assert [job["end_s"] for job in jobs.values()] == [100, 10, 1000, 160]
     assert summary["mean_turnaround_s"] == (100 + 10 + 1000 + 155) / 4
     assert summary["gpu_weighted_turnaround_s"] == (100 + 10 + 1000 + 2 * 155) / 5
@@ -110,6 +127,18 @@ def test_priority_orders_the_queue_and_both_baselines(replay):
     assert summary["baseline"]["longest_wait_s"] == summary["least_span"]["longest_wait_s"] == 19
 
 
+def test_no_job_is_preempted(replay):
+    jobs, _ = replay(TIMED + "low,0,100,4,8,,\nhigh,1,10,4,8,,5\n", placement={"preemption": True})
+    assert (jobs["high"]["start_s"], jobs["low"]["moves"]) == (100, 0)
+
+
+def test_a_job_far_back_is_estimated_behind_all_those_ahead(replay):
+    jobs, _ = replay(TIMED + "".join(f"j{i},{i},1000,4,8,1000,\n" for i in range(100)))
+    waited = list(jobs.values())[1:]
+    assert [job["start_s"] for job in waited] == list(range(1000, 100000, 1000))
+    assert all(job["estimated_start_s"] == job["start_s"] for job in waited)
+
+
 @pytest.mark.parametrize(
     ("name", "nodes"), [("sacct.txt", [2, 1, 4, 4]), ("philly.csv", [4, 1, 2])]
 )
@@ -135,6 +164,13 @@ def test_a_cluster_counts_as_empty_but_for_closed_nodes(replay, tmp_path):
     nodes = write_objects(tmp_path / "nodes.json", cluster)
     jobs, _ = replay(HEADER + "a,0,10,2,8\nb,0,10,1,8\n", "--cluster", nodes)
     assert (jobs["a"]["nodes"], jobs["b"]["start_s"]) == (["b1-r1-n1", "b1-r1-n2"], 10)
+
+
+def test_a_job_holds_gpus_that_only_dra_serves(replay, tmp_path):
+    cluster = [node("n1", gpus=0), device_class("gpu.nvidia.com"), devices("gpu.nvidia.com")]
+    nodes = write_objects(tmp_path / "nodes.json", cluster)
+    jobs, _ = replay(HEADER + "a,0,10,1,3\nb,1,10,1,3\n", "--cluster", nodes)
+    assert jobs["b"]["start_s"] == 10
 
 
 CLEAN = HEADER + "a,0,1500.5,4,8\nb,10,20,2,4\n"
