@@ -6,7 +6,7 @@
  *   cycle NAMESPACE POD RUNS PAUSE_MS [POLICY] < CLUSTER
  */
 #include "base/clock.h"
-#include "planner/reconcile/reconciler.h"
+#include "planner/step/step.h"
 #include "tests/bench/cluster_lines.h"
 
 #include <time.h>
@@ -18,20 +18,23 @@ static double cpu_milliseconds(void)
     return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
 }
 
-static double time_cycle(const struct planner_cache *cache, struct reconciler *reconciler,
+static double time_cycle(const struct planner_cache *cache, struct planner_state *state,
                          int64_t pause)
 {
+    static const struct ledger_state empty;
     static int64_t skipped;
     struct instant now = clock_instant();
     now.monotonic += skipped += pause;
     struct arena arena = {0};
     double began = cpu_milliseconds();
-    struct actions actions = reconcile(reconciler, &arena, &(struct ledger_state){0}, now);
-    reconciler_remember(reconciler);
-    if (actions.placed_count || !actions.reasons.count)
-        errx(1, "%zu gangs were placed and %zu wait, where all should wait", actions.placed_count,
-             actions.reasons.count);
-    if (cache_policy(cache)->placement.shortest_first && !actions.ledger.claim_count)
+    const struct step *step =
+        step_decide(state, &arena, &(struct step_input){.stored = &empty, .now = now});
+    step_release_cache(state, step);
+    step_accept(state, step);
+    const struct actions *actions = &step->actions;
+    if (actions->placed_count || actions->oldest_wait_began == NEVER)
+        errx(1, "%zu gangs were placed, where all should wait", actions->placed_count);
+    if (cache_policy(cache)->placement.shortest_first && !actions->ledger.claim_count)
         errx(1, "no gang has a claim");
     arena_free(&arena);
     return cpu_milliseconds() - began;
@@ -47,7 +50,7 @@ int main(int argc, char **argv)
         !text_to_int(argv[4], 0, INT32_MAX, &pause))
         errx(2, "%s", error.text);
     struct planner_cache *cache = cache_new(policy);
-    struct reconciler *reconciler = reconciler_new(cache);
+    struct planner_state *state = planner_state_new(cache);
     read_cluster(cache);
     const struct object *pod =
         store_get(cluster_store(cache_cluster(cache)), &pod_kind, argv[1], argv[2]);
@@ -55,10 +58,10 @@ int main(int argc, char **argv)
         errx(2, "there is no pod %s", argv[2]);
     object_retain(pod);
 
-    time_cycle(cache, reconciler, pause);
+    time_cycle(cache, state, pause);
     for (int64_t run = 0; run < runs; run++) {
         cache_apply(cache, &(struct watch_event){WATCH_DELETE, &pod_kind, pod});
-        printf("%s%.4f", run ? "," : "[", time_cycle(cache, reconciler, pause));
+        printf("%s%.4f", run ? "," : "[", time_cycle(cache, state, pause));
         cache_apply(cache, &(struct watch_event){WATCH_PUT, &pod_kind, pod});
     }
     puts("]");
