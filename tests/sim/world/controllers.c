@@ -158,7 +158,10 @@ struct sim_workload *world_submit(struct world *world, struct workload_spec spec
     spec.completions = MAX(spec.completions, spec.size);
     struct sim_workload *workload = ARENA_NEW(&world->arena, struct sim_workload, 1);
     *ARENA_PUSH(&world->arena, world->workloads, world->workload_count) = workload;
-    workload->spec = spec;
+    *workload = (struct sim_workload){.spec = spec,
+                                      .index = world->workload_count - 1,
+                                      .submitted_at = world_wall(world),
+                                      .first_size = spec.size};
     add_slots(world, workload);
     manifests_create(world, workload);
     for (int rank = 0; spec.on && spec.on[rank]; rank++)

@@ -48,6 +48,9 @@ struct workload_spec {
 
 struct sim_workload {
     struct workload_spec spec;
+    size_t index;         /* among the world's */
+    int64_t submitted_at; /* by the wall clock */
+    int first_size;
     struct record *record;     /* NULL for bare pods */
     const cJSON *templates[2]; /* of rank 0, and of the others */
     struct slot {

@@ -7,8 +7,7 @@
 
 struct occupancy occupancy_now(struct world *world, struct arena *arena)
 {
-    struct occupancy occupancy = {ARENA_NEW(arena, struct tenant, 2 * world->api.pods.count + 1),
-                                  .with_lingering_claims = true};
+    struct occupancy occupancy = {.arena = arena, .with_lingering_claims = true};
     EACH_POD (pod, world)
         if (pod_takes_room(pod))
             occupancy_add(&occupancy, pod, pod->node);
@@ -18,7 +17,7 @@ struct occupancy occupancy_now(struct world *world, struct arena *arena)
 void occupancy_add(struct occupancy *occupancy, const struct sim_pod *pod,
                    const struct record *node)
 {
-    occupancy->items[occupancy->count++] = (struct tenant){pod, node};
+    *ARENA_PUSH(occupancy->arena, occupancy->items, occupancy->count) = (struct tenant){pod, node};
 }
 
 void occupancy_remove(struct occupancy *occupancy, const struct sim_pod *pod)

@@ -10,12 +10,13 @@ struct tenant {
 };
 
 struct occupancy {
+    struct arena *arena;
     struct tenant *items;
     size_t count;
     bool with_lingering_claims;
 };
 
-/* The pods that take room now, with space for each pod once more. */
+/* The pods that take room now. */
 struct occupancy occupancy_now(struct world *world, struct arena *arena);
 void occupancy_add(struct occupancy *occupancy, const struct sim_pod *pod,
                    const struct record *node);

@@ -99,6 +99,8 @@ static void begin_round(struct world *world, struct server *server)
     struct round *round = &server->round;
     server->changed = false;
     round_begin(&server->replica, round, server_now(world, server));
+    if (round->next.task == LEADER_RECONCILE)
+        RUN_HOOKS(world, deciding, server, round);
     round_decide(&server->replica, round);
     server->steps += round->step != NULL;
     if (round->step)
@@ -127,15 +129,12 @@ static void make_call(struct world *world, struct server *server)
     const struct round *round = &server->round;
     enum call_fate fate = draw_fate(world, server);
     const struct ledger_secret *secret = fate == CALL_FAILS ? NULL : secret_call(world, round);
-    if (round->call == SECRET_COMMIT && round->step) {
+    if (round->call == SECRET_COMMIT && round->step)
         TELL(world, "replica %d %s: %s", server->index,
              !secret                 ? "fails to commit"
              : fate == CALL_SUCCEEDS ? "commits"
                                      : "commits, and hears no reply",
              ledger_summary(&world->arena, &round->ledger));
-        if (secret)
-            RUN_HOOKS(world, committed, server, &round->base->stored.ledger);
-    }
     if (secret && fate == CALL_LOSES_ITS_REPLY)
         object_release(&secret->object);
     else

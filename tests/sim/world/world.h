@@ -39,8 +39,8 @@ struct faults {
 
 /* Each may be NULL, and may change what it is shown. */
 struct hooks {
+    void (*deciding)(struct world *world, struct server *server, struct round *round);
     void (*decided)(struct world *world, struct server *server, struct round *round);
-    void (*committed)(struct world *world, struct server *server, const struct ledger *before);
     void (*filtered)(struct world *world, const struct extender_args *args,
                      struct filtered *filtered);
     void (*stopping)(struct world *world, const struct eviction *eviction);

@@ -1,0 +1,128 @@
+#include "tests/sim/invariants/gang_fit.h"
+
+#include "cluster/fields/well_known.h"
+#include "tests/sim/invariants/knowledge.h"
+
+#include <sys/param.h>
+
+enum {
+    LARGEST_TRIAL = 16
+};
+
+struct trial {
+    struct world *world;
+    const struct workload_spec *spec;
+    struct occupancy *occupancy;
+    struct records nodes;
+    struct trial_member {
+        const struct sim_pod *pod;
+        int rank;
+        const struct record *node;
+    } members[LARGEST_TRIAL]; /* those that run come first */
+    int count;
+};
+
+static bool is_kept_from(const struct ledger *ledger, const struct record *node,
+                         const struct sim_pod *pod)
+{
+    int32_t priority = pod_of(pod)->priority;
+    const struct gang_claim *claim = claim_against(ledger, node->name, pod);
+    for (size_t i = 0; i < ledger->plan_count; i++) {
+        const struct plan *plan = &ledger->plans[i];
+        for (size_t at = 0; at < plan->assignment_count && !key_owns(plan->gang, pod); at++)
+            if (text_equal(plan->assignments[at].node, node->name) &&
+                (plan->assignments[at].pod || plan->priority >= priority))
+                return true;
+    }
+    return claim && claim->priority >= priority;
+}
+
+static bool is_open(const struct world *world, const struct fit_question *question,
+                    const struct record *node)
+{
+    for (size_t i = 0; i < COUNT(question->ledgers); i++)
+        if (question->ledgers[i] && is_kept_from(question->ledgers[i], node, question->pod))
+            return false;
+    return !node_label(node, KEY_HEALTH) &&
+           !maintenance_forbids(world, node_of(node), question->pod);
+}
+
+static bool share(const struct record *a, const struct record *b, const char *level)
+{
+    return text_equal(node_label(a, "block"), node_label(b, "block")) &&
+           text_equal(node_label(a, level), node_label(b, level));
+}
+
+static bool keeps_together(const struct trial *trial, int at, const struct record *node)
+{
+    const char *level = trial->spec->required_level;
+    int segment = trial->spec->segment_size;
+    for (const struct trial_member *other = trial->members; other < trial->members + at; other++)
+        if ((level && !share(node, other->node, level)) ||
+            (segment && other->rank / segment == trial->members[at].rank / segment &&
+             !share(node, other->node, "rack")))
+            return false;
+    return true;
+}
+
+static bool place_from(struct trial *trial, int at)
+{
+    if (at == trial->count)
+        return true;
+    struct trial_member *member = &trial->members[at];
+    if (member->node)
+        return !member->node->gone && keeps_together(trial, at, member->node) &&
+               place_from(trial, at + 1);
+    bool placed = false;
+    for (size_t i = 0; i < trial->nodes.count && !placed; i++) {
+        member->node = trial->nodes.items[i];
+        if (!keeps_together(trial, at, member->node) ||
+            misfit(trial->world, trial->occupancy, member->pod, member->node))
+            continue;
+        occupancy_add(trial->occupancy, member->pod, member->node);
+        placed = place_from(trial, at + 1);
+        trial->occupancy->count--;
+    }
+    member->node = NULL;
+    return placed;
+}
+
+/* Gives whether the gang has all the pods that it needs, and some of those wait. */
+static bool list_members(struct trial *trial, const struct sim_pod *waiting)
+{
+    const struct sim_workload *workload = waiting->workload;
+    const struct workload_spec *spec = trial->spec;
+    int left = spec->completions;
+    for (int rank = 0; rank < workload->slot_count; rank++) {
+        const struct sim_pod *pod = workload->slots[rank].pod;
+        left -= workload->slots[rank].succeeded;
+        if (pod_is_active(pod) && pod->node)
+            trial->members[trial->count++] = (struct trial_member){pod, rank, pod->node};
+    }
+    int running = trial->count;
+    int needed = MIN(left, spec->min_size ? spec->min_size : spec->size);
+    for (int rank = 0; rank < workload->slot_count && trial->count < needed; rank++) {
+        const struct sim_pod *pod = workload->slots[rank].pod;
+        if (pod_waits(pod))
+            trial->members[trial->count++] = (struct trial_member){pod, rank, NULL};
+        else if (spec->kind == STATEFUL_SET && !pod_is_active(pod))
+            trial->members[trial->count++] = (struct trial_member){waiting, rank, NULL};
+    }
+    return trial->count == needed && running < needed;
+}
+
+bool gang_surely_fits(struct world *world, const struct fit_question *question)
+{
+    const struct sim_pod *pod = question->pod;
+    const struct sim_workload *workload = pod->workload;
+    struct trial trial = {world, &workload->spec, question->occupancy};
+    assert_in_range(workload->slot_count, 1, LARGEST_TRIAL);
+    if (workload->spec.lone)
+        trial.members[trial.count++] = (struct trial_member){.pod = pod};
+    else if (workload->ended || workload_is_suspended(workload) || !list_members(&trial, pod))
+        return false;
+    EACH_NODE (node, world)
+        if (is_open(world, question, node))
+            *ARENA_PUSH(question->occupancy->arena, trial.nodes.items, trial.nodes.count) = node;
+    return place_from(&trial, 0);
+}

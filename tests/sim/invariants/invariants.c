@@ -1,0 +1,135 @@
+#include "tests/sim/invariants/checks.h"
+#include "tests/sim/invariants/knowledge.h"
+
+#include <sys/param.h>
+
+#define LOOKS_EVERY (5 * SECOND)
+
+const char *const invariant_names[INVARIANTS] = {
+    [PROMISED_ONCE_AND_WHOLE] = "no GPU is promised twice, and a gang is released whole",
+    [RESERVED_ROOM_IS_KEPT] = "reserved room goes only to what may use it",
+    [STOPPED_WORK_IS_NEEDED] = "a gang needs what is stopped for it, and then starts or says why",
+    [NOT_STARTED_TO_BE_STOPPED] = "nothing is started, and then stopped for a gang that waited",
+    [LEDGER_IS_ENOUGH] = "a new leader has the same reservations",
+    [DISCARDING_CHANGES_NOTHING] = "a discarded decision changes nothing",
+    [RECOVERS] = "once the faults stop, what fits starts, and nothing stays suspended or reserved",
+};
+
+void violated(struct world *world, enum invariant invariant, const char *format, ...)
+{
+    struct violation *violation = &world->invariants->violation;
+    if (violation->detail)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    *violation = (struct violation){invariant, arena_vprintf(&world->arena, format, arguments)};
+    va_end(arguments);
+    TELL(world, "VIOLATION: %s", violation->detail);
+    world->story = NULL;
+}
+
+struct violation invariants_violation(const struct world *world)
+{
+    return world->invariants->violation;
+}
+
+struct admissions admissions_of(const struct judged_step *step)
+{
+    struct admissions admissions = {0};
+    for (size_t i = 0; i < step->after->plan_count; i++) {
+        const struct plan *plan = &step->after->plans[i];
+        for (size_t at = 0; at < plan->assignment_count; at++) {
+            const struct assignment *new = &plan->assignments[at];
+            const struct pod *pod = new->pod ? known_pod(step->cache, new->pod) : NULL;
+            if (!pod || pod->node_name)
+                continue;
+            const struct assignment *old =
+                plan_assignment(ledger_plan(step->before, plan->gang), new->pod);
+            if (!old || !text_equal(old->node, new->node))
+                *ARENA_PUSH(step->arena, admissions.items, admissions.count) =
+                    (struct admission){sim_pod_of(step->world, pod), plan, new->node};
+        }
+    }
+    return admissions;
+}
+
+static bool knows_all(struct world *world, struct server *server, const struct round *round)
+{
+    EACH_POD (pod, world)
+        if (pod->node && !pod_of(pod)->node_name)
+            return false;
+    return watches_are_current(world, server) && world->api.secret &&
+           world->api.secret->object == &round->base->object;
+}
+
+static bool is_sampled(const struct invariants *invariants, int every)
+{
+    return every && invariants->steps % every == 0;
+}
+
+static void deciding(struct world *world, struct server *server, struct round *round)
+{
+    struct invariants *invariants = world->invariants;
+    assert_in_range(world->workload_count, 0, MOST_WORKLOADS);
+    invariants->discarded = NULL;
+    invariants->steps++;
+    if (is_sampled(invariants, invariants->sampling.discarded))
+        discard_a_step(world, server, round);
+}
+
+static void decided(struct world *world, struct server *server, struct round *round)
+{
+    struct arena arena = {0};
+    struct judged_step step = {.world = world,
+                               .arena = &arena,
+                               .cache = server->replica.cache,
+                               .before = &round->base->stored.ledger,
+                               .after = &round->step->actions.ledger,
+                               .actions = &round->step->actions,
+                               .knows_all = knows_all(world, server, round)};
+    FILE *story = world->story;
+    struct admissions admissions = admissions_of(&step);
+    check_promises(&step, &admissions);
+    check_reserved_room(&step, &admissions);
+    check_victims(&step);
+    waits_note_step(&step, &admissions);
+    if (world->invariants->discarded)
+        check_discarded(&step);
+    if (is_sampled(world->invariants, world->invariants->sampling.new_leader))
+        check_new_leader(&step, round);
+    if (story && !world->story)
+        fprintf(story, "           replica %d had decided: %s\n", server->index,
+                ledger_summary(&arena, step.after));
+    arena_free(&arena);
+}
+
+static void filtered(struct world *world, const struct extender_args *args, struct filtered *answer)
+{
+    for (size_t i = 0; i < args->nodes.count; i++) {
+        if (!answer->passes[i])
+            continue;
+        if (sim_pod_of(world, args->pod)->workload->spec.lone) {
+            check_lone_pod_passes(world, args, args->nodes.items[i]);
+            waits_note_pass(world, args, args->nodes.items[i]);
+        } else {
+            check_member_passes(world, args, args->nodes.items[i]);
+        }
+    }
+}
+
+void invariants_watch(struct world *world, struct sampling sampling)
+{
+    world->invariants = ARENA_NEW(&world->arena, struct invariants, 1);
+    world->invariants->sampling = sampling;
+    world->checks = (struct hooks){
+        .deciding = deciding, .decided = decided, .filtered = filtered, .stopping = check_stop};
+}
+
+void invariants_run(struct world *world, int64_t duration)
+{
+    int64_t end = world->now + duration;
+    do {
+        world_run(world, MIN(end - world->now, LOOKS_EVERY));
+        check_preemptors_start(world);
+    } while (world->now < end && !world->invariants->violation.detail);
+}

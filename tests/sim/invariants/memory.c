@@ -1,0 +1,106 @@
+/* What a leader remembers is no reservation, and only a step that is accepted changes it. */
+#include "planner/ledger/codec.h"
+#include "tests/sim/invariants/checks.h"
+#include "tests/sim/invariants/knowledge.h"
+
+#include <stdlib.h>
+
+static const char *all_decided(struct arena *arena, const struct actions *actions)
+{
+    struct strings said = {0};
+    char *ledger = ledger_print(&actions->ledger);
+    *ARENA_PUSH(arena, said.items, said.count) = arena_strdup(arena, ledger);
+    free(ledger);
+    for (size_t i = 0; i < actions->write_count; i++) {
+        const struct pod_write *write = &actions->writes[i];
+        *ARENA_PUSH(arena, said.items, said.count) =
+            arena_printf(arena, "write %d to %s: %s%s", write->type, write->pod.name,
+                         or_nothing(write->ticket), or_nothing(write->reason));
+    }
+    for (size_t i = 0; i < actions->eviction_count; i++)
+        eviction_describe(arena, &actions->evictions[i], &said);
+    for (size_t i = 0; i < actions->resumption_count; i++)
+        *ARENA_PUSH(arena, said.items, said.count) = actions->resumptions[i].workload.name;
+    for (size_t i = 0; i < actions->event_count; i++)
+        *ARENA_PUSH(arena, said.items, said.count) = actions->events[i].reason;
+    return strings_join(arena, &said, "; ");
+}
+
+static struct step *decide(struct replica *replica, struct arena *arena, const struct round *round)
+{
+    return step_decide(replica->state, arena,
+                       &(struct step_input){.stored = &round->base->stored, .now = round->now});
+}
+
+void discard_a_step(struct world *world, struct server *server, const struct round *round)
+{
+    struct arena arena = {0};
+    struct step *step = decide(&server->replica, &arena, round);
+    step_release_cache(server->replica.state, step);
+    world->invariants->discarded = arena_strdup(&world->arena, all_decided(&arena, &step->actions));
+    arena_free(&arena);
+}
+
+void check_discarded(const struct judged_step *step)
+{
+    const char *first = step->world->invariants->discarded;
+    const char *second = all_decided(step->arena, step->actions);
+    if (!text_equal(first, second))
+        violated(step->world, DISCARDING_CHANGES_NOTHING,
+                 "a step decided\n    %s\nand after it was discarded, the next\n    %s", first,
+                 second);
+}
+
+static void list_into(struct replica *replica, const struct kinds *kinds,
+                      const struct planner_cache *from)
+{
+    for (size_t i = 0; i < kinds->count; i++) {
+        const struct kind *kind = kinds->items[i];
+        STORE_EACH (entry, cluster_store(cache_cluster(from)), kind)
+            replica_apply(replica, &(struct watch_event){WATCH_PUT, kind, store_object(entry)});
+    }
+    cache_topology(replica->cache);
+}
+
+/* But for the assignments of bound pods, which stay for a while and reserve nothing. */
+static const char *reservations_in(const struct judged_step *step, const struct ledger *ledger)
+{
+    struct ledger kept = {.claims = ledger->claims, .claim_count = ledger->claim_count};
+    for (size_t i = 0; i < ledger->plan_count; i++) {
+        const struct plan *plan = &ledger->plans[i];
+        struct plan *copy = ARENA_PUSH(step->arena, kept.plans, kept.plan_count);
+        copy->gang = plan->gang;
+        for (size_t at = 0; at < plan->assignment_count; at++) {
+            const struct pod *pod = known_pod(step->cache, plan->assignments[at].pod);
+            if (!pod || !pod->node_name)
+                *ARENA_PUSH(step->arena, copy->assignments, copy->assignment_count) =
+                    plan->assignments[at];
+        }
+    }
+    return ledger_summary(step->arena, &kept);
+}
+
+/*
+ * A new leader may start or stop what the old one put off, as it knows no timers and no refusals.
+ * Then it must still honour the stored reservations, and otherwise it must keep them as they are.
+ */
+void check_new_leader(const struct judged_step *step, const struct round *round)
+{
+    if (round->call != SECRET_NO_CALL || !(step->before->plan_count + step->before->claim_count))
+        return;
+    struct replica fresh;
+    replica_open(&fresh, step->world->policy, true);
+    list_into(&fresh, &step->world->api.kinds, step->cache);
+    struct judged_step next = *step;
+    next.actions = &decide(&fresh, step->arena, round)->actions;
+    next.after = &next.actions->ledger;
+    struct admissions admissions = admissions_of(&next);
+    check_promises(&next, &admissions);
+    check_reserved_room(&next, &admissions);
+    const char *old = reservations_in(step, step->before);
+    const char *new = reservations_in(step, next.after);
+    if (!admissions.count && !next.actions->eviction_count && !text_equal(old, new))
+        violated(step->world, LEDGER_IS_ENOUGH, "the leader has \"%s\", and a new one \"%s\"", old,
+                 new);
+    replica_close(&fresh);
+}

@@ -1,0 +1,66 @@
+/* No GPU is promised twice, and a gang is released whole or not at all. */
+#include "tests/sim/invariants/checks.h"
+#include "tests/sim/invariants/knowledge.h"
+
+#include <sys/param.h>
+
+static void check_whole(const struct judged_step *step, const struct admission *admission)
+{
+    const struct sim_workload *workload = admission->pod->workload;
+    const struct workload_spec *spec = &workload->spec;
+    if (spec->lone || workload->ended)
+        return;
+    EACH_KNOWN_POD (pod, step->cache)
+        if (pod->node_name && !pod->finished && sim_pod_of(step->world, pod)->workload == workload)
+            return;
+    /* The replica may not have seen that it was scaled up. */
+    int left = spec->size == workload->first_size ? spec->completions : workload->first_size;
+    for (int rank = 0; rank < workload->slot_count; rank++)
+        left -= workload->slots[rank].pod && pod_of(workload->slots[rank].pod)->succeeded;
+    int needed = MIN(left, spec->min_size ? spec->min_size : workload->first_size);
+    if ((int)admission->plan->assignment_count < needed)
+        violated(step->world, PROMISED_ONCE_AND_WHOLE, "%s is released with %zu of %d members",
+                 spec->name, admission->plan->assignment_count, needed);
+}
+
+void check_promises(const struct judged_step *step, const struct admissions *admissions)
+{
+    for (size_t i = 0; i < admissions->count; i++) {
+        const struct admission *admission = &admissions->items[i];
+        struct node_load load =
+            node_load(step->world, step->cache, step->after, admission->node, admission->pod);
+        int promised = load.running + load.terminating + load.planned;
+        if (promised > load.capacity)
+            violated(step->world, PROMISED_ONCE_AND_WHOLE,
+                     "with %s, %d of the %d GPUs of %s are used or planned",
+                     admission->pod->record.name, promised, load.capacity, admission->node);
+        check_whole(step, admission);
+    }
+}
+
+static bool assigns(const struct ledger *ledger, const struct pod *pod, const char *node)
+{
+    for (size_t i = 0; i < ledger->plan_count; i++) {
+        const struct assignment *assignment = plan_assignment(&ledger->plans[i], pod->object.uid);
+        if (assignment && text_equal(assignment->node, node))
+            return true;
+    }
+    return false;
+}
+
+/* By the replica's own ledger, or by one that was stored since. */
+void check_member_passes(struct world *world, const struct extender_args *args, const char *node)
+{
+    for (size_t i = world->api.change_count; args->stored && i--;) {
+        const struct watch_event *event = &world->api.changes[i].event;
+        if (event->kind != &ledger_secret_kind)
+            continue;
+        const struct ledger_state *stored = &((const struct ledger_secret *)event->object)->stored;
+        if (assigns(&stored->ledger, args->pod, node))
+            return;
+        if (stored == args->stored)
+            break;
+    }
+    violated(world, PROMISED_ONCE_AND_WHOLE, "/filter passes %s for %s, which no ledger gives it",
+             node, args->pod->object.name);
+}

@@ -1,0 +1,119 @@
+/* Whatever is stopped for a gang is needed by it, and that gang then starts or names the cause. */
+#include "cluster/fields/well_known.h"
+#include "tests/sim/invariants/checks.h"
+#include "tests/sim/invariants/gang_fit.h"
+#include "tests/sim/invariants/knowledge.h"
+
+#define OVERDUE_AFTER (30 * SECOND)
+#define STARTS_WITHIN (15 * SECOND)
+
+static bool is_victim(const struct eviction *eviction, const struct sim_pod *pod)
+{
+    for (size_t i = 0; i < eviction->victim_count; i++)
+        if (text_equal(eviction->victims[i].pod.uid, pod->record.object->uid))
+            return true;
+    return false;
+}
+
+static bool has_overrun(const struct world *world, const struct sim_pod *pod)
+{
+    int64_t run_time = pod->workload->spec.run_time;
+    return run_time && pod_of(pod)->started + run_time <= world_wall(world);
+}
+
+static bool go_together(const struct sim_pod *a, const struct sim_pod *b)
+{
+    return a == b || (a->workload == b->workload && !a->workload->spec.lone);
+}
+
+static bool is_leaving(const struct world *world, const struct sim_pod *pod)
+{
+    return pod->record.object->deleting
+               ? world_wall(world) < pod_of(pod)->terminates_at + OVERDUE_AFTER
+               : workload_is_suspended(pod->workload);
+}
+
+static bool fits_without(const struct judged_step *step, const struct eviction *eviction,
+                         const struct sim_pod *gainer, const struct sim_pod *spared)
+{
+    struct occupancy occupancy = {.arena = step->arena};
+    EACH_POD (pod, step->world)
+        if (pod_takes_room(pod) && !is_leaving(step->world, pod) &&
+            (!is_victim(eviction, pod) || go_together(pod, spared)))
+            occupancy_add(&occupancy, pod, pod->node);
+    return gang_surely_fits(
+        step->world, &(struct fit_question){gainer, &occupancy, {step->before, step->after}});
+}
+
+/* The planner keeps off nodes that the scheduler has refused, which no other check can know. */
+static bool may_avoid_nodes(const struct world *world, const struct sim_pod *pod)
+{
+    return world_event_count(world, "GangReplanned", pod->workload->spec.name) ||
+           world_event_count(world, "GangReplanned", pod->record.name);
+}
+
+static void check_preemption(const struct judged_step *step, const struct eviction *eviction)
+{
+    struct world *world = step->world;
+    const struct sim_pod *gainer = waiting_pod(world, eviction->gang);
+    if (!gainer) {
+        violated(world, STOPPED_WORK_IS_NEEDED, "work is stopped for %s, which does not wait",
+                 eviction->gang);
+        return;
+    }
+    EACH_POD (victim, world) {
+        if (!is_victim(eviction, victim) || !pod_takes_room(victim) || has_overrun(world, victim))
+            continue;
+        if (pod_of(victim)->priority >= pod_of(gainer)->priority)
+            violated(world, STOPPED_WORK_IS_NEEDED, "%s is stopped for %s, of no higher priority",
+                     victim->record.name, eviction->gang);
+        else if (!may_avoid_nodes(world, gainer) && fits_without(step, eviction, gainer, victim))
+            violated(world, STOPPED_WORK_IS_NEEDED, "%s is stopped for %s, which fits beside it",
+                     victim->record.name, eviction->gang);
+    }
+}
+
+void check_victims(const struct judged_step *step)
+{
+    for (size_t i = 0; step->knows_all && i < step->actions->eviction_count; i++)
+        if (text_equal(step->actions->evictions[i].cause, CAUSE_PREEMPTION))
+            check_preemption(step, &step->actions->evictions[i]);
+}
+
+static bool is_calm(struct world *world)
+{
+    struct server *leader = world->lease.holder;
+    return !world->faults.failed_write_percent && !world->faults.lost_reply_percent &&
+           !world->faults.write_delay && !world->lease.expires_at && !world->scheduler.paused &&
+           watches_are_current(world, leader);
+}
+
+static const struct sim_pod *first_waiting(const struct sim_workload *workload)
+{
+    for (int rank = 0; rank < workload->slot_count; rank++)
+        if (pod_waits(workload->slots[rank].pod))
+            return workload->slots[rank].pod;
+    return NULL;
+}
+
+void check_preemptors_start(struct world *world)
+{
+    waits_catch_up(world);
+    for (size_t i = 0; i < world->workload_count; i++) {
+        struct wait *wait = &world->invariants->waits[i];
+        const struct sim_pod *pod = wait->victims.count ? first_waiting(world->workloads[i]) : NULL;
+        if (!pod)
+            continue;
+        struct arena arena = {0};
+        struct occupancy occupancy = occupancy_now(world, &arena);
+        bool fits =
+            is_calm(world) && !may_avoid_nodes(world, pod) &&
+            gang_surely_fits(world, &(struct fit_question){pod, &occupancy, {world_ledger(world)}});
+        arena_free(&arena);
+        wait->fits_since = !fits ? 0 : wait->fits_since ? wait->fits_since : world->now;
+        if (fits && world->now - wait->fits_since >= STARTS_WITHIN)
+            violated(world, STOPPED_WORK_IS_NEEDED,
+                     "work was stopped for %s, which fits and does not start: %s", pod->record.name,
+                     or_nothing(labels_get(&pod_of(pod)->annotations, KEY_WAITING)));
+    }
+}

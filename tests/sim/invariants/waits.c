@@ -1,0 +1,141 @@
+/*
+ * Nothing is started and then stopped for a gang that was already waiting. Lower priority may use
+ * free room while that gang cannot preempt at all.
+ */
+#include "tests/sim/invariants/checks.h"
+#include "tests/sim/invariants/gang_fit.h"
+#include "tests/sim/invariants/knowledge.h"
+
+static struct wait *wait_of(struct world *world, const struct sim_pod *pod)
+{
+    return &world->invariants->waits[pod->workload->index];
+}
+
+/* Those gangs may have lost the room that they counted on. */
+static void excuse_up_to(struct world *world, int32_t priority)
+{
+    for (size_t i = 0; i < world->workload_count; i++)
+        if (world->workloads[i]->spec.priority <= priority)
+            world->invariants->waits[i] = (struct wait){0};
+}
+
+void waits_catch_up(struct world *world)
+{
+    for (size_t *seen = &world->invariants->seen; *seen < world->api.change_count; ++*seen) {
+        const struct change *change = &world->api.changes[*seen];
+        const struct kind *kind = change->event.kind;
+        if (kind == &node_kind || (kind == &ledger_secret_kind && change->record->gone))
+            excuse_up_to(world, INT32_MAX);
+        if (kind != &pod_kind)
+            continue;
+        const struct sim_pod *pod = (const struct sim_pod *)change->record;
+        const struct pod *old = (const struct pod *)change->before;
+        bool bound = ((const struct pod *)change->event.object)->node_name != NULL;
+        if (!old || bound != (old->node_name != NULL) || (!bound && change->record->gone))
+            excuse_up_to(world, pod->workload->spec.priority);
+    }
+    EACH_POD (pod, world)
+        if (pod->record.object->deleting && pod_of(pod)->terminates_at < world_wall(world))
+            excuse_up_to(world, INT32_MAX);
+}
+
+static void note_intruder(struct world *world, const struct sim_pod *waiting, struct sim_pod *pod)
+{
+    struct records *intruders = &wait_of(world, waiting)->intruders;
+    *ARENA_PUSH(&world->arena, intruders->items, intruders->count) = &pod->record;
+}
+
+static void note_claim(struct world *world, const struct ledger *ledger, struct sim_pod *pod,
+                       const char *node)
+{
+    const struct gang_claim *claim = claim_against(ledger, node, pod);
+    const struct sim_pod *waiting = claim ? waiting_pod(world, claim->gang) : NULL;
+    if (waiting && claim->priority > pod_of(pod)->priority && !ends_by(world, pod, claim->start))
+        note_intruder(world, waiting, pod);
+}
+
+static bool has_claim(const struct ledger *ledger, const struct sim_pod *pod)
+{
+    for (size_t i = 0; i < ledger->claim_count; i++)
+        if (key_owns(ledger->claims[i].gang, pod) && ledger->claims[i].nodes.count)
+            return true;
+    return false;
+}
+
+static bool could_preempt(const struct judged_step *step, const struct sim_pod *waiting)
+{
+    struct world *world = step->world;
+    const struct workload_spec *spec = &waiting->workload->spec;
+    if (!world->policy->placement.preemption || spec->lone || spec->never_preempts ||
+        spec->min_size || world->api.budget_count)
+        return false;
+    struct occupancy occupancy = {.arena = step->arena};
+    EACH_POD (pod, world)
+        if (pod_takes_room(pod) &&
+            (pod_of(pod)->priority >= spec->priority || pod->record.object->deleting))
+            occupancy_add(&occupancy, pod, pod->node);
+    struct occupancy now = occupancy_now(world, step->arena);
+    return gang_surely_fits(world, &(struct fit_question){waiting, &occupancy, {step->before}}) &&
+           !gang_surely_fits(world, &(struct fit_question){waiting, &now, {NULL}});
+}
+
+void waits_note_step(const struct judged_step *step, const struct admissions *admissions)
+{
+    struct world *world = step->world;
+    if (admissions->count)
+        waits_catch_up(world);
+    for (size_t i = 0; i < admissions->count; i++) {
+        struct sim_pod *pod = admissions->items[i].pod;
+        excuse_up_to(world, step->knows_all ? pod_of(pod)->priority : INT32_MAX);
+        if (!step->knows_all)
+            continue;
+        note_claim(world, step->after, pod, admissions->items[i].node);
+        EACH_POD (waiting, world)
+            if (pod_waits(waiting) && pod_of(waiting)->priority > pod_of(pod)->priority &&
+                !has_claim(step->after, waiting) && could_preempt(step, waiting))
+                note_intruder(world, waiting, pod);
+    }
+}
+
+void waits_note_pass(struct world *world, const struct extender_args *args, const char *node)
+{
+    waits_catch_up(world);
+    if (asked_ledger(args) != world_ledger(world))
+        excuse_up_to(world, INT32_MAX);
+    else
+        note_claim(world, world_ledger(world), sim_pod_of(world, args->pod), node);
+}
+
+static void check_victim(struct world *world, const struct eviction *eviction,
+                         const struct wait *wait, const struct sim_pod *victim)
+{
+    for (size_t i = 0; i < wait->intruders.count; i++)
+        if (wait->intruders.items[i] == &victim->record)
+            violated(world, NOT_STARTED_TO_BE_STOPPED,
+                     "%s was let in ahead of %s, and is now stopped for it", victim->record.name,
+                     eviction->gang);
+    for (size_t i = 0; i < wait->victims.count; i++) {
+        const struct sim_pod *earlier = (const struct sim_pod *)wait->victims.items[i];
+        if (earlier != victim && earlier->workload == victim->workload &&
+            earlier->rank == victim->rank)
+            violated(world, NOT_STARTED_TO_BE_STOPPED,
+                     "%s is stopped for %s, as %s was in the same wait", victim->record.name,
+                     eviction->gang, earlier->record.name);
+    }
+}
+
+void check_stop(struct world *world, const struct eviction *eviction)
+{
+    const struct sim_pod *waiting = waiting_pod(world, eviction->gang);
+    if (!waiting || !words_contain(WORDS(CAUSE_PREEMPTION, CAUSE_CONSOLIDATION), eviction->cause))
+        return;
+    waits_catch_up(world);
+    struct wait *wait = wait_of(world, waiting);
+    for (size_t i = 0; i < eviction->victim_count; i++) {
+        struct record *victim = api_by_uid(world, &pod_kind, eviction->victims[i].pod.uid);
+        if (!victim || !((struct sim_pod *)victim)->node)
+            continue;
+        check_victim(world, eviction, wait, (struct sim_pod *)victim);
+        *ARENA_PUSH(&world->arena, wait->victims.items, wait->victims.count) = victim;
+    }
+}

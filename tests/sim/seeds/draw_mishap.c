@@ -1,0 +1,136 @@
+#include "cluster/fields/well_known.h"
+#include "tests/sim/seeds/draw.h"
+
+/* NULL if the one that is drawn has gone. */
+static struct record *any_of(struct world *world, const struct records *records)
+{
+    struct record *record =
+        records->count ? records->items[world_draw(world, (int64_t)records->count)] : NULL;
+    return record && !record->gone ? record : NULL;
+}
+
+static struct server *any_server(struct world *world)
+{
+    return world_chance(world, 50) ? world->lease.holder
+                                   : &world->servers[world_draw(world, SERVERS)];
+}
+
+static void befall_a_node(struct world *world)
+{
+    struct record *node = any_of(world, &world->api.nodes);
+    if (!node)
+        return;
+    int64_t which = world_draw(world, 8);
+    if (which < 2) {
+        int64_t after = ONE_OF(world, 0, 20 * SECOND, MINUTE);
+        world_plan_maintenance(world, node->name, after, ONE_OF(world, 30 * SECOND, 2 * MINUTE));
+    } else if (which < 6) {
+        world_set_health(world, node->name,
+                         node_label(node, KEY_HEALTH) ? NULL
+                         : which < 4                  ? "degraded"
+                                                      : "failed");
+    } else if (which < 7) {
+        world_set_reachable(world, node->name, !node_is_reachable(node));
+    } else {
+        world_remove(world, node);
+    }
+}
+
+static void befall_a_pod(struct world *world)
+{
+    struct sim_pod *pod = (struct sim_pod *)any_of(world, &world->api.pods);
+    if (pod && world_chance(world, 30)) {
+        TELL(world, "%s will hang when it terminates", pod->record.name);
+        pod->hangs = true;
+    } else if (pod && pod_is_active(pod)) {
+        world_delete_pod(world, pod);
+    }
+}
+
+static void befall_a_workload(struct world *world)
+{
+    const struct sim_workload *workload =
+        world->workloads[world_draw(world, (int64_t)world->workload_count)];
+    const struct workload_spec *spec = &workload->spec;
+    int64_t which = world_draw(world, 4);
+    if (workload->ended)
+        return;
+    if (which == 0) {
+        int most_terminating = (int)world_draw(world, 2);
+        TELL(world, "a budget lets %d pods of %s terminate", most_terminating, spec->name);
+        world_set_budget(world, spec->name, most_terminating);
+    } else if (which == 1 && spec->kind == JOB && !spec->lone && !spec->segment_size &&
+               spec->size < 4 && !workload_is_suspended(workload)) {
+        world_scale(world, spec->name, spec->size + 1);
+    } else {
+        world_delete_workload(world, spec->name);
+    }
+}
+
+static void befall_the_lease(struct world *world)
+{
+    if (world_chance(world, 50)) {
+        world_change_leader(world, ONE_OF(world, 0, 500, 2 * SECOND));
+        return;
+    }
+    struct server *server = any_server(world);
+    int64_t down_for = ONE_OF(world, 0, 2 * SECOND, 20 * SECOND);
+    world_crash(world, server, down_for, ONE_OF(world, 0, SECOND, 15 * SECOND));
+}
+
+static void befall_a_watch(struct world *world)
+{
+    static const char *const names[WATCHES] = {"pods", "nodes", "the Secret", "devices",
+                                               "workloads"};
+    struct server *server = any_server(world);
+    int64_t which = ONE_OF(world, WATCHED_PODS, WATCHED_PODS, WATCHED_SECRET, WATCHED_SECRET,
+                           WATCHED_NODES, WATCHED_DEVICES, WATCHED_WORKLOADS);
+    struct watch *watch = &server->watches[which];
+    int64_t time = ONE_OF(world, 100, 900, 3 * SECOND);
+    bool lags = world_chance(world, 50);
+    if (lags) {
+        watch->lag = time;
+    } else {
+        watch->stalled_until = world->now + (time *= 4);
+        watch->must_list = watch->must_list || world_chance(world, 50);
+    }
+    TELL(world, "replica %d's watch of %s %s %d ms", server->index, names[which],
+         lags ? "lags by" : "stalls for", (int)time);
+}
+
+static void befall_the_control_plane(struct world *world)
+{
+    if (world_chance(world, 70)) {
+        world->scheduler.paused = !world->scheduler.paused;
+        TELL(world, "the scheduler is %s", world->scheduler.paused ? "down" : "back");
+    } else if (world->api.secret) {
+        world_remove(world, world->api.secret);
+    }
+}
+
+void draw_mishap(struct world *world)
+{
+    static void (*const mishaps[])(struct world *) = {
+        befall_a_node,     befall_a_node,    befall_a_node,           befall_a_pod,
+        befall_a_pod,      befall_a_pod,     befall_a_workload,       befall_a_workload,
+        befall_a_workload, befall_the_lease, befall_the_lease,        befall_the_lease,
+        befall_a_watch,    befall_a_watch,   befall_the_control_plane};
+    mishaps[world_draw(world, COUNT(mishaps))](world);
+}
+
+void end_all_faults(struct world *world)
+{
+    TELL(world, "the faults stop");
+    world->faults = (struct faults){0};
+    world->scheduler.paused = false;
+    for (size_t i = 0; i < world->api.budget_count; i++)
+        world->api.budgets[i].most_terminating = INT32_MAX;
+    for (struct server *server = world->servers; server < world->servers + SERVERS; server++)
+        for (enum watched which = 0; which < WATCHES; which++)
+            server->watches[which].lag = 0;
+    EACH_POD (pod, world)
+        pod->hangs = false;
+    EACH_NODE (node, world)
+        if (!node_is_reachable(node))
+            world_set_reachable(world, node->name, true);
+}

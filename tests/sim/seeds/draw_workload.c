@@ -1,0 +1,101 @@
+#include "tests/sim/seeds/draw.h"
+
+static const char *const kinds[] = {[JOB] = "Job",
+                                    [BARE_PODS] = "bare pods",
+                                    [REPLICA_SET] = "ReplicaSet",
+                                    [STATEFUL_SET] = "StatefulSet",
+                                    [PYTORCH_JOB] = "PyTorchJob"};
+
+static void draw_gang(struct world *world, struct workload_spec *spec)
+{
+    spec->kind = (enum controller)ONE_OF(world, JOB, JOB, JOB, JOB, BARE_PODS, REPLICA_SET,
+                                         STATEFUL_SET, PYTORCH_JOB);
+    spec->size = (int)ONE_OF(world, 1, 2, 2, 2, 3, 4);
+    spec->gpus = (int)ONE_OF(world, 4, 4, 4, 2, 1);
+    if (spec->kind == PYTORCH_JOB) {
+        spec->size += spec->size == 1;
+        spec->master_gpus = (int)ONE_OF(world, 1, 2, 4);
+    }
+    if (world_chance(world, 25))
+        spec->required_level = world_chance(world, 75) ? "rack" : "block";
+    if (spec->kind == JOB && spec->size == 4 && world_chance(world, 50))
+        spec->segment_size = 2;
+    else if (spec->kind == JOB && spec->size > 1 && world_chance(world, 20))
+        spec->min_size = spec->size - 1;
+    else if (spec->kind == JOB && world_chance(world, 15))
+        spec->completions = spec->size + 1;
+    spec->spreads = !spec->required_level && !spec->segment_size && world_chance(world, 8);
+}
+
+static void draw_lone_pods(struct world *world, struct workload_spec *spec)
+{
+    spec->lone = true;
+    spec->kind = (enum controller)ONE_OF(world, BARE_PODS, REPLICA_SET, JOB);
+    spec->size = spec->kind == JOB ? 1 : (int)ONE_OF(world, 1, 1, 2, 3);
+    spec->gpus = (int)ONE_OF(world, 1, 1, 2, 4);
+}
+
+static void draw_times(struct world *world, struct workload_spec *spec)
+{
+    if (spec->kind != REPLICA_SET && spec->kind != STATEFUL_SET && world_chance(world, 75))
+        spec->runs_for = ONE_OF(world, 10 * SECOND, 30 * SECOND, 90 * SECOND);
+    if (spec->runs_for && world_chance(world, 50))
+        spec->run_time = spec->runs_for * ONE_OF(world, 1, 3, 3, 4) / 2;
+    spec->grace = ONE_OF(world, 5 * SECOND, 30 * SECOND);
+    spec->stops_in = ONE_OF(world, 1, 200, SECOND, 4 * SECOND, spec->grace);
+    spec->claims_linger = world->uses_dra ? ONE_OF(world, 0, 100, 2 * SECOND) : 0;
+    spec->pace = ONE_OF(world, 0, 0, 0, 50, 700);
+    spec->replaces_after = ONE_OF(world, 0, 0, SECOND, 10 * SECOND);
+}
+
+static void tell_of(struct world *world, const struct workload_spec *spec)
+{
+    const struct {
+        const char *name;
+        int64_t value;
+    } numbers[] = {
+        {"size", spec->size},
+        {"gpus", spec->gpus},
+        {"priority", spec->priority},
+        {"lone", spec->lone},
+        {"min_size", spec->min_size},
+        {"master_gpus", spec->master_gpus},
+        {"completions", spec->completions},
+        {"fails_after", spec->fails_after},
+        {"segment_size", spec->segment_size},
+        {"run_time", spec->run_time},
+        {"runs_for", spec->runs_for},
+        {"movable", spec->movable},
+        {"never_preempts", spec->never_preempts},
+        {"host_port", spec->host_port},
+        {"spreads", spec->spreads},
+        {"claims_linger", spec->claims_linger},
+        {"pace", spec->pace},
+    };
+    const char *text = kinds[spec->kind];
+    for (size_t i = 0; i < COUNT(numbers); i++)
+        if (numbers[i].value)
+            text = TEXT(world, "%s, %s %d", text, numbers[i].name, (int)numbers[i].value);
+    world_tell(world, "%s is submitted: %s%s%s%s%s", spec->name, text,
+               spec->required_level ? ", in one " : "", or_nothing(spec->required_level),
+               spec->avoids ? ", avoids " : "", or_nothing(spec->avoids));
+}
+
+void draw_workload(struct world *world)
+{
+    size_t index = world->workload_count;
+    struct workload_spec spec = {.name = TEXT(world, "%c", (char)('a' + index))};
+    (world_chance(world, 25) ? draw_lone_pods : draw_gang)(world, &spec);
+    draw_times(world, &spec);
+    /* Higher priorities come later, when there is something to preempt. */
+    spec.priority = (int)(index < 2 ? ONE_OF(world, 0, 0, 0, 10) : ONE_OF(world, 0, 10, 10, 100));
+    spec.never_preempts = world_chance(world, 10);
+    spec.movable = world_chance(world, 40);
+    spec.fails_after = spec.kind == JOB ? (int)ONE_OF(world, 0, 0, 1, 4) : 0;
+    spec.host_port = world_chance(world, 12) ? 29500 : 0;
+    if (world_chance(world, 12))
+        spec.avoids = TEXT(world, "%c", (char)('a' + world_draw(world, (int64_t)index + 1)));
+    if (world->story)
+        tell_of(world, &spec);
+    world_submit(world, spec);
+}

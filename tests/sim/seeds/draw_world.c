@@ -1,0 +1,79 @@
+#include "base/hash.h"
+#include "tests/sim/seeds/draw.h"
+
+static void add_setting(struct world *world, struct strings *settings, int percent, const char *key,
+                        const char *const *values)
+{
+    int64_t count = 0;
+    while (values[count])
+        count++;
+    if (world_chance(world, percent))
+        *ARENA_PUSH(&world->arena, settings->items, settings->count) =
+            TEXT(world, "%s: %s", key, values[world_draw(world, count)]);
+}
+
+static const char *draw_placement(struct world *world)
+{
+    const struct {
+        int percent;
+        const char *key;
+        const char *const *values;
+    } settings[] = {
+        {70, "preemption", WORDS("true")},
+        {50, "requeue", WORDS("true")},
+        {30, "consolidate", WORDS("true")},
+        {50, "patience", WORDS("5s", "40s", "2m")},
+        {20, "widePercent", WORDS("5", "50")},
+        {70, "claimAfter", WORDS("0s", "3s", "20s", "1m")},
+        {30, "maxClaims", WORDS("0", "2", "3")},
+        {30, "settle", WORDS("0s", "2s")},
+        {100, "holdLimit", WORDS("5s", "15s", "30s")},
+        {20, "shortestFirst", WORDS("true")},
+        {15, "keepSmallTogether", WORDS("true")},
+        {30, "schedulingGate", WORDS("true", "auto")},
+        {25, "nominate", WORDS("false")},
+        {30, "evictIncomplete", WORDS("true", "false")},
+    };
+    struct strings drawn = {0};
+    for (size_t i = 0; i < COUNT(settings); i++)
+        add_setting(world, &drawn, settings[i].percent, settings[i].key, settings[i].values);
+    return strings_join(&world->arena, &drawn, ", ");
+}
+
+static void draw_faults(struct world *world)
+{
+    struct faults *faults = &world->faults;
+    faults->failed_write_percent = (int)ONE_OF(world, 0, 0, 5, 25);
+    faults->lost_reply_percent = (int)ONE_OF(world, 0, 0, 20);
+    faults->write_delay = ONE_OF(world, 0, 0, 50, 800, 4 * SECOND);
+    faults->binding_delay = ONE_OF(world, 0, 30, 600, 3 * SECOND);
+    TELL(world, "%d%% of writes fail, %d%% of replies are lost; writes take %d ms, bindings %d ms",
+         faults->failed_write_percent, faults->lost_reply_percent, (int)faults->write_delay,
+         (int)faults->binding_delay);
+}
+
+struct world *draw_world(unsigned seed, FILE *story)
+{
+    /* Only its dice and its arena are used, as a world cannot be opened without its policy. */
+    struct world before = {0};
+    uint64_t mixed = hash_number(hash_number(HASH_START, seed), seed);
+    memcpy(before.dice, &mixed, sizeof before.dice);
+    const char *placement = draw_placement(&before);
+    struct world *world = world_open(placement);
+    memcpy(world->dice, before.dice, sizeof world->dice);
+    world->story = story;
+    TELL(world, "placement: {%s}", placement);
+    arena_free(&before.arena);
+
+    struct fleet fleet = {.gpus = 4};
+    fleet.blocks = (int)ONE_OF(world, 1, 1, 1, 2);
+    fleet.racks = (int)ONE_OF(world, 1, 2, 2);
+    fleet.nodes = fleet.blocks * fleet.racks > 2 ? 2 : (int)ONE_OF(world, 2, 2, 3);
+    fleet.dra = world_chance(world, 12);
+    TELL(world, "%d blocks of %d racks of %d nodes of %d GPUs%s", fleet.blocks, fleet.racks,
+         fleet.nodes, fleet.gpus, fleet.dra ? ", by DRA" : "");
+    world_add_fleet(world, fleet);
+    if (world_chance(world, 40))
+        draw_faults(world);
+    return world;
+}

@@ -1,0 +1,16 @@
+/* One run of the simulation. The same number always gives the same run. */
+#pragma once
+
+#include "tests/sim/invariants/invariants.h"
+
+struct seed_result {
+    bool failed;
+    enum invariant invariant;
+    char detail[200]; /* its start */
+
+    /* What it came across. */
+    int64_t steps, pods, stops;
+};
+
+/* `story` may be NULL. */
+struct seed_result seed_run(unsigned seed, FILE *story);

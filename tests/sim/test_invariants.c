@@ -1,0 +1,234 @@
+/* Each check can fail: a scene that breaks nothing does, once the planner's word is tampered with.
+ */
+#include "planner/ledger/codec.h"
+#include "tests/sim/invariants/invariants.h"
+
+#include <stdlib.h>
+
+static void assert_breaks(enum invariant invariant, const char *detail,
+                          void (*scene)(struct world *), struct hooks tampering)
+{
+    for (int tampers = 0; tampers < 2; tampers++) {
+        struct world *world = world_open("preemption: true, requeue: true, claimAfter: 0s");
+        FLEET(world, .racks = 1, .nodes = 3);
+        /* A step that is tampered with differs from any discarded one. */
+        invariants_watch(world,
+                         (struct sampling){.new_leader = invariant == LEDGER_IS_ENOUGH,
+                                           .discarded = invariant == DISCARDING_CHANGES_NOTHING});
+        world->tampering = tampers ? tampering : (struct hooks){0};
+        scene(world);
+        invariants_run(world, MINUTE);
+        invariants_check_recovery(world);
+        struct violation violation = invariants_violation(world);
+        if (tampers) {
+            assert_string_equal(strstr(or_nothing(violation.detail), detail)
+                                    ? detail
+                                    : or_nothing(violation.detail),
+                                detail);
+            assert_int_equal(violation.invariant, invariant);
+        } else {
+            assert_string_equal(or_nothing(violation.detail), "");
+        }
+        world_close(world);
+    }
+}
+
+/* Has the round store the step's ledger as it now is. */
+static void store_tampered(struct round *round)
+{
+    const struct actions *actions = &round->step->actions;
+    char *text = ledger_print(&actions->ledger);
+    round->call = text_equal(text, round->base->ledger_text) ? SECRET_NO_CALL : SECRET_COMMIT;
+    round->ledger = actions->ledger;
+    round->ledger.generation = round->base->stored.ledger.generation + 1;
+    free(text);
+}
+
+static void a_gang_of_two(struct world *world)
+{
+    SUBMIT(world, "job", .size = 2);
+}
+
+static void a_gang_that_cannot_start(struct world *world)
+{
+    SUBMIT(world, "job", .size = 4);
+}
+
+/* The gang has claimed the first two nodes, of which the first is idle. */
+static void a_claim(struct world *world)
+{
+    SUBMIT(world, "ends", .priority = 500, .on = WORDS("b1-r1-n2"), .run_time = MINUTE,
+           .runs_for = MINUTE);
+    SUBMIT(world, "stays", .gpus = 4, .priority = 500, .on = WORDS("b1-r1-n3"));
+    SUBMIT(world, "high", .size = 2, .priority = 100);
+    world_run(world, SECOND);
+    assert_string_equal(world_claimed(world, "high"), "b1-r1-n1 b1-r1-n2");
+}
+
+static void a_claim_and_a_small_gang(struct world *world)
+{
+    a_claim(world);
+    SUBMIT(world, "small", .gpus = 1);
+}
+
+static void a_claim_and_a_lone_pod(struct world *world)
+{
+    a_claim(world);
+    SUBMIT(world, "small", BARE_PODS, .gpus = 1, .lone = true);
+}
+
+static void a_node_in_maintenance(struct world *world)
+{
+    world_plan_maintenance(world, "b1-r1-n1", 0, HOUR);
+    SUBMIT(world, "job");
+}
+
+static void a_preemption(struct world *world)
+{
+    SUBMIT(world, "cheap", .on = WORDS("b1-r1-n1"));
+    SUBMIT(world, "dear", BARE_PODS, .size = 2, .priority = 1, .on = WORDS("b1-r1-n2", "b1-r1-n3"));
+    SUBMIT(world, "high", .priority = 100);
+}
+
+static void a_victim_that_comes_back(struct world *world)
+{
+    SUBMIT(world, "cheap", REPLICA_SET, .gpus = 1, .lone = true, .on = WORDS("b1-r1-n1"));
+    SUBMIT(world, "top", .size = 2, .priority = 500, .on = WORDS("b1-r1-n2", "b1-r1-n3"));
+    SUBMIT(world, "high", .priority = 100);
+}
+
+static void plan_all_on_the_first_node(struct world *world, struct server *server,
+                                       struct round *round)
+{
+    const struct ledger *ledger = &round->step->actions.ledger;
+    for (size_t i = 0; i < ledger->plan_count; i++)
+        for (size_t at = 0; at < ledger->plans[i].assignment_count; at++)
+            ledger->plans[i].assignments[at].node = "b1-r1-n1";
+    store_tampered(round);
+}
+
+static void plan_one_member(struct world *world, struct server *server, struct round *round)
+{
+    if (round->step->actions.ledger.plan_count)
+        round->step->actions.ledger.plans->assignment_count = 1;
+    store_tampered(round);
+}
+
+static void pass_the_lowest_anywhere(struct world *world, const struct extender_args *args,
+                                     struct filtered *filtered)
+{
+    if (!args->pod->priority)
+        memset(filtered->passes, true, args->nodes.count);
+}
+
+static void evict_one_more(struct world *world, struct server *server, struct round *round)
+{
+    struct eviction *eviction = round->step->actions.evictions;
+    if (round->step->actions.eviction_count) {
+        struct evictee *victims = ARENA_NEW(&round->arena, struct evictee, 2);
+        victims[0] = victims[1] = eviction->victims[0];
+        victims[1].pod.uid = world_pod(world, "dear-0")->record.object->uid;
+        *eviction = (struct eviction){eviction->gang, eviction->cause, victims, 2};
+    }
+}
+
+static void keep_no_plan(struct world *world, struct server *server, struct round *round)
+{
+    round->step->actions.ledger.plan_count = round->step->actions.write_count = 0;
+    store_tampered(round);
+}
+
+static void keep_nothing_until_the_victim_is_back(struct world *world, struct server *server,
+                                                  struct round *round)
+{
+    if (world_workload(world, "cheap")->slots->made > 1 && world_running(world, "cheap"))
+        return;
+    round->step->actions.ledger.claim_count = 0;
+    keep_no_plan(world, server, round);
+}
+
+static void claim_without_cause(struct world *world, struct server *server, struct round *round)
+{
+    static const char *nodes[] = {"b1-r1-n1"};
+    static struct gang_claim claim = {.gang = "ns/job", .nodes = {nodes, 1}};
+    round->step->actions.ledger.claims = &claim;
+    round->step->actions.ledger.claim_count = 1;
+    store_tampered(round);
+}
+
+static void take_the_writes_for_sent(struct world *world, struct server *server,
+                                     struct round *round)
+{
+    round->step->actions.write_count = 0;
+}
+
+static void resume_nothing(struct world *world, struct server *server, struct round *round)
+{
+    round->step->actions.resumption_count = 0;
+}
+
+#define DECIDED(hook) ((struct hooks){.decided = (hook)})
+#define FILTERED(hook) ((struct hooks){.filtered = (hook)})
+
+static void a_broken_promise_is_found(void **state)
+{
+    assert_breaks(PROMISED_ONCE_AND_WHOLE, "16 of the 8 GPUs", a_gang_of_two,
+                  DECIDED(plan_all_on_the_first_node));
+    assert_breaks(PROMISED_ONCE_AND_WHOLE, "1 of 2 members", a_gang_of_two,
+                  DECIDED(plan_one_member));
+    assert_breaks(PROMISED_ONCE_AND_WHOLE, "no ledger gives it", a_gang_that_cannot_start,
+                  FILTERED(pass_the_lowest_anywhere));
+}
+
+static void the_use_of_reserved_room_is_found(void **state)
+{
+    assert_breaks(RESERVED_ROOM_IS_KEPT, "which ns/high has claimed", a_claim_and_a_small_gang,
+                  DECIDED(plan_all_on_the_first_node));
+    assert_breaks(RESERVED_ROOM_IS_KEPT, "in spite of a claim", a_claim_and_a_lone_pod,
+                  FILTERED(pass_the_lowest_anywhere));
+    assert_breaks(RESERVED_ROOM_IS_KEPT, "into maintenance", a_node_in_maintenance,
+                  DECIDED(plan_all_on_the_first_node));
+}
+
+static void a_needless_victim_is_found(void **state)
+{
+    assert_breaks(STOPPED_WORK_IS_NEEDED, "fits beside it", a_preemption, DECIDED(evict_one_more));
+    assert_breaks(STOPPED_WORK_IS_NEEDED, "does not start", a_preemption, DECIDED(keep_no_plan));
+}
+
+static void work_that_is_stopped_twice_is_found(void **state)
+{
+    assert_breaks(NOT_STARTED_TO_BE_STOPPED, "in the same wait", a_victim_that_comes_back,
+                  DECIDED(keep_nothing_until_the_victim_is_back));
+}
+
+static void a_reservation_that_only_the_leader_knows_is_found(void **state)
+{
+    assert_breaks(LEDGER_IS_ENOUGH, "a new one \"nothing\"", a_gang_that_cannot_start,
+                  DECIDED(claim_without_cause));
+}
+
+static void a_discarded_step_that_counts_is_found(void **state)
+{
+    assert_breaks(DISCARDING_CHANGES_NOTHING, "after it was discarded", a_gang_of_two,
+                  DECIDED(take_the_writes_for_sent));
+}
+
+static void a_job_that_stays_suspended_is_found(void **state)
+{
+    assert_breaks(RECOVERS, "cheap stays suspended", a_preemption, DECIDED(resume_nothing));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_broken_promise_is_found),
+        cmocka_unit_test(the_use_of_reserved_room_is_found),
+        cmocka_unit_test(a_needless_victim_is_found),
+        cmocka_unit_test(work_that_is_stopped_twice_is_found),
+        cmocka_unit_test(a_reservation_that_only_the_leader_knows_is_found),
+        cmocka_unit_test(a_discarded_step_that_counts_is_found),
+        cmocka_unit_test(a_job_that_stays_suspended_is_found),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

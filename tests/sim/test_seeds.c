@@ -1,0 +1,46 @@
+/* A few seeds under the sanitizers. `make sim` runs many more, optimised. */
+#include "tests/sim/seeds/seed.h"
+
+#include <stdlib.h>
+
+static void the_first_seeds_break_nothing(void **state)
+{
+    int64_t stops = 0;
+    for (unsigned seed = 1; seed <= 200; seed++) {
+        struct seed_result result = seed_run(seed, NULL);
+        if (result.failed)
+            fail_msg("seed %u: %s", seed, result.detail);
+        stops += result.stops;
+    }
+    assert_true(stops > 50);
+}
+
+static char *story_of(unsigned seed)
+{
+    char *story = NULL;
+    size_t length = 0;
+    FILE *out = must(open_memstream(&story, &length));
+    seed_run(seed, out);
+    fclose(out);
+    return story;
+}
+
+static void a_seed_is_replayed_by_its_number(void **state)
+{
+    for (unsigned seed = 1; seed <= 10; seed++) {
+        char *first = story_of(seed);
+        char *second = story_of(seed);
+        assert_string_equal(first, second);
+        free(first);
+        free(second);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_first_seeds_break_nothing),
+        cmocka_unit_test(a_seed_is_replayed_by_its_number),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
