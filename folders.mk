@@ -8,8 +8,8 @@ CORE := \
 	filter \
 	topology \
 	score/span score \
-	planner/gang planner/cache planner/dryrun planner/spread planner/placement planner/preemption \
-	planner/queue planner/requeue planner/ledger planner/status planner/reconcile planner/extender \
+	planner/gang planner/cache planner/dryrun planner/spread planner/placement planner/victims \
+	planner/queue planner/ledger planner/status planner/reconcile planner/extender \
 	planner/step \
 	image \
 	admit/pod admit/lister admit/checks \

@@ -108,15 +108,14 @@ static void add_alias(struct node_info *node, const struct device_class *class)
         (struct resource_alias){resource_id(name), class->resource};
 }
 
-void device_counts_update(struct node_info *node)
+static void count_classes(struct node_info *node, bool adds_aliases)
 {
-    node->alias_count = 0;
     node->devices_differ = false;
     STORE_EACH (entry, cluster_store(node->cluster), &device_class_kind) {
         const struct device_class *class = (const struct device_class *)store_object(entry);
         struct device_count count =
             node->slices.count ? count_devices(node, class) : (struct device_count){0};
-        if (count.total)
+        if (count.total && adds_aliases)
             add_alias(node, class);
         for (size_t i = 0; count.total && i < node->pod_count; i++)
             count.held += unseen_of(node, node->pods[i], class, count.total);
@@ -125,10 +124,54 @@ void device_counts_update(struct node_info *node)
     }
 }
 
+void device_counts_update(struct node_info *node)
+{
+    node->alias_count = 0;
+    count_classes(node, true);
+}
+
+void device_counts_recount(struct node_info *node)
+{
+    count_classes(node, false);
+}
+
 bool class_is_shared(const struct cluster *cluster, uint64_t resource)
 {
     const struct node_info *no_node = cluster_node(cluster, "");
     return no_node && node_available(no_node, resource, LOAD_RESIDENT) > 0;
+}
+
+static bool request_is_guessed(const struct cluster *cluster, const struct device_request *request,
+                               size_t pods)
+{
+    const struct device_class *class =
+        device_class_serving(cluster_store(cluster), request->resource);
+    /* Each node that reaches a device counts it as its own. */
+    return request->selector.partial || (class && class->selector.partial) ||
+           (class && pods > 1 && class_is_shared(cluster, class->resource) &&
+            node_available(cluster_node(cluster, ""), class->resource, LOAD_BOUND) / (int64_t)pods <
+                MAX(request->count, 1));
+}
+
+bool devices_are_guessed(const struct node_info *node, const struct pod *pod, size_t pods)
+{
+    const struct store *store = cluster_store(node->cluster);
+    bool guessed = false;
+    for (size_t i = 0; i < pod->claim_count; i++) {
+        const struct device_claim *claim = pod_device_claim(store, pod, i);
+        for (size_t j = 0; claim && !claim->allocated && j < claim->request_count; j++)
+            for (const struct device_request *each = &claim->requests[j]; each;
+                 each = each->otherwise)
+                guessed |= claim->has_constraints || request_is_guessed(node->cluster, each, pods);
+    }
+    for (size_t i = 0; i < pod->requests.count; i++) {
+        const struct resource *wanted = &pod->requests.items[i];
+        if (resource_sort(node_resource(node, wanted->id)) == RESOURCE_DEVICES)
+            guessed |= request_is_guessed(
+                node->cluster,
+                &(struct device_request){.resource = wanted->name, .count = wanted->amount}, pods);
+    }
+    return guessed;
 }
 
 static int64_t most_on_a_node(const struct cluster *cluster, uint64_t resource)

@@ -74,6 +74,17 @@ void usage_count_pod(struct node_info *node, const struct pod *pod, int sign)
         drop_unused(node);
 }
 
+void usage_give_back(struct node_info *node, const struct resources *amounts)
+{
+    for (size_t i = 0; i < amounts->count; i++) {
+        struct node_usage *usage = find(node, amounts->items[i].id);
+        if (usage)
+            (void)__builtin_add_overflow(usage->free[LOAD_BOUND],
+                                         MIN(amounts->items[i].amount, LARGEST_AMOUNT),
+                                         &usage->free[LOAD_BOUND]);
+    }
+}
+
 void node_set_devices(struct node_info *node, uint64_t resource, int64_t total, int64_t allocated)
 {
     struct node_usage *usage =

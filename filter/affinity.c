@@ -2,11 +2,13 @@
 #include "cluster/fields/well_known.h"
 #include "filter/predicates.h"
 
-/* Namespaces are not watched, so of their labels only the one that holds the name is known. */
+/* Namespaces are not watched, so of their labels only this one is known. */
+#define NAMESPACE_NAME "kubernetes.io/metadata.name"
+
 static bool selects_namespace(const struct selector *selector, const char *namespace)
 {
     for (size_t i = 0; i < selector->count; i++)
-        if (text_equal(selector->items[i].key, "kubernetes.io/metadata.name") &&
+        if (text_equal(selector->items[i].key, NAMESPACE_NAME) &&
             !requirement_holds(&selector->items[i], namespace))
             return false;
     return true;
@@ -28,6 +30,40 @@ bool all_terms_select(const struct pod_terms *terms, const struct pod *pod)
         if (!term_selects(&terms->items[i], pod))
             return false;
     return terms->count > 0;
+}
+
+bool pod_is_attracted(const struct pod *pod, const struct pod *other)
+{
+    return all_terms_select(&pod->constraints->affinity, other);
+}
+
+static bool avoids(const struct pod *pod, const struct pod *other)
+{
+    const struct pod_terms *terms = &pod->constraints->anti_affinity;
+    for (size_t i = 0; i < terms->count; i++)
+        if (term_selects(&terms->items[i], other))
+            return true;
+    return false;
+}
+
+bool pods_repel(const struct pod *a, const struct pod *b)
+{
+    return ports_clash(a, b) || avoids(a, b) || avoids(b, a);
+}
+
+static bool read_namespace_labels(const struct pod_terms *terms)
+{
+    for (size_t i = 0; i < terms->count; i++)
+        for (size_t at = 0; at < terms->items[i].namespace_selector.count; at++)
+            if (!text_equal(terms->items[i].namespace_selector.items[at].key, NAMESPACE_NAME))
+                return true;
+    return false;
+}
+
+bool affinity_is_guessed(const struct pod *pod)
+{
+    return read_namespace_labels(&pod->constraints->affinity) ||
+           read_namespace_labels(&pod->constraints->anti_affinity);
 }
 
 static void note(struct arena *arena, struct domain_sets *sets, const struct pod_term *term,

@@ -28,6 +28,13 @@ bool filter_spreads_over(const struct filter *filter, const struct spread_constr
 /* The weight of the pod's preferred node affinity that the node lacks, from 0 to `scale`. */
 int filter_missed_preferences(const struct filter *filter, const struct node_info *node, int scale);
 
+/* Whether a host port, or the anti-affinity of either, keeps the two apart. */
+bool pods_repel(const struct pod *a, const struct pod *b);
+/* Whether the pod's required affinity selects the other. */
+bool pod_is_attracted(const struct pod *pod, const struct pod *other);
+/* Whether its terms select namespaces by labels that are not known, and so may select too much. */
+bool affinity_is_guessed(const struct pod *pod);
+
 /* Whether two pods may use the same nodes, and bind their gang in the same way. */
 bool filter_same(const struct pod *a, const struct pod *b);
 /* Whether they pass the same nodes: by what their volumes, claims and anti-affinity come to. */

@@ -48,12 +48,13 @@ static void add(const struct neighbours *neighbours, struct neighbour_table *tab
     table->buckets[hash % table->bucket_count] = entry;
 }
 
-static void visit_each(const struct neighbour_table *table, uint64_t hash, neighbour_visitor *visit,
-                       void *context)
+static void visit_each(const struct neighbours *neighbours, const struct neighbour_table *table,
+                       uint64_t hash, neighbour_visitor *visit, void *context)
 {
     for (const struct neighbour_entry *entry = table->buckets[hash % table->bucket_count]; entry;
          entry = entry->next)
-        if (entry->hash == hash)
+        if (entry->hash == hash &&
+            !view_lacks(neighbours->view, entry->neighbour.node, entry->neighbour.pod))
             visit(context, &entry->neighbour);
 }
 
@@ -82,10 +83,13 @@ void neighbours_selected_by(struct neighbours *neighbours, const struct pod_term
 {
     const struct requirement *listing = narrowest(term);
     const struct neighbour_table *table = pods_by(neighbours, listing ? listing->key : NULL);
+    for (size_t i = 0; i < neighbours->arrival_count; i++)
+        visit(context, &neighbours->arrivals[i]);
     if (!listing)
-        visit_each(table, ANY_LABEL, visit, context);
+        visit_each(neighbours, table, ANY_LABEL, visit, context);
     for (size_t i = 0; listing && i < listing->values.count; i++)
-        visit_each(table, hash_label(listing->key, listing->values.items[i]), visit, context);
+        visit_each(neighbours, table, hash_label(listing->key, listing->values.items[i]), visit,
+                   context);
 }
 
 static void add_terms(const struct neighbours *neighbours, const struct node_info *node,
@@ -106,6 +110,12 @@ static void add_terms(const struct neighbours *neighbours, const struct node_inf
 void neighbours_repelling(struct neighbours *neighbours, const struct pod *pod,
                           neighbour_visitor *visit, void *context)
 {
+    for (size_t i = 0; i < neighbours->arrival_count; i++) {
+        const struct neighbour *arrival = &neighbours->arrivals[i];
+        const struct pod_terms *terms = &arrival->pod->constraints->anti_affinity;
+        for (size_t at = 0; at < terms->count; at++)
+            visit(context, &(struct neighbour){arrival->node, arrival->pod, &terms->items[at]});
+    }
     if (!cluster_repelling_pods(neighbours->cluster))
         return;
     if (!neighbours->by_term) {
@@ -116,7 +126,8 @@ void neighbours_repelling(struct neighbours *neighbours, const struct pod *pod,
                  at++)
                 add_terms(neighbours, nodes.items[i], nodes.items[i]->pods[at]);
     }
-    visit_each(neighbours->by_term, ANY_LABEL, visit, context);
+    visit_each(neighbours, neighbours->by_term, ANY_LABEL, visit, context);
     for (struct label label = {0}; labels_next(&pod->labels, &label);)
-        visit_each(neighbours->by_term, hash_label(label.key, label.value), visit, context);
+        visit_each(neighbours, neighbours->by_term, hash_label(label.key, label.value), visit,
+                   context);
 }

@@ -4,12 +4,15 @@
  */
 #pragma once
 
-#include "cluster/cluster.h"
+#include "cluster/view.h"
 
 /* Set the first two fields. It holds until the cluster changes. */
 struct neighbours {
     struct arena *arena;
     const struct cluster *cluster;
+    const struct cluster_view *view; /* the pods that it lacks are no neighbours; may be NULL */
+    struct neighbour *arrivals;      /* pods to take as bound, with no `term` */
+    size_t arrival_count;
     struct neighbour_table *by_label; /* one for each key */
     struct neighbour_table *by_term;
 };

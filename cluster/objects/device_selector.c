@@ -101,11 +101,15 @@ void device_selector_parse(struct arena *arena, const char *expression,
 {
     /* These bind more loosely than &&, or would hide where a term ends. */
     if (*find_outermost(expression, "||") || *find_outermost(expression, "?") ||
-        *find_outermost(expression, "//") || strchr(expression, '\\'))
+        *find_outermost(expression, "//") || strchr(expression, '\\')) {
+        selector->partial = true;
         return;
+    }
     for (const char *at = expression; *at;) {
         const char *end = find_outermost(at, "&&");
+        size_t before = selector->count;
         parse_test(arena, at, end, selector);
+        selector->partial |= selector->count == before;
         at = *end ? end + 2 : end;
     }
 }

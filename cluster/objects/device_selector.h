@@ -17,6 +17,7 @@ struct device_test {
 struct device_selector {
     struct device_test *tests; /* all must hold */
     size_t count;
+    bool partial; /* some of what it asks was not understood */
 };
 
 void device_selector_parse(struct arena *arena, const char *expression,

@@ -123,6 +123,7 @@ static bool read_request(struct reader *reader, const cJSON *json, struct device
         .count = all ? 0 : read_int(reader, json, "count", 0, INT64_MAX, 1),
         .selector = device_selector_read(reader, json),
     };
+    request->selector.partial |= json_get(json, "capacity") != NULL;
     request->tolerations = tolerations_read(reader, json, &request->toleration_count);
     return !read_bool(reader, json, "adminAccess", false);
 }
@@ -180,6 +181,7 @@ static void read_requests(struct reader *reader, const cJSON *spec, const cJSON 
         }
         claim->request_count += last != NULL;
     }
+    claim->has_constraints = cJSON_GetArraySize(json_at(spec, "devices.constraints")) > 0;
     name_requests(reader->arena, claim);
 }
 
@@ -194,6 +196,12 @@ static void read_claim(struct reader *reader, const cJSON *json, struct object *
     claim->allocated = allocation != NULL;
     claim->nodes = node_selector_read(reader, read_object(reader, allocation, "nodeSelector"));
     claim->node = only_node(&claim->nodes);
+    JSON_EACH (item, read_array(reader, json_get(json, "status"), "reservedFor")) {
+        bool is_pod = text_equal(json_string_at(item, "resource"), "pods");
+        *ARENA_PUSH(reader->arena, claim->consumers, claim->consumer_count) =
+            (struct claim_consumer){is_pod ? read_name(reader, item, "name") : NULL,
+                                    read_name(reader, item, "uid")};
+    }
     claim->held = ARENA_NEW(reader->arena, uint64_t, (size_t)cJSON_GetArraySize(results));
     JSON_EACH (item, results) {
         const char *driver = json_string_at(item, "driver");

@@ -58,6 +58,12 @@ struct device_request {
     const struct device_request *otherwise; /* the next alternative of firstAvailable, or NULL */
 };
 
+/* An entry of status.reservedFor. */
+struct claim_consumer {
+    const char *pod; /* its name; NULL for any other kind */
+    const char *uid;
+};
+
 /* A ResourceClaim, or a ResourceClaimTemplate, which is never allocated. */
 struct device_claim {
     struct object object;
@@ -66,12 +72,15 @@ struct device_claim {
     size_t request_count;
     const char *resource; /* DEVICE_CLAIM_PREFIX and a hash: equal for claims that ask the same */
     bool is_plain;        /* a count for each class says all that it asks */
+    bool has_constraints; /* which the planner does not read */
 
     bool allocated;
     struct node_selector nodes; /* where the allocation can be used */
     const char *node;           /* the one node that its devices are on, or NULL */
     uint64_t *held;             /* the ids of its devices */
     size_t held_count;
+    struct claim_consumer *consumers;
+    size_t consumer_count;
     struct strings drivers; /* of all its devices, those with admin access too */
 };
 

@@ -1,8 +1,8 @@
 #include "planner/cache/snapshot.h"
 
+#include "base/string_map.h"
 #include "planner/cache/snapshot_fill.h"
 
-#include <search.h>
 #include <sys/param.h>
 #include <utlist.h>
 
@@ -52,12 +52,15 @@ static struct pod_signature *find_signature(struct snapshot *snapshot, const str
                   ARENA_NEW(snapshot->arena, int16_t, (size_t)snapshot->topology->leaf_count)},
     };
     snapshot_fill(snapshot, signature);
+    for (int i = 0; snapshot->nodes && i < snapshot->topology->leaf_count; i++)
+        snapshot_recount(snapshot, signature, i);
     LL_PREPEND(snapshot->signatures, signature);
     return signature;
 }
 
 struct pod_signature **snapshot_signatures(struct snapshot *snapshot, const struct gang *gang)
 {
+    snapshot_refresh(snapshot);
     if (snapshot->latest.members == gang->members && snapshot->latest.count == gang->member_count)
         return snapshot->latest.signatures;
     struct pod_signature **signatures =
@@ -78,14 +81,11 @@ struct pod_signature **snapshot_signatures(struct snapshot *snapshot, const stru
 int snapshot_simulated_slots(const struct snapshot *snapshot, const struct pod_signature *signature,
                              int position, enum load load)
 {
-    const struct resources *delta = snapshot->deltas[position];
-    bool changed = false;
-    for (size_t i = 0; i < delta->count; i++)
-        changed |= delta->items[i].amount != 0;
-    if (!changed)
-        return signature->slots[load == LOAD_RESIDENT][position];
-
-    const struct node_info *node = snapshot->topology->leaves[position].node;
+    if (!signature->slots[1][position])
+        return 0;
+    const struct resources *delta = &snapshot->changes[position].taken;
+    const struct node_info *node =
+        view_node(snapshot->nodes, snapshot->topology->leaves[position].node);
     const struct resources *assumed =
         load == LOAD_BOUND ? overlay_assumed(snapshot->overlay, node) : NULL;
     struct arena arena = {0};
@@ -96,7 +96,9 @@ int snapshot_simulated_slots(const struct snapshot *snapshot, const struct pod_s
     }
     int slots = node_slots_beside(node, &signature->demand, load, assumed ? &taken : delta);
     arena_free(&arena);
-    return slots && !filter_node(signature->filter, node, load) ? MIN(slots, MOST_MEMBERS) : 0;
+    bool barred = slots && !signature->slots[load == LOAD_RESIDENT][position] &&
+                  filter_node(signature->filter, node, load);
+    return barred ? 0 : MIN(slots, MOST_MEMBERS);
 }
 
 void snapshot_assume(struct snapshot *snapshot, struct node_info *node,
@@ -109,37 +111,35 @@ void snapshot_assume(struct snapshot *snapshot, struct node_info *node,
 void snapshot_simulate(struct snapshot *snapshot, int position, const struct resources *demand,
                        int sign)
 {
-    if (!snapshot->deltas)
-        snapshot->deltas =
-            ARENA_NEW(snapshot->arena, struct resources *, (size_t)snapshot->topology->leaf_count);
-    if (!snapshot->deltas[position])
-        snapshot->deltas[position] = ARENA_NEW(snapshot->arena, struct resources, 1);
-    resources_accumulate(snapshot->arena, snapshot->deltas[position], demand, -sign);
+    if (!snapshot->changes)
+        snapshot->changes =
+            ARENA_NEW(snapshot->arena, struct room_change, (size_t)snapshot->topology->leaf_count);
+    struct room_change *change = &snapshot->changes[position];
+    resources_accumulate(snapshot->arena, &change->taken, demand, -sign);
+    snapshot->changed_nodes -= change->any;
+    change->any = false;
+    for (size_t i = 0; !change->any && i < change->taken.count; i++)
+        change->any = change->taken.items[i].amount != 0;
+    snapshot->changed_nodes += change->any;
 }
 
-bool snapshot_frees_room(const struct snapshot *snapshot)
+bool snapshot_is_leaving(const struct snapshot *snapshot, const struct pod *pod)
 {
-    for (int i = 0; snapshot->deltas && i < snapshot->topology->leaf_count; i++)
-        for (size_t at = 0; snapshot->deltas[i] && at < snapshot->deltas[i]->count; at++)
-            if (snapshot->deltas[i]->items[at].amount < 0)
-                return true;
-    return false;
+    (void)snapshot;
+    return pod->object.deleting;
 }
 
 static int *number_values(struct snapshot *snapshot, const char *key)
 {
     const struct topology *topology = snapshot->topology;
     int *ids = ARENA_NEW(snapshot->arena, int, (size_t)topology->leaf_count);
-    struct hsearch_data seen = {0};
-    if (!hcreate_r(2 * (size_t)topology->leaf_count, &seen))
-        must(NULL);
+    struct names *seen = NULL;
     for (int i = 0; i < topology->leaf_count; i++) {
-        ENTRY entry = {(char *)labels_get(&topology->leaves[i].node->object->labels, key), &ids[i]};
-        ENTRY *first = NULL;
-        if (entry.key && hsearch_r(entry, ENTER, &first, &seen))
-            ids[i] = (int)((int *)first->data - ids) + 1;
+        const char *value = labels_get(&topology->leaves[i].node->object->labels, key);
+        if (value)
+            ids[i] =
+                (int)((int *)names_add(&seen, snapshot->arena, value, &ids[i])->value - ids) + 1;
     }
-    hdestroy_r(&seen);
     return ids;
 }
 

@@ -27,6 +27,12 @@ struct node_capacity {
     bool weak_uplink;
 };
 
+/* What snapshot_simulate has taken from one node. */
+struct room_change {
+    struct resources taken;
+    bool any;
+};
+
 struct snapshot {
     struct planner_cache *cache;
     struct overlay *overlay;
@@ -45,8 +51,17 @@ struct snapshot {
     bool colocation_known;
     int *smallest_gangs; /* by position, of those that are bound; likewise */
     struct label_ids *labels;
-    struct resources **deltas;            /* by position */
+    struct room_change *changes; /* by position, once anything has been simulated */
+    int changed_nodes;
     struct feasible_node *feasible_nodes; /* scratch, one for each node */
+
+    /* Only in a fork: */
+    struct snapshot *parent;
+    struct cluster_view *nodes;
+    bool *is_stale; /* by position: its slots and capacity are to be counted again */
+    int *stale;     /* those positions */
+    int stale_count;
+    const struct member **arriving; /* by arrival among the neighbours */
 };
 
 struct snapshot *snapshot_new(struct planner_cache *cache, struct overlay *overlay,
@@ -62,7 +77,7 @@ static inline int snapshot_slots(const struct snapshot *snapshot,
                                  const struct pod_signature *signature, int position,
                                  enum load load)
 {
-    return snapshot->deltas && snapshot->deltas[position]
+    return snapshot->changed_nodes && snapshot->changes[position].any
                ? snapshot_simulated_slots(snapshot, signature, position, load)
                : signature->slots[load == LOAD_RESIDENT][position];
 }
@@ -70,10 +85,30 @@ static inline int snapshot_slots(const struct snapshot *snapshot,
 /* Assumes a member's room in the overlay. */
 void snapshot_assume(struct snapshot *snapshot, struct node_info *node,
                      const struct resources *demand);
-/* Simulates that room is freed (`sign` 1) or taken (-1), until the opposite call. */
+/* Simulates that room is freed (`sign` 1) or taken (-1). The capacities do not follow. */
 void snapshot_simulate(struct snapshot *snapshot, int position, const struct resources *demand,
                        int sign);
-bool snapshot_frees_room(const struct snapshot *snapshot);
+
+/* Whether the bound pod's room will soon be free. */
+bool snapshot_is_leaving(const struct snapshot *snapshot, const struct pod *pod);
 
 /* A number up to the count of nodes, equal for equal values of a label; 0 if the node lacks it. */
 int snapshot_label(struct snapshot *snapshot, const char *key, int position);
+
+/*
+ * A snapshot of the same cluster and overlay, from which pods can go: with their requests, ports,
+ * affinity, spread counts and devices. The functions below are for such a fork.
+ */
+struct snapshot *snapshot_fork(struct snapshot *parent, struct arena *arena);
+/* As view_set_gone. If the pod bears on a signature's affinity, forget the signatures too. */
+void snapshot_set_gone(struct snapshot *fork, int position, const struct pod *pod,
+                       const struct resources *demand, bool gone);
+/* With `abandoned_claims`, also the claims whose pods have all gone. */
+void snapshot_remove_leaving(struct snapshot *fork, bool abandoned_claims);
+void snapshot_forget_signatures(struct snapshot *fork);
+/* Brings the slots and capacities up to date. snapshot_signatures does so too. */
+void snapshot_refresh(struct snapshot *fork);
+/* Takes the gang's members that have no node as bound to `nodes`, until they are cleared. */
+void snapshot_add_arrivals(struct snapshot *fork, const struct gang *gang,
+                           struct node_info *const *nodes);
+void snapshot_clear_arrivals(struct snapshot *fork);

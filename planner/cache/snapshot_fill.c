@@ -152,3 +152,16 @@ void snapshot_refill_node(struct snapshot *snapshot, int position)
             *slots = unplanned_slots(snapshot, each, node);
     }
 }
+
+void snapshot_recount(struct snapshot *fork, struct pod_signature *signature, int position)
+{
+    const struct node_info *real = fork->topology->leaves[position].node;
+    const struct node_info *node = view_node(fork->nodes, real);
+    if (node == real)
+        return;
+    fork->capacities[position].gpus[0] = unplanned_gpus(fork, node);
+    bool suits =
+        signature->slots[1][position] && !(filter_minds_neighbours(signature->filter) &&
+                                           filter_node(signature->filter, node, LOAD_BOUND));
+    signature->slots[0][position] = (int16_t)(suits ? unplanned_slots(fork, signature, node) : 0);
+}

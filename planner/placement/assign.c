@@ -334,16 +334,6 @@ static bool begun_parts_first(struct search *search, const struct domain *within
     return fits;
 }
 
-static bool each_signature_has_room(struct search *search, const struct domain *within)
-{
-    struct groups alike = subgroups_split(search->attempt, &search->arena, search->group, 0, NULL);
-    for (size_t i = 0; i < alike.count; i++)
-        if (feasible_room(search->attempt, &alike.items[i], within, (struct segments){0}) <
-            alike.items[i].count)
-            return false;
-    return true;
-}
-
 static bool in_parts(struct placement_attempt *attempt, const struct group *group,
                      const struct domain *within, confinement_set open)
 {
@@ -360,8 +350,11 @@ static bool in_parts(struct placement_attempt *attempt, const struct group *grou
     if (as_alike(&search, within, 0) && is_unbeatable(&search, 0))
         return adopt(&search);
     bool outermost = attempt->placed == attempt->fixed_members;
-    if (outermost && !search.positions && !each_signature_has_room(&search, within))
-        return adopt(&search);
+    if (outermost && !search.positions) {
+        struct groups alike = subgroups_split(attempt, &search.arena, group, 0, NULL);
+        if (!may_have_room(attempt, &alike, within))
+            return adopt(&search);
+    }
     method *place = outermost && search.parts.count <= MOST_PERMUTED_PARTS &&
                             group->count <= MOST_PERMUTED_MEMBERS
                         ? in_every_order

@@ -15,8 +15,8 @@ struct spread *attempt_spread(struct placement_attempt *attempt)
 {
     if (attempt->spread)
         return attempt->spread;
-    attempt->spread =
-        spread_new(&attempt->arena, attempt->snapshot->cache, attempt->gang, attempt->load);
+    attempt->spread = spread_new(&attempt->arena, attempt->snapshot->cache,
+                                 attempt->snapshot->nodes, attempt->gang, attempt->load);
     for (int i = 0; i < attempt->placed; i++)
         count_in_spread(attempt, attempt->order[i], attempt->positions[attempt->order[i]], 1);
     return attempt->spread;
@@ -102,7 +102,7 @@ void attempt_open(struct placement_attempt *attempt, struct snapshot *snapshot,
         .gang = gang,
         .mode = mode,
         .occupant = request->occupant,
-        .exceeds_capacities = mode == PLACE_EVICT || snapshot_frees_room(snapshot),
+        .exceeds_capacities = mode == PLACE_EVICT && !snapshot->parent,
         .has_spread = gang_has_spread(gang),
         .load = mode == PLACE_START || mode == PLACE_EVICT ? LOAD_BOUND : LOAD_RESIDENT,
     };

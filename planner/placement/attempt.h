@@ -8,7 +8,7 @@ enum placement_mode {
     PLACE_START, /* on what is free now */
     PLACE_IDEAL, /* the whole gang anew, on empty nodes */
     PLACE_CLAIM, /* on nodes as they will be once drained, the least busy first */
-    PLACE_EVICT, /* on what the snapshot simulates to be free, the least busy first */
+    PLACE_EVICT, /* on what a fork or a forecast has free, the nodes least busy now first */
 };
 
 struct place_request {

@@ -248,6 +248,9 @@ static void price(const struct node_constraints *constraints, struct feasible_no
         return;
     }
     if (attempt->mode == PLACE_EVICT) {
+        const struct snapshot *now =
+            attempt->snapshot->parent ? attempt->snapshot->parent : attempt->snapshot;
+        busy = MAX(0, capacity.gpus[1] - now->capacities[feasible->position].gpus[0]);
         feasible->penalty = MIN(busy, MOST_PENALTY);
         return;
     }
@@ -301,7 +304,7 @@ static struct feasible_nodes collect(const struct node_constraints *constraints,
     struct feasible_nodes feasible_nodes = {snapshot->feasible_nodes, 0};
     /* Most searches are for one shape with no strings attached, and this loop is the long one. */
     bool plain =
-        constraints->signature_count == 1 && !constraints->one_per_node && !snapshot->deltas;
+        constraints->signature_count == 1 && !constraints->one_per_node && !snapshot->changed_nodes;
     const int16_t *known =
         plain ? constraints->signatures[0]->slots[attempt->load == LOAD_RESIDENT] : NULL;
     bool unbound = constraints->model == ANY_MODEL && constraints->joined_to < 0 &&

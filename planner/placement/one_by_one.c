@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "planner/placement/feasible.h"
+#include "planner/placement/span_floor.h"
 #include "planner/spread/bind_order.h"
 #include "planner/spread/dead_ends.h"
 
@@ -237,11 +238,7 @@ static bool aim(struct search *search, const struct groups *alike, const struct 
         range->first++;
     while (range->count && !suits_some_sort(search, alike, range->first + range->count - 1))
         range->count--;
-    for (size_t i = 0; range->count && i < alike->count; i++)
-        if (feasible_room(search->attempt, &alike->items[i], range, (struct segments){0}) <
-            alike->items[i].count)
-            return false;
-    return range->count > 0;
+    return range->count && may_have_room(search->attempt, alike, range);
 }
 
 static int compare_positions(const void *left, const void *right, void *positions)

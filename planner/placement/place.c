@@ -2,6 +2,7 @@
 
 #include "planner/placement/assign.h"
 #include "planner/placement/colocation.h"
+#include "planner/placement/one_by_one.h"
 #include "planner/placement/suspects.h"
 
 #include <stdlib.h>
@@ -121,6 +122,37 @@ struct placement place_gang(struct snapshot *snapshot, const struct place_reques
     if (placement.nodes && request->mode == PLACE_START)
         even_out_rails(&attempt, within, health, &placement);
     attempt_close(&attempt);
+    return placement;
+}
+
+bool placement_holds(struct snapshot *snapshot, const struct place_request *request,
+                     const struct placement *placement)
+{
+    struct placement_attempt attempt;
+    attempt_open(&attempt, snapshot, request);
+    struct group members = attempt_unassigned(&attempt);
+    bool holds = true;
+    /* Most that fail have a node with no slot at all, which shows before any room is taken. */
+    for (int takes_room = 0; takes_room <= 1; takes_room++)
+        for (const int *at = members.items; holds && at < members.items + members.count; at++) {
+            int position = placement->nodes[*at]->position;
+            holds = snapshot_slots(snapshot, attempt.signatures[*at], position, attempt.load) > 0;
+            if (takes_room) {
+                attempt_put(&attempt, *at, position);
+                attempt_take_room(&attempt);
+            }
+        }
+    holds = holds && has_bind_order(&attempt, attempt.fixed_members);
+    attempt_close(&attempt);
+    return holds;
+}
+
+struct placement placement_copy(struct arena *arena, const struct gang *gang,
+                                struct placement placement)
+{
+    if (placement.nodes)
+        placement.nodes = memcpy(ARENA_NEW(arena, struct node_info *, gang->member_count),
+                                 placement.nodes, gang->member_count * sizeof *placement.nodes);
     return placement;
 }
 

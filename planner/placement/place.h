@@ -11,6 +11,11 @@ struct placement {
 
 /* Changes nothing. */
 struct placement place_gang(struct snapshot *snapshot, const struct place_request *request);
+/* Whether a placement that was found for the request still has its room. It does not search. */
+bool placement_holds(struct snapshot *snapshot, const struct place_request *request,
+                     const struct placement *placement);
+struct placement placement_copy(struct arena *arena, const struct gang *gang,
+                                struct placement placement);
 
 /* A level that the gang names and no node carries, or -1. */
 int place_missing_level(const struct topology *topology, const struct gang *gang);

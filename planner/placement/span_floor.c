@@ -1,5 +1,8 @@
 #include "planner/placement/span_floor.h"
 
+#include "planner/placement/feasible.h"
+
+#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
@@ -84,4 +87,76 @@ struct span span_floor(struct placement_attempt *attempt, const struct group *gr
         previous = pool.items[i].taken ? leaf : previous;
     }
     return span;
+}
+
+/* The groups that have been looked at so far. */
+struct gpu_tally {
+    const struct domain *within;
+    int64_t *usable; /* by node: the GPUs of all their slots */
+    int gpus_each;   /* of the latest group, as is the next */
+    int room;        /* in its best pool */
+};
+
+static void tally_pool(void *context, const struct feasible_nodes *pool)
+{
+    struct gpu_tally *tally = context;
+    int room = 0;
+    for (const struct feasible_node *node = pool->items; node < pool->items + pool->count; node++) {
+        room += node->slots;
+        tally->usable[node->position - tally->within->first] +=
+            (int64_t)node->slots * tally->gpus_each;
+    }
+    tally->room = MAX(tally->room, room);
+}
+
+static int most_gpus_first(const void *left, const void *right, void *context)
+{
+    struct pod_signature *const *signatures = context;
+    return signatures[*((const struct group *)right)->items]->gpus -
+           signatures[*((const struct group *)left)->items]->gpus;
+}
+
+/* Whether the capacities bound what such members take, and their pools have every node for them. */
+static bool can_tally(const struct placement_attempt *attempt,
+                      const struct pod_signature *signature)
+{
+    bool can = signature->gpus && !attempt->exceeds_capacities;
+    for (size_t i = 0; i < signature->demand.count; i++)
+        can &= resource_sort(signature->demand.items[i].id) != RESOURCE_CLAIM;
+    for (size_t i = 0; i < attempt->gang->separation_count; i++)
+        can &= !attempt->gang->separations[i].label;
+    return can;
+}
+
+/* Each group needs its slots, and with all larger ones its GPUs, in units that divide them all. */
+bool may_have_room(struct placement_attempt *attempt, const struct groups *alike,
+                   const struct domain *within)
+{
+    struct arena arena = {0};
+    struct group *groups = memcpy(ARENA_NEW(&arena, struct group, alike->count), alike->items,
+                                  alike->count * sizeof *groups);
+    qsort_r(groups, alike->count, sizeof *groups, most_gpus_first, attempt->signatures);
+    struct gpu_tally tally = {.within = within,
+                              .usable = ARENA_NEW(&arena, int64_t, (size_t)within->count)};
+    const struct node_capacity *capacities = attempt->snapshot->capacities + within->first;
+    int64_t wanted = 0;
+    int unit = 0;
+    bool may = true;
+    for (const struct group *group = groups; may && group < groups + alike->count; group++) {
+        const struct pod_signature *signature = attempt->signatures[*group->items];
+        tally.gpus_each = can_tally(attempt, signature) ? signature->gpus : 0;
+        tally.room = 0;
+        feasible_search(attempt, group, within, tally_pool, &tally);
+        unit = common_divisor(tally.gpus_each, unit);
+        wanted += (int64_t)tally.gpus_each * group->count;
+        int64_t usable = 0;
+        for (int i = 0; unit && usable < wanted && i < within->count; i++)
+            if (tally.usable[i])
+                usable += MIN(tally.usable[i],
+                              (int64_t)(capacities[i].gpus[attempt->load == LOAD_RESIDENT] / unit) *
+                                  unit);
+        may = tally.room >= group->count && usable >= wanted;
+    }
+    arena_free(&arena);
+    return may;
 }

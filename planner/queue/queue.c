@@ -3,12 +3,12 @@
 #include "base/clock.h"
 #include "planner/placement/colocation.h"
 #include "planner/placement/elastic.h"
-#include "planner/preemption/preempt.h"
 #include "planner/queue/equivalence.h"
 #include "planner/queue/in_flight.h"
 #include "planner/queue/order.h"
 #include "planner/queue/search_backoff.h"
 #include "planner/queue/wide_budget.h"
+#include "planner/victims/victims.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -312,17 +312,18 @@ static bool preempt(const struct queue_entry *entry)
     struct queue_cycle *cycle = entry->cycle;
     struct decision *decision = entry->decision;
     struct arena *arena = cycle->snapshot->arena;
-    struct victim_rules rules = {.spared = cycle->queue->context.spared};
+    struct victim_rules rules = {.below = cycle->evicting ? INT32_MIN : entry->gang->priority,
+                                 .spared = cycle->queue->context.spared};
     const struct running_jobs *overdue = &entry->history->evictable;
-    for (size_t i = 0; i < overdue->count; i++)
+    for (size_t i = 0; !cycle->evicting && i < overdue->count; i++)
         for (size_t at = 0; at < overdue->items[i]->pod_count; at++)
-            *ARENA_PUSH(arena, rules.overdue.items, rules.overdue.count) =
+            *ARENA_PUSH(arena, rules.overran.items, rules.overran.count) =
                 overdue->items[i]->pods[at].pod->object.uid;
     if ((entry->fit->cannot_preempt && !overdue->count) || !may_preempt(entry))
         return false;
     /* Two gangs in one cycle could count on the same victim. The second has its turn next time. */
-    struct preemption found =
-        preempt_for(cycle->snapshot, request_of(entry, PLACE_START), &rules, !cycle->evicting);
+    struct victim_choice found =
+        victims_to_preempt(cycle->snapshot, request_of(entry, PLACE_START), &rules);
     entry->fit->cannot_preempt = !found.placement.nodes;
     if (!found.placement.nodes)
         return false;

@@ -4,9 +4,9 @@
  */
 #include "base/clock.h"
 #include "planner/ledger/codec.h"
+#include "planner/queue/consolidate.h"
 #include "planner/reconcile/cycle.h"
-#include "planner/requeue/consolidate.h"
-#include "planner/requeue/work.h"
+#include "planner/victims/work.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

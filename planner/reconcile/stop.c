@@ -5,7 +5,7 @@
  */
 #include "base/clock.h"
 #include "planner/reconcile/cycle.h"
-#include "planner/requeue/work.h"
+#include "planner/victims/work.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -27,8 +27,8 @@ bool spread_selects(const struct spread_constraint *constraint, const struct pod
 }
 
 static void fill_rule(struct arena *arena, const struct topology *topology,
-                      const struct filter *filter, enum load load, size_t members,
-                      struct spread_rule *rule)
+                      const struct cluster_view *view, const struct filter *filter, enum load load,
+                      size_t members, struct spread_rule *rule)
 {
     size_t nodes = (size_t)topology->leaf_count;
     rule->domain = ARENA_NEW(arena, int, nodes);
@@ -52,7 +52,8 @@ static void fill_rule(struct arena *arena, const struct topology *topology,
         rule->domain[i] = first->data == entry.data ? ++rule->domain_count : *(int *)first->data;
         for (size_t j = 0; j < node->pod_count; j++)
             if ((load == LOAD_BOUND || node->pods[j]->resident) &&
-                spread_selects(rule->constraint, node->pods[j])) {
+                spread_selects(rule->constraint, node->pods[j]) &&
+                !view_lacks(view, node, node->pods[j])) {
                 rule->pods[rule->domain[i]]++;
                 all++;
             }
@@ -67,8 +68,8 @@ static void fill_rule(struct arena *arena, const struct topology *topology,
     }
 }
 
-struct spread *spread_new(struct arena *arena, struct planner_cache *cache, const struct gang *gang,
-                          enum load load)
+struct spread *spread_new(struct arena *arena, struct planner_cache *cache,
+                          const struct cluster_view *view, const struct gang *gang, enum load load)
 {
     struct spread *spread = ARENA_NEW(arena, struct spread, 1);
     spread->topology = cache_topology(cache);
@@ -90,7 +91,7 @@ struct spread *spread_new(struct arena *arena, struct planner_cache *cache, cons
             spread->obeys[i] |= UINT64_C(1) << spread->rule_count;
             struct spread_rule *rule = &spread->rules[spread->rule_count++];
             rule->constraint = &pod->constraints->spread[j];
-            fill_rule(arena, spread->topology, filter, load, gang->member_count, rule);
+            fill_rule(arena, spread->topology, view, filter, load, gang->member_count, rule);
         }
     }
     for (size_t i = 0; i < gang->member_count; i++)

@@ -1,7 +1,7 @@
 #include "report/explain/explain.h"
 
 #include "cluster/fields/well_known.h"
-#include "planner/requeue/work.h"
+#include "planner/victims/work.h"
 #include "report/common/gang_report.h"
 
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* `topogate explain`: why one gang waits, or how well it sits. */
 #pragma once
 
-#include "planner/requeue/consolidate.h"
+#include "planner/queue/consolidate.h"
 #include "report/explain/blockers.h"
 
 struct explanation {

@@ -1,28 +1,8 @@
-#include "planner/requeue/move.h"
+#include "planner/victims/move.h"
 
 #include "planner/cache/running.h"
 
 #include <stdlib.h>
-
-static void member_simulate(struct snapshot *snapshot, const struct member *member,
-                            const struct node_info *node, int sign)
-{
-    if (topology_leaf(snapshot->topology, node))
-        snapshot_simulate(snapshot, node->position, &member->demand, sign);
-}
-
-void gang_simulate(struct snapshot *snapshot, const struct gang *gang, int sign)
-{
-    for (size_t i = 0; i < gang->member_count; i++)
-        member_simulate(snapshot, &gang->members[i], gang->members[i].node, sign);
-}
-
-void placement_simulate(struct snapshot *snapshot, const struct gang *gang,
-                        const struct placement *placement, int sign)
-{
-    for (size_t i = 0; placement->nodes && i < gang->member_count; i++)
-        member_simulate(snapshot, &gang->members[i], placement->nodes[i], sign);
-}
 
 /* An elastic gang that runs needs a place only for the members that it has now. */
 static const struct gang *unplaced_copy(struct arena *arena, const struct gang *gang)
@@ -53,20 +33,24 @@ struct place_request request_to_start(const struct snapshot *snapshot, const str
     return request;
 }
 
-struct move move_within(struct snapshot *snapshot, const struct gang *gang, int64_t now)
+struct move move_within(struct snapshot *view, const struct gang *gang, int64_t now)
 {
-    struct move move = {.gang = gang, .anew = unplaced_copy(snapshot->arena, gang)};
-    struct place_request request = request_to_start(snapshot, gang, now);
-    request.gang = move.anew;
-    move.placement = place_gang(snapshot, &request);
-    return move;
+    struct arena *arena = view->parent->arena;
+    struct place_request request = request_to_start(view, gang, now);
+    request.gang = unplaced_copy(arena, gang);
+    return (struct move){gang, request.gang,
+                         placement_copy(arena, request.gang, place_gang(view, &request))};
 }
 
 struct move move_of(struct snapshot *snapshot, const struct gang *gang, int64_t now)
 {
-    gang_simulate(snapshot, gang, 1);
-    struct move move = move_within(snapshot, gang, now);
-    gang_simulate(snapshot, gang, -1);
+    struct arena arena = {0};
+    struct snapshot *view = snapshot_fork(snapshot, &arena);
+    for (const struct member *at = gang->members; at < gang->members + gang->member_count; at++)
+        if (topology_leaf(view->topology, at->node))
+            snapshot_set_gone(view, at->node->position, at->pod, &at->demand, true);
+    struct move move = move_within(view, gang, now);
+    arena_free(&arena);
     return move;
 }
 

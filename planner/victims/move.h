@@ -9,18 +9,12 @@ struct move {
     struct placement placement; /* of those; its nodes are NULL if they have no place */
 };
 
-/* Simulates that the room of the members that have a node is freed (`sign` 1), or taken again. */
-void gang_simulate(struct snapshot *snapshot, const struct gang *gang, int sign);
-/* Likewise for a placement of members that have none. */
-void placement_simulate(struct snapshot *snapshot, const struct gang *gang,
-                        const struct placement *placement, int sign);
-
 /* It keeps the gang off claimed nodes, and off those with maintenance before it would end. */
 struct place_request request_to_start(const struct snapshot *snapshot, const struct gang *gang,
                                       int64_t now);
 
-/* On the room that the snapshot has, in which the caller has freed the gang's own. */
-struct move move_within(struct snapshot *snapshot, const struct gang *gang, int64_t now);
+/* On a fork that the gang is gone from. The move lives in its parent's arena. */
+struct move move_within(struct snapshot *view, const struct gang *gang, int64_t now);
 /* On what is free, and its own room. */
 struct move move_of(struct snapshot *snapshot, const struct gang *gang, int64_t now);
 

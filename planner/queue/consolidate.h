@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "planner/queue/queue.h"
-#include "planner/requeue/move.h"
+#include "planner/victims/victims.h"
 
 #define MOVE_COOL_DOWN HOUR
 

@@ -1,9 +1,8 @@
-#include "planner/requeue/work.h"
+#include "planner/victims/work.h"
 
+#include "base/string_map.h"
 #include "cluster/fields/well_known.h"
 #include "topology/tree.h"
-
-#include <uthash.h>
 
 static const struct store *store_of(const struct planner_cache *cache)
 {
@@ -112,24 +111,16 @@ static bool is_movable(const struct planner_cache *cache, const struct pod *pod)
     return (own && own->suspension.movable) || (outer && outer->suspension.movable);
 }
 
-struct seen_gang {
-    UT_hash_handle hh;
-};
-
 /* NULL if the pod's gang has been given before. Any member's word holds for all of them. */
 static struct gang *work_of(struct planner_cache *cache, struct arena *arena, const struct pod *pod,
-                            struct seen_gang **seen)
+                            struct names **seen)
 {
     const char *key = cache_gang_key(cache, arena, pod);
     if (!key)
         return is_movable(cache, pod) ? cache_gang_of_one(cache, arena, pod, pod->object.key)
                                       : NULL;
-    struct seen_gang *entry = NULL;
-    HASH_FIND_STR(*seen, key, entry);
-    if (entry)
+    if (names_add(seen, arena, key, NULL)->count > 1)
         return NULL;
-    entry = ARENA_NEW(arena, struct seen_gang, 1);
-    HASH_ADD_KEYPTR(hh, *seen, key, strlen(key), entry);
     const struct gang_pods *pods = gang_index_find(cache_index(cache), key);
     for (size_t i = 0; pods && i < pods->count; i++)
         if (is_movable(cache, pods->items[i].pod))
@@ -141,7 +132,7 @@ struct gangs movable_work(struct planner_cache *cache, struct arena *arena, bool
 {
     const struct topology *topology = cache_topology(cache);
     struct gangs found = {0};
-    struct seen_gang *seen = NULL;
+    struct names *seen = NULL;
     for (int i = 0; i < topology->leaf_count; i++) {
         const struct node_info *node = topology->leaves[i].node;
         struct node_health health = node_health(node);
@@ -157,6 +148,5 @@ struct gangs movable_work(struct planner_cache *cache, struct arena *arena, bool
                 *ARENA_PUSH(arena, found.items, found.count) = gang;
         }
     }
-    HASH_CLEAR(hh, seen);
     return found;
 }
