@@ -19,8 +19,15 @@ static size_t packed_size(const char *key, const char *value)
     return (label_key_slot(key) < 0 ? strlen(key) : 0) + strlen(value) + 3;
 }
 
-static char *pack(char *end, const char *key, const char *value)
+static uint32_t length_bit(const char *key)
 {
+    return UINT32_C(1) << strlen(key) % 32;
+}
+
+static char *pack(struct labels *labels, char *end, const char *key, const char *value)
+{
+    labels->count++;
+    labels->key_lengths |= length_bit(key);
     int slot = label_key_slot(key);
     if (slot < 0) {
         *end++ = KEY_IN_PLACE;
@@ -38,9 +45,9 @@ struct labels labels_pack(struct arena *arena, const struct label *items, size_t
     for (size_t i = 0; i < count; i++)
         size += packed_size(items[i].key, items[i].value);
     char *end = count ? arena_alloc(arena, size, 1) : NULL;
-    struct labels labels = {end, count};
+    struct labels labels = {.packed = end};
     for (size_t i = 0; i < count; i++)
-        end = pack(end, items[i].key, items[i].value);
+        end = pack(&labels, end, items[i].key, items[i].value);
     return labels;
 }
 
@@ -67,10 +74,8 @@ struct labels labels_read_some(struct reader *reader, const cJSON *object, const
     char *end = arena_alloc(reader->arena, size + 1, 1);
     struct labels labels = {.packed = end};
     JSON_EACH (item, mapping)
-        if (*item->string && (!keep || keep(item->string, value_of(item)))) {
-            end = pack(end, item->string, value_of(item));
-            labels.count++;
-        }
+        if (*item->string && (!keep || keep(item->string, value_of(item))))
+            end = pack(&labels, end, item->string, value_of(item));
     return labels;
 }
 
@@ -111,11 +116,14 @@ struct labels labels_chain(struct arena *arena, const struct labels *first,
     char *packed = memcpy(arena_alloc(arena, size + sizeof rest->packed, 1), first->packed, size);
     packed[size - 1] = LIST_GOES_ON;
     memcpy(packed + size, (const void *)&rest->packed, sizeof rest->packed);
-    return (struct labels){packed, first->count + rest->count};
+    return (struct labels){packed, first->count + rest->count,
+                           first->key_lengths | rest->key_lengths};
 }
 
 const char *labels_get(const struct labels *labels, const char *key)
 {
+    if (!labels->count || !(labels->key_lengths & length_bit(key)))
+        return NULL;
     for (struct label label = {0}; labels_next(labels, &label);)
         if (strcmp(label.key, key) == 0)
             return label.value;

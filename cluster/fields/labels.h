@@ -5,7 +5,8 @@
 
 struct labels {
     const char *packed; /* for labels_next; NULL if there are none */
-    size_t count;
+    uint32_t count;
+    uint32_t key_lengths; /* a bit for each, which ends most searches for an absent key */
 };
 
 struct labels labels_read(struct reader *reader, const cJSON *object, const char *key);
