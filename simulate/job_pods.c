@@ -54,8 +54,8 @@ void job_pods_create(struct pod_maker *maker, struct job_pods *pods, int64_t now
     const struct trace_job *job = &maker->trace->jobs[pods->job];
     const struct label labels[] = {{KEY_GANG, arena_printf(arena, "%zu", pods->job)},
                                    {KEY_GANG_SIZE, arena_printf(arena, "%d", job->pods)},
-                                   {KEY_MOVABLE, "true"}};
-    pods->labels = labels_pack(arena, labels, COUNT(labels) - !job->movable);
+                                   {KEY_MOVABLE, job->movable ? "true" : "false"}};
+    pods->labels = labels_pack(arena, labels, COUNT(labels));
     pods->gpus = job_request(maker->model, job);
     pods->created = now;
     pods->count = job->pods;
