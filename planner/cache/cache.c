@@ -14,6 +14,9 @@
 /* For the placeholders of all the gangs that are built at once. */
 #define PLACEHOLDER_BYTES ((size_t)48 << 20)
 #define PLACEHOLDER_BYTES_A_NAMESPACE (PLACEHOLDER_BYTES / 2)
+/* What a plain gang takes to build. An arena's usual first block is several times a small one's. */
+#define BYTES_A_GANG (sizeof(struct gang) + 256)
+#define BYTES_A_MEMBER (sizeof(struct member) + sizeof(struct indexed_pod) + 32)
 
 struct planner_cache {
     const struct policy *policy;
@@ -22,6 +25,8 @@ struct planner_cache {
     struct topology *topology; /* NULL once it is out of date */
     size_t clique_nodes;
     uint64_t epoch;
+    uint64_t changes;
+    uint64_t last_other_change; /* the number of the latest that was not of a pod */
     store_observer *observer;
     void *context;
 };
@@ -67,12 +72,15 @@ static void observe(void *context, const struct object *old, const struct object
     if (kind == &node_kind)
         cache->clique_nodes = cache->clique_nodes + in_clique(new) - in_clique(old);
     cache->epoch += shapes_ideals(kind);
+    cache->changes++;
+    if (kind != &pod_kind)
+        cache->last_other_change = cache->changes;
     /* Before the index changes, so that the observer can still ask for the old pod's rank. */
     if (cache->observer)
         cache->observer(cache->context, old, new);
     if (kind == &pod_kind) {
         cache->epoch += resident_room_differs((const struct pod *)old, (const struct pod *)new);
-        gang_index_apply(&cache->index, cache->policy, (const struct pod *)old,
+        gang_index_apply(&cache->index, cache->policy, cache->cluster, (const struct pod *)old,
                          (const struct pod *)new);
     }
 }
@@ -104,7 +112,8 @@ void cache_set_policy(struct planner_cache *cache, const struct policy *policy)
     forget_topology(cache);
     gang_index_clear(&cache->index);
     STORE_EACH (entry, cluster_store(cache->cluster), &pod_kind)
-        gang_index_apply(&cache->index, policy, NULL, (const struct pod *)store_object(entry));
+        gang_index_apply(&cache->index, policy, cache->cluster, NULL,
+                         (const struct pod *)store_object(entry));
     struct node_infos nodes = cluster_nodes(cache->cluster);
     for (size_t i = 0; i < nodes.count; i++)
         node_clear_filter_cache(nodes.items[i]);
@@ -264,15 +273,37 @@ static void add_placeholders(const struct planner_cache *cache, struct arena *ar
     HASH_CLEAR(hh, shares);
 }
 
+/* A copy for the caller to plan. Most gangs wait unchanged through many steps. */
+static struct gang *waiting_gang(const struct planner_cache *cache, struct arena *arena,
+                                 struct gang_pods *pods)
+{
+    /* Only rules between members can depend on the pods of others. */
+    bool has_rules = pods->built && (pods->built->class_count || pods->built->confinement_count);
+    if (!pods->built || pods->built_at < (has_rules ? cache->changes : cache->last_other_change)) {
+        arena_free(&pods->built_in);
+        arena_reserve(&pods->built_in, BYTES_A_GANG + pods->count * BYTES_A_MEMBER);
+        pods->built = gang_of(cache, &pods->built_in, pods, 0);
+        pods->built_at = cache->changes;
+    }
+    if (!pods->built)
+        return NULL;
+    struct gang *gang = memcpy(ARENA_NEW(arena, struct gang, 1), pods->built, sizeof *gang);
+    gang->members = memcpy(ARENA_NEW(arena, struct member, gang->member_count), gang->members,
+                           gang->member_count * sizeof *gang->members);
+    return gang;
+}
+
 struct gangs cache_gangs_except(const struct planner_cache *cache, struct arena *arena,
                                 enum gang_choice choice, gang_test *left_out, void *context)
 {
     struct gangs gangs = {0};
     bool all = choice == GANGS_ALL;
-    for (const struct gang_pods *pods = all ? cache->index.by_key : cache->index.unsettled; pods;
+    for (struct gang_pods *pods = all ? cache->index.by_key : cache->index.unsettled; pods;
          pods = all ? pods->hh.next : pods->next) {
-        struct gang *gang =
-            left_out && left_out(context, pods->key) ? NULL : gang_of(cache, arena, pods, 0);
+        if (left_out && left_out(context, pods->key))
+            continue;
+        struct gang *gang = all || !has_unbound_pod(pods) ? gang_of(cache, arena, pods, 0)
+                                                          : waiting_gang(cache, arena, pods);
         if (gang)
             *ARENA_PUSH(arena, gangs.items, gangs.count) = gang;
     }
@@ -296,7 +327,7 @@ void cache_remember(struct planner_cache *cache, const struct gangs *unsettled)
                                       : NULL;
         for (size_t i = 0; gang && i < pods->count; i++)
             pods->items[i].rank = gang->indexed[i].rank;
-        if ((!gang || gang_is_whole(gang)) && !has_unbound_pod(pods))
+        if (!has_unbound_pod(pods) && (!gang || gang_is_whole(gang)))
             gang_index_settle(&cache->index, pods);
     }
 }

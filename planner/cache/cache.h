@@ -36,7 +36,7 @@ enum gang_choice {
     GANGS_UNSETTLED, /* all but those that cache_remember found whole, and are unchanged since */
 };
 
-/* These build gangs in the arena, and change nothing. */
+/* These give gangs in the arena. Only one thread at a time may ask for the unsettled ones. */
 struct gangs cache_gangs(const struct planner_cache *cache, struct arena *arena,
                          enum gang_choice choice);
 typedef bool gang_test(void *context, const char *key);

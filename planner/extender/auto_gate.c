@@ -96,7 +96,7 @@ bool auto_gate_wanted(const struct extender_args *args, struct recent_guesses *r
     struct membership_context context = {cache_policy(args->cache), cluster_store(cluster),
                                          args->arena};
     struct gang_index alone = {0};
-    gang_index_apply(&alone, context.policy, NULL, args->pod);
+    gang_index_apply(&alone, context.policy, cluster, NULL, args->pod);
     struct gang *gang = alone.by_key ? gang_build(&context, cluster, alone.by_key, false, 0) : NULL;
     bool waits = gang && guess_for_gang(args, gang, recent, now);
     gang_index_clear(&alone);

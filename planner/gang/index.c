@@ -3,6 +3,7 @@
 #include "policy/gpus.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 #include <utlist.h>
 
 /* NULL for most of a cluster's pods, which so cost no memory here. */
@@ -37,6 +38,7 @@ static void unsettle(struct gang_index *index, struct gang_pods *pods)
     if (!pods->unsettled)
         DL_APPEND(index->unsettled, pods);
     pods->unsettled = true;
+    pods->built = NULL;
 }
 
 void gang_index_settle(struct gang_index *index, struct gang_pods *pods)
@@ -44,6 +46,8 @@ void gang_index_settle(struct gang_index *index, struct gang_pods *pods)
     if (pods->unsettled)
         DL_DELETE(index->unsettled, pods); // NOLINT(clang-analyzer-*): it misreads utlist
     pods->unsettled = false;
+    pods->built = NULL;
+    arena_free(&pods->built_in);
 }
 
 static void drop(struct gang_index *index, struct gang_pods *pods)
@@ -108,8 +112,8 @@ static struct indexed_pod *join(struct gang_pods *pods)
     return &pods->items[pods->count++];
 }
 
-void gang_index_apply(struct gang_index *index, const struct policy *policy, const struct pod *old,
-                      const struct pod *new)
+void gang_index_apply(struct gang_index *index, const struct policy *policy,
+                      const struct cluster *cluster, const struct pod *old, const struct pod *new)
 {
     struct arena arena = {0};
     struct membership membership;
@@ -124,6 +128,8 @@ void gang_index_apply(struct gang_index *index, const struct policy *policy, con
         struct gang_pods *pods = find_or_add(index, key);
         struct indexed_pod *entry = before ? before : join(pods);
         entry->pod = new;
+        entry->node = new->finished ? NULL : cluster_node(cluster, new->node_name);
+        entry->gpus = (int)MIN(gpus_in(policy->gpus, &new->requests), INT16_MAX);
         entry->membership = membership;
         entry->invalid = gang_spec_read(&arena, policy, new, &entry->spec).message != NULL;
         unsettle(index, pods);

@@ -1,6 +1,7 @@
 /* The pods that may be in a gang, by the gang's key, kept current change by change. */
 #pragma once
 
+#include "cluster/cluster.h"
 #include "planner/gang/membership.h"
 #include "planner/gang/spec.h"
 
@@ -8,8 +9,10 @@
 
 struct indexed_pod {
     const struct pod *pod;
+    struct node_info *node; /* while it holds room there, which keeps the address valid */
     struct membership membership;
     struct gang_spec spec;
+    int gpus;     /* that it requests, apart from its claims */
     bool invalid; /* on its own */
     int role;     /* in one build */
     int rank;     /* as cache_remember kept it, or -1 */
@@ -22,6 +25,11 @@ struct gang_pods {
     char **former_nodes; /* by rank, of pods that are gone */
     size_t former_count;
     uint64_t arrival;
+
+    /* The cache keeps the gang here while it waits and none of its pods changes. */
+    struct gang *built;
+    uint64_t built_at;
+    struct arena built_in;
 
     bool unsettled;
     struct gang_pods *prev, *next; /* among the unsettled */
@@ -37,8 +45,8 @@ struct gang_index {
 };
 
 /* Either pod may be NULL. The index borrows from the pods and the policy. */
-void gang_index_apply(struct gang_index *index, const struct policy *policy, const struct pod *old,
-                      const struct pod *new);
+void gang_index_apply(struct gang_index *index, const struct policy *policy,
+                      const struct cluster *cluster, const struct pod *old, const struct pod *new);
 void gang_index_clear(struct gang_index *index);
 
 struct gang_pods *gang_index_find(const struct gang_index *index,

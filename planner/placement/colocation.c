@@ -24,10 +24,9 @@ void colocation_add(struct snapshot *snapshot, const struct node_info *node, siz
     snapshot->colocation_known = false;
 }
 
-static bool holds_gpus(const struct snapshot *snapshot, const struct pod *pod)
+static bool holds_gpus(const struct indexed_pod *entry)
 {
-    return pod->node_name && !pod->finished && !pod->resident &&
-           (pod->claim_count || cache_gpus(snapshot->cache, &pod->requests));
+    return entry->node && (entry->gpus || entry->pod->claim_count);
 }
 
 /* From the index, which spares building each running gang. A pod outside it is a job of one. */
@@ -35,17 +34,15 @@ static int *find_smallest_gangs(const struct snapshot *snapshot)
 {
     const struct topology *topology = snapshot->topology;
     int *smallest = ARENA_NEW(snapshot->arena, int, (size_t)topology->leaf_count);
-    int *indexed = xcalloc((size_t)topology->leaf_count + 1, sizeof *indexed);
+    size_t *indexed = xcalloc((size_t)topology->leaf_count + 1, sizeof *indexed);
     for (const struct gang_pods *pods = cache_index(snapshot->cache)->by_key; pods;
          pods = pods->hh.next) {
         size_t size = 0;
         for (size_t i = 0; i < pods->count; i++)
-            size += holds_gpus(snapshot, pods->items[i].pod);
+            size += holds_gpus(&pods->items[i]);
         for (size_t i = 0; size && i < pods->count; i++) {
-            const struct pod *pod = pods->items[i].pod;
-            const struct node_info *node =
-                cluster_node(cache_cluster(snapshot->cache), pod->node_name);
-            if (!holds_gpus(snapshot, pod) || !topology_leaf(topology, node))
+            const struct node_info *node = pods->items[i].node;
+            if (!holds_gpus(&pods->items[i]) || !topology_leaf(topology, node))
                 continue;
             smallest[node->position] = smaller(smallest[node->position], size);
             indexed[node->position]++;
@@ -53,9 +50,14 @@ static int *find_smallest_gangs(const struct snapshot *snapshot)
     }
     for (int position = 0; position < topology->leaf_count; position++) {
         const struct node_info *node = topology->leaves[position].node;
-        for (size_t i = 0; is_busy(snapshot, position) && i < node->pod_count; i++)
-            if (holds_gpus(snapshot, node->pods[i]) && indexed[position]-- == 0)
+        bool has_others = is_busy(snapshot, position) && node->pod_count > indexed[position];
+        for (size_t i = 0; has_others && i < node->pod_count; i++) {
+            const struct pod *pod = node->pods[i];
+            if (!pod->resident &&
+                (pod->claim_count || cache_gpus(snapshot->cache, &pod->requests)) &&
+                indexed[position]-- == 0)
                 smallest[position] = 1;
+        }
     }
     free(indexed);
     return smallest;
