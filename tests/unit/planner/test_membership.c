@@ -592,6 +592,27 @@ static void settled_gangs_cost_a_pass_nothing(void **state)
     assert_int_equal(count_gangs(GANGS_ALL), 50);
 }
 
+static struct gang *first_unsettled(void)
+{
+    return cache_gangs(cache, &arena, GANGS_UNSETTLED).items[0];
+}
+
+static void a_waiting_gang_is_built_again_only_for_its_pods_or_another_kind(void **state)
+{
+    put_job("parallelism: 2, completions: 2", "");
+    put_indexed(0, NULL, NULL);
+    struct gang *first = first_unsettled();
+    first->members[0].node = node_named(cache, "b1-r1-n1");
+    PUT_POD(cache, .name = "other", .gpus = 8, .node = "b1-r1-n2");
+    assert_ptr_equal(first_unsettled()->roles, first->roles);
+    assert_null(first_unsettled()->members[0].node);
+
+    put_indexed(1, NULL, NULL);
+    assert_int_equal(first_unsettled()->member_count, 2);
+    put_job("parallelism: 3, completions: 3", "");
+    assert_int_equal(first_unsettled()->size, 3);
+}
+
 static void the_epoch_moves_only_with_what_shapes_an_ideal(void **state)
 {
     uint64_t epoch = cache_epoch(cache);
@@ -632,6 +653,7 @@ int main(void)
         TEST(contradictions_get_one_message),
         TEST(admission_knows_what_one_object_can_show),
         TEST(settled_gangs_cost_a_pass_nothing),
+        TEST(a_waiting_gang_is_built_again_only_for_its_pods_or_another_kind),
         TEST(the_epoch_moves_only_with_what_shapes_an_ideal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
