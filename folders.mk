@@ -8,9 +8,9 @@ CORE := \
 	filter \
 	topology \
 	score/span score \
-	planner/gang planner/cache planner/dryrun planner/spread planner/placement planner/victims \
-	planner/queue planner/ledger planner/status planner/reconcile planner/extender \
-	planner/step \
+	planner planner/reservations planner/gang planner/cache planner/dryrun planner/spread \
+	planner/placement planner/victims planner/ledger planner/queue planner/status \
+	planner/lifecycle planner/extender planner/step \
 	image \
 	admit/pod admit/lister admit/checks \
 	admit/checks/floor admit/checks/pod_security admit/checks/images admit/checks/network \

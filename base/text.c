@@ -126,6 +126,14 @@ bool words_contain(const char *const *words, const char *text)
     return false;
 }
 
+struct strings strings_copy(struct arena *arena, const struct strings *strings)
+{
+    struct strings copy = {0};
+    for (size_t i = 0; i < strings->count; i++)
+        *ARENA_PUSH(arena, copy.items, copy.count) = arena_strdup(arena, strings->items[i]);
+    return copy;
+}
+
 bool strings_contain(const struct strings *strings, const char *text)
 {
     for (size_t i = 0; i < strings->count; i++)

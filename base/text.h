@@ -37,6 +37,7 @@ char *text_printable(struct arena *arena, const char *text); /* NULL gives NULL 
 
 /* `words` ends with NULL. */
 bool words_contain(const char *const *words, const char *text);
+struct strings strings_copy(struct arena *arena, const struct strings *strings);
 bool strings_contain(const struct strings *strings, const char *text);
 /* Whether one of the shell patterns, such as "mlx5_*", matches. `*` also matches a slash. */
 bool strings_match(const struct strings *patterns, const char *text);

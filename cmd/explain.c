@@ -92,7 +92,6 @@ int cmd_explain(int argc, char **argv)
     status = explanation.decision.placed ? EXIT_YES : EXIT_NO;
 
 cleanup:
-    cluster_status_close(&cluster_status);
     cache_free(cache);
     arena_free(&arena);
     return status;

@@ -20,7 +20,6 @@ static void draw(struct planner_cache *cache, struct arena *arena, const char *f
         else
             map_write_text(stdout, &map);
     }
-    cluster_status_close(&cluster_status);
 }
 
 int cmd_map(int argc, char **argv)

@@ -12,53 +12,52 @@ struct planning {
     struct planner_cache *cache;
     struct arena *arena;
     int64_t now;
-    struct overlay overlay;       /* the server's plans and claims, and then theirs */
-    struct queue_context context; /* likewise */
-    struct strings waiting;       /* the keys of the cluster's waiting gangs */
-    struct objects originals;     /* of the pods that bind_members has replaced */
+    struct ledger ledger;     /* the server's plans and claims, and then theirs */
+    struct strings waiting;   /* the keys of the cluster's waiting gangs */
+    struct objects originals; /* of the pods that bind_members has replaced */
 };
 
-/* Runs the cluster's own queue once, for its claims. What it would start takes no room. */
+/* Previews the cluster's own step, for its claims. What it would start takes no room. */
 static void adopt_cluster(struct planning *planning)
 {
     struct arena *arena = planning->arena;
     struct cluster_status status;
     cluster_status_open(&status, planning->cache, arena, planning->now);
-    struct gangs gangs = cluster_status_adopt_plans(planning->cache, &planning->overlay, arena);
-    planning->context = cluster_status_context(planning->cache, arena, &gangs, planning->now);
-    /* The files may replace these pods, and what was borrowed from them. */
-    for (size_t i = 0; i < gangs.count; i++)
-        for (size_t at = 0; at < gangs.items[i]->member_count; at++)
-            if (!gangs.items[i]->members[at].bound &&
-                gangs.items[i]->members[at].pod->object.memory)
-                *ARENA_PUSH(arena, planning->originals.items, planning->originals.count) =
-                    object_retain(&gangs.items[i]->members[at].pod->object);
-    for (size_t i = 0; i < planning->context.planned.count; i++)
-        planning->context.planned.items[i]->key =
-            arena_strdup(arena, planning->context.planned.items[i]->key);
-    for (const struct decision *decision = status.result.decisions;
-         decision < status.result.decisions + status.result.count; decision++) {
-        struct gang_claim claim = gang_claim_copy(arena, &decision->claim);
-        for (size_t i = 0; i < decision->claimed_count; i++)
-            overlay_reserve(&planning->overlay, decision->claimed[i],
-                            gang_claim_reservation(&claim));
+    planning->ledger = status.ledger;
+    for (size_t i = 0; i < status.result.count; i++)
         *ARENA_PUSH(arena, planning->waiting.items, planning->waiting.count) =
-            arena_strdup(arena, decision->gang->key);
-    }
-    cluster_status_close(&status);
+            arena_strdup(arena, status.result.decisions[i].gang->key);
 }
 
-/* The gang's turn in the server's queue, as if it had just been created. Its room stays taken. */
-static struct decision plan_gang(struct planning *planning, struct gang *gang)
+/* Keeps what the step has reserved for the gang. */
+static void keep_reservations(struct planning *planning, const struct ledger *next, const char *key)
+{
+    struct arena *arena = planning->arena;
+    struct ledger *ledger = &planning->ledger;
+    const struct plan *made = ledger_plan(next, key);
+    const struct gang_claim *claim = ledger_claim(next, key);
+    if (claim)
+        *ARENA_PUSH(arena, ledger->claims, ledger->claim_count) = claim_copy(arena, claim);
+    if (!made)
+        return;
+    struct plan *plan = (struct plan *)ledger_plan(ledger, key);
+    plan = plan ? plan : ARENA_PUSH(arena, ledger->plans, ledger->plan_count);
+    *plan = plan_copy(arena, made);
+    ledger_sort(ledger);
+}
+
+/* The gang's turn in the server's queue, as if it had just been created. */
+static struct decision plan_gang(struct planning *planning, struct gang *gang, bool keeps_room)
 {
     struct arena scratch = {0};
-    struct queue *queue = queue_new();
-    *queue_context(queue) =
-        (struct queue_context){.planned = planning->context.planned, .keeps_reservations = true};
     gang->created = planning->now;
-    const struct decision *made = queue_run(queue, planning->cache, &planning->overlay, &scratch,
-                                            &(struct gangs){&gang, 1}, planning->now)
-                                      .decisions;
+    const struct step *step =
+        step_preview(planning->cache, &scratch,
+                     &(struct step_preview){&planning->ledger, {&gang, 1}, .now = planning->now});
+    struct span span = gang_span(cache_topology(planning->cache), gang);
+    const struct decision *made =
+        step->queue.count ? step->queue.decisions
+                          : &(struct decision){.placed = true, .span = span, .ideal = span};
     struct decision kept = {.gang = gang,
                             .placed = made->placed,
                             .growing = made->growing,
@@ -68,7 +67,8 @@ static struct decision plan_gang(struct planning *planning, struct gang *gang)
                             .diagnosis.closest = made->diagnosis.closest};
     for (size_t i = 0; i < made->victim_count; i++)
         *ARENA_PUSH(planning->arena, kept.victims, kept.victim_count) = made->victims[i];
-    queue_free(queue);
+    if (keeps_room)
+        keep_reservations(planning, &step->actions.ledger, gang->key);
     arena_free(&scratch);
     return kept;
 }
@@ -78,45 +78,34 @@ static void estimate(struct planning *planning, const struct strings *keys,
                      struct decision *decisions, size_t count)
 {
     struct arena *arena = planning->arena;
-    struct gangs gangs = {0};
-    struct copy {
-        struct gang gang; /* first, so that a decision leads back here */
-        struct decision *decision;
-    } *copies = ARENA_NEW(arena, struct copy, count + planning->waiting.count);
+    struct step_preview preview = {&planning->ledger, .now = planning->now};
+    struct gangs *gangs = &preview.gangs;
+    struct names *own = NULL;
     for (size_t i = 0; i < count + planning->waiting.count; i++) {
         const char *key = i < count ? decisions[i].gang->key : planning->waiting.items[i - count];
-        if (i < count ? decisions[i].placed : !gangs.count || strings_contain(keys, key))
+        if (i < count ? decisions[i].placed : !gangs->count || strings_contain(keys, key))
             continue;
         struct gang *gang = cache_gang(planning->cache, arena, key);
         if (!gang)
             continue;
-        copies[i] = (struct copy){*gang, i < count ? &decisions[i] : NULL};
+        if (i < count)
+            names_add(&own, arena, key, &decisions[i]);
         if (i < count || !gang->created)
-            copies[i].gang.created = planning->now;
-        *ARENA_PUSH(arena, gangs.items, gangs.count) = &copies[i].gang;
+            gang->created = planning->now;
+        *ARENA_PUSH(arena, gangs->items, gangs->count) = gang;
     }
-    if (!gangs.count)
-        return;
-    struct queue *queue = queue_new();
-    *queue_context(queue) = planning->context;
-    overlay_clear_reservations(&planning->overlay);
-    cluster_status_adopt_lone_claims(planning->cache, &planning->overlay, arena);
-    struct queue_result result =
-        queue_run(queue, planning->cache, &planning->overlay, arena, &gangs, planning->now);
-    estimate_starts(&result, result.count);
-    for (size_t i = 0; i < result.count; i++) {
-        struct decision *own = ((struct copy *)result.decisions[i].gang)->decision;
-        if (own)
-            own->estimated_start =
-                result.decisions[i].placed ? planning->now : result.decisions[i].estimated_start;
+    const struct queue_result *result = &step_preview(planning->cache, arena, &preview)->queue;
+    estimate_starts(result, result->count);
+    for (const struct decision *at = result->decisions; at < result->decisions + result->count;
+         at++) {
+        struct decision *decision = names_get(own, at->gang->key).value;
+        if (decision)
+            decision->estimated_start = at->placed ? planning->now : at->estimated_start;
     }
-    queue_free(queue);
 }
 
-/*
- * Binds a placed gang's pods, so that the affinity and host ports of later gangs see them. Each
- * bound copy borrows from its original, which `originals` keeps, and its room is reserved already.
- */
+/* So that later gangs meet them. Each bound copy borrows from its original, which `originals`
+ * keeps. */
 static void bind_members(struct planner_cache *cache, struct arena *arena, const struct gang *gang,
                          struct objects *originals)
 {
@@ -131,16 +120,8 @@ static void bind_members(struct planner_cache *cache, struct arena *arena, const
         struct pod *copy = memcpy(ARENA_NEW(arena, struct pod, 1), member->pod, sizeof *copy);
         copy->object.memory = NULL;
         copy->node_name = member->node->name;
-        copy->requests = (struct resources){0};
         cache_apply(cache, &(struct watch_event){WATCH_PUT, &pod_kind, &copy->object});
     }
-}
-
-static void give_back_room(struct overlay *overlay, const struct gang *gang)
-{
-    for (size_t i = 0; i < gang->member_count; i++)
-        if (gang->members[i].node && !gang->members[i].bound)
-            overlay_forget(overlay, gang->members[i].node, &gang->members[i].demand);
 }
 
 static bool plan_all(struct planning *planning, const struct strings *keys,
@@ -153,14 +134,10 @@ static bool plan_all(struct planning *planning, const struct strings *keys,
         struct gang *gang = cache_gang(cache, planning->arena, keys->items[i]);
         if (!gang)
             continue;
-        decisions[count++] = plan_gang(planning, gang);
-        if (strings_contain(succeeded, keys->items[i])) {
-            give_back_room(&planning->overlay, gang);
-        } else if (decisions[count - 1].placed) {
-            running_add_planned(&planning->context.planned, cache, planning->arena, gang,
-                                planning->now);
+        bool runs = !strings_contain(succeeded, keys->items[i]);
+        decisions[count] = plan_gang(planning, gang, runs);
+        if (decisions[count++].placed && runs)
             bind_members(cache, planning->arena, gang, &planning->originals);
-        }
     }
     estimate(planning, keys, decisions, count);
 
@@ -189,7 +166,7 @@ int cmd_plan(int argc, char **argv)
     struct strings keys = {0};
     struct source source = {0};
     struct manifests made = {0};
-    struct planning planning = {.arena = &arena, .overlay.arena = &arena};
+    struct planning planning = {.arena = &arena};
     struct planner_cache *cache = NULL;
     struct error error;
     const char *format = NULL;

@@ -33,7 +33,6 @@ static cJSON *list_gangs(const struct view *view, struct arena *arena, int64_t n
     struct cluster_status cluster_status;
     cluster_status_open(&cluster_status, view->cache, arena, now);
     cJSON *rows = listing_json(&cluster_status, view->namespace);
-    cluster_status_close(&cluster_status);
     return rows;
 }
 

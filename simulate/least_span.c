@@ -1,11 +1,12 @@
 /* The second baseline: whole jobs as soon as they fit, each at the least span there is then. */
+#include "planner/cache/snapshot_fill.h"
 #include "planner/placement/place.h"
 #include "simulate/replay.h"
 
 struct eager {
     struct arena *arena;
     const struct job_model *model;
-    struct overlay overlay;
+    struct reservations table; /* only its sums: the jobs that run */
     int64_t free_gpus;
 };
 
@@ -40,7 +41,8 @@ static void try_job(struct eager *eager, struct snapshot *snapshot, const struct
     waiter->outcome->positions = ARENA_NEW(eager->arena, int, gang->member_count);
     for (size_t rank = 0; rank < gang->member_count; rank++) {
         waiter->outcome->positions[rank] = placement.nodes[rank]->position;
-        snapshot_assume(snapshot, placement.nodes[rank], &gang->members[rank].demand);
+        overlay_assume(snapshot->overlay, placement.nodes[rank], &gang->members[rank].demand);
+        snapshot_recount(snapshot, snapshot->signatures, placement.nodes[rank]->position);
     }
     eager->free_gpus -= job_gpus(waiter->job);
 }
@@ -59,7 +61,7 @@ static int64_t run_pass(void *context, const struct pass *pass)
             (failed && job->pods >= failed->pods && job->gpus_per_pod >= failed->gpus_per_pod))
             continue;
         if (!snapshot)
-            snapshot = snapshot_new(eager->model->cache, &eager->overlay, &arena);
+            snapshot = snapshot_new(eager->model->cache, &eager->table, &arena);
         try_job(eager, snapshot, waiter, pass->now);
         if (waiter->outcome->start == NEVER && (!failed || job_gpus(job) < job_gpus(failed)))
             failed = job;
@@ -74,7 +76,7 @@ static void release(void *context, const struct trace_job *job, const struct out
     const struct topology_leaf *leaves = cache_topology(eager->model->cache)->leaves;
     struct resource gpus = job_request(eager->model, job);
     for (int rank = 0; rank < job->pods; rank++)
-        overlay_forget(&eager->overlay, leaves[outcome->positions[rank]].node,
+        overlay_forget(&eager->table.overlay, leaves[outcome->positions[rank]].node,
                        &(struct resources){&gpus, 1});
     eager->free_gpus += job_gpus(job);
 }
@@ -82,7 +84,8 @@ static void release(void *context, const struct trace_job *job, const struct out
 void replay_least_span(struct arena *arena, const struct job_model *model,
                        const struct trace *trace, const struct run *planned, struct run *run)
 {
-    struct eager eager = {arena, model, {.arena = arena}, model->gpu.amount};
+    struct eager eager = {arena, model, .table.overlay.arena = arena,
+                          .free_gpus = model->gpu.amount};
     run->outcomes = outcomes_after(arena, trace, planned);
     replay(arena, model, trace, &(struct scheduler){run_pass, release, &eager}, run);
 }

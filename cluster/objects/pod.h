@@ -61,6 +61,11 @@ struct pod {
     bool resident; /* a DaemonSet's or a static pod */
 };
 
+struct pods {
+    const struct pod **items;
+    size_t count;
+};
+
 extern const struct kind pod_kind;
 
 /* Bound, and neither finished nor being deleted. Accepts NULL. */

@@ -63,6 +63,33 @@ static int64_t end_of(const struct pod *pod, int64_t start, int64_t run_time)
     return run_time ? start + run_time : is_service(pod) ? NEVER : END_UNKNOWN;
 }
 
+int64_t gang_end(const struct planner_cache *cache, const struct gang *gang, int64_t now)
+{
+    return end_of(gang->members->pod, now, gang_run_time(cache, gang));
+}
+
+/* Of those that run, or of all. */
+static int64_t indexed_run_time(const struct planner_cache *cache, const struct gang_pods *pods,
+                                bool running)
+{
+    const struct pod *last = NULL;
+    struct run_time run_time = {0};
+    for (const struct indexed_pod *at = pods->items; at < pods->items + pods->count; at++) {
+        if (running && !pod_is_running(at->pod))
+            continue;
+        if (!last || !says_the_same(last, at->pod))
+            run_time = run_time_beside(run_time, with_workload(cache, at->pod, &at->membership));
+        last = at->pod;
+    }
+    return run_time.length;
+}
+
+int64_t indexed_end(const struct planner_cache *cache, const char *key, int64_t now)
+{
+    const struct gang_pods *pods = gang_index_find(cache_index(cache), key);
+    return pods ? end_of(pods->items->pod, now, indexed_run_time(cache, pods, false)) : END_UNKNOWN;
+}
+
 static struct running_pod running_pod(const struct planner_cache *cache, const struct pod *pod,
                                       int position, struct resources demand)
 {
@@ -85,7 +112,7 @@ struct census {
     struct planner_cache *cache;
     const struct topology *topology;
     struct arena *arena;
-    int64_t now;
+    const struct reservations *table;
     struct counted {
         const struct pod *pod;
         struct counted *next;
@@ -96,7 +123,7 @@ static void add_bound_pod(struct census *census, struct running_job *job, const 
                           int position, int64_t run_time)
 {
     /* A file written by hand has no times. */
-    int64_t start = pod->started ? pod->started : census->now;
+    int64_t start = pod->started ? pod->started : census->table->now;
     job->start = MAX(job->start, start);
     job->end = MAX(job->end, end_of(pod, start, run_time));
     job->priority = MAX(job->priority, pod->priority);
@@ -108,21 +135,15 @@ static void add_bound_pod(struct census *census, struct running_job *job, const 
 static void add_gang(struct census *census, const struct gang_pods *pods)
 {
     const struct cluster *cluster = cache_cluster(census->cache);
-    const struct indexed_pod *last = NULL;
-    struct run_time run_time = {0};
-    for (const struct indexed_pod *at = pods->items; at < pods->items + pods->count; at++) {
-        if (!pod_is_running(at->pod))
-            continue;
-        if (!last || !says_the_same(last->pod, at->pod))
-            run_time =
-                run_time_beside(run_time, with_workload(census->cache, at->pod, &at->membership));
-        last = at;
-    }
-    if (!last)
+    const struct indexed_pod *first = pods->items;
+    while (first < pods->items + pods->count && !pod_is_running(first->pod))
+        first++;
+    if (first == pods->items + pods->count)
         return;
+    int64_t run_time = indexed_run_time(census->cache, pods, true);
     struct membership_context context = {cache_policy(census->cache), cluster_store(cluster),
                                          census->arena};
-    bool together = pod_is_member(&context, &last->membership, last->pod);
+    bool together = pod_is_member(&context, &first->membership, first->pod);
     struct running_job *job = NULL;
     for (const struct indexed_pod *at = pods->items; at < pods->items + pods->count; at++) {
         const struct node_info *node = cluster_node(cluster, at->pod->node_name);
@@ -131,7 +152,7 @@ static void add_gang(struct census *census, const struct gang_pods *pods)
         if (!job || !together)
             job = add_job(census->jobs, census->arena, together ? pods->key : at->pod->object.uid,
                           together ? pods->count : 1);
-        add_bound_pod(census, job, at->pod, node->position, run_time.length);
+        add_bound_pod(census, job, at->pod, node->position, run_time);
         struct counted *counted = ARENA_NEW(census->arena, struct counted, 1);
         *counted = (struct counted){at->pod, census->counted[node->position]};
         census->counted[node->position] = counted;
@@ -150,41 +171,43 @@ static void add_others(struct census *census, const struct node_info *node)
         struct running_job *job = add_job(census->jobs, census->arena, pod->object.uid, 1);
         add_bound_pod(census, job, pod, node->position,
                       with_workload(census->cache, pod, NULL).length);
-        job->leaving = pod->object.deleting;
+        if (pod->object.deleting) {
+            job->end = pod_leaves_at(census->table, pod);
+            job->leaving = job->end != NEVER;
+        }
     }
 }
 
 void running_add_bound(struct running_jobs *jobs, struct planner_cache *cache, struct arena *arena,
-                       int64_t now)
+                       const struct reservations *table)
 {
     if (!store_count(cluster_store(cache_cluster(cache)), &pod_kind))
         return;
     const struct topology *topology = cache_topology(cache);
     struct census census = {
         jobs,  cache, topology,
-        arena, now,   ARENA_NEW(arena, struct counted *, (size_t)topology->leaf_count)};
+        arena, table, ARENA_NEW(arena, struct counted *, (size_t)topology->leaf_count)};
     for (const struct gang_pods *pods = cache_index(cache)->by_key; pods; pods = pods->hh.next)
         add_gang(&census, pods);
     for (int position = 0; position < topology->leaf_count; position++)
         add_others(&census, topology->leaves[position].node);
 }
 
-void running_add_planned(struct running_jobs *jobs, struct planner_cache *cache,
-                         struct arena *arena, const struct gang *gang, int64_t now)
+void running_add_reserved(struct running_jobs *jobs, struct planner_cache *cache,
+                          struct arena *arena, const struct reservations *table, size_t first)
 {
-    const struct topology *topology = cache_topology(cache);
     struct running_job *job = NULL;
-    for (const struct member *member = gang->members; member < gang->members + gang->member_count;
-         member++) {
-        if (member->bound || !topology_leaf(topology, member->node))
+    for (size_t i = first; i < table->all.count; i++) {
+        const struct reservation *room = table->all.items[i];
+        if (room->lifted || (room->kind != RESERVED_BY_PLAN && room->kind != RESERVED_BY_HOLD))
             continue;
-        if (!job) {
-            job = add_job(jobs, arena, gang->key, gang->member_count);
-            job->start = now;
-            job->end = end_of(member->pod, now, gang_run_time(cache, gang));
-            job->priority = gang->priority;
+        if (!job || job->key != room->owner) {
+            job = ARENA_NEW(arena, struct running_job, 1);
+            *job = (struct running_job){room->owner, table->now, room->end, room->priority,
+                                        .pods = NULL};
+            *ARENA_PUSH(arena, jobs->items, jobs->count) = job;
         }
-        job->pods[job->pod_count++] =
-            running_pod(cache, NULL, member->node->position, member->demand);
+        *ARENA_PUSH(arena, job->pods, job->pod_count) =
+            running_pod(cache, NULL, room->node->position, room->amount);
     }
 }

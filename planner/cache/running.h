@@ -2,6 +2,7 @@
 #pragma once
 
 #include "planner/cache/cache.h"
+#include "planner/reservations/reservations.h"
 
 #define END_UNKNOWN (NEVER - 1) /* it will end, but has not said when */
 
@@ -30,16 +31,21 @@ struct running_jobs {
 
 /* Adds the bound pods, but for those of DaemonSets and static ones. */
 void running_add_bound(struct running_jobs *jobs, struct planner_cache *cache, struct arena *arena,
-                       int64_t now);
-/* Adds the members that have a node and are not bound, as if they started now; if there are any. */
-void running_add_planned(struct running_jobs *jobs, struct planner_cache *cache,
-                         struct arena *arena, const struct gang *gang, int64_t now);
+                       const struct reservations *table);
+
+/* Adds the plans and holds from the table's row `first` on, as if they started now. */
+void running_add_reserved(struct running_jobs *jobs, struct planner_cache *cache,
+                          struct arena *arena, const struct reservations *table, size_t first);
 
 /* A job that has overrun its run time is as one that gave none. */
 static inline int64_t running_end(const struct running_job *job, int64_t now)
 {
-    return job->leaving ? now : job->end <= now ? END_UNKNOWN : job->end;
+    return job->end > now ? job->end : job->leaving ? now : END_UNKNOWN;
 }
+
+/* When the gang would end if it started now: by its members, or by the pods under its key. */
+int64_t gang_end(const struct planner_cache *cache, const struct gang *gang, int64_t now);
+int64_t indexed_end(const struct planner_cache *cache, const char *key, int64_t now);
 
 /* Both give 0 if it is unknown. */
 int64_t pod_run_time(const struct planner_cache *cache, const struct pod *pod);

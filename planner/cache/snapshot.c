@@ -12,12 +12,14 @@ struct label_ids {
     struct label_ids *next;
 };
 
-struct snapshot *snapshot_new(struct planner_cache *cache, struct overlay *overlay,
+struct snapshot *snapshot_new(struct planner_cache *cache, struct reservations *reservations,
                               struct arena *arena)
 {
     struct snapshot *snapshot = ARENA_NEW(arena, struct snapshot, 1);
     *snapshot = (struct snapshot){.cache = cache,
-                                  .overlay = overlay,
+                                  .reservations = reservations,
+                                  .overlay = &reservations->overlay,
+                                  .changes_seen = reservations->changes.count,
                                   .topology = cache_topology(cache),
                                   .arena = arena,
                                   .neighbours = {.arena = arena, .cluster = cache_cluster(cache)}};
@@ -52,8 +54,11 @@ static struct pod_signature *find_signature(struct snapshot *snapshot, const str
                   ARENA_NEW(snapshot->arena, int16_t, (size_t)snapshot->topology->leaf_count)},
     };
     snapshot_fill(snapshot, signature);
-    for (int i = 0; snapshot->nodes && i < snapshot->topology->leaf_count; i++)
-        snapshot_recount(snapshot, signature, i);
+    for (int i = 0; snapshot->nodes && i < snapshot->topology->leaf_count; i++) {
+        const struct node_info *node = snapshot->topology->leaves[i].node;
+        if (view_node(snapshot->nodes, node) != node)
+            snapshot_recount(snapshot, signature, i);
+    }
     LL_PREPEND(snapshot->signatures, signature);
     return signature;
 }
@@ -101,13 +106,6 @@ int snapshot_simulated_slots(const struct snapshot *snapshot, const struct pod_s
     return barred ? 0 : MIN(slots, MOST_MEMBERS);
 }
 
-void snapshot_assume(struct snapshot *snapshot, struct node_info *node,
-                     const struct resources *demand)
-{
-    overlay_assume(snapshot->overlay, node, demand);
-    snapshot_refill_node(snapshot, node->position);
-}
-
 void snapshot_simulate(struct snapshot *snapshot, int position, const struct resources *demand,
                        int sign)
 {
@@ -121,12 +119,6 @@ void snapshot_simulate(struct snapshot *snapshot, int position, const struct res
     for (size_t i = 0; !change->any && i < change->taken.count; i++)
         change->any = change->taken.items[i].amount != 0;
     snapshot->changed_nodes += change->any;
-}
-
-bool snapshot_is_leaving(const struct snapshot *snapshot, const struct pod *pod)
-{
-    (void)snapshot;
-    return pod->object.deleting;
 }
 
 static int *number_values(struct snapshot *snapshot, const char *key)

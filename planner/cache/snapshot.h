@@ -1,12 +1,12 @@
 /*
  * What each node has room for, worked out once for each shape of pod and shared by the gangs of one
- * cycle. It lives in an arena, and holds until the cache's next change.
+ * step. It follows its reservations, lives in an arena, and holds until the cache's next change.
  */
 #pragma once
 
-#include "cluster/overlay.h"
 #include "filter/filter.h"
 #include "planner/cache/cache.h"
+#include "planner/reservations/reservations.h"
 #include "score/span/least_span.h"
 
 /* Pods that ask for the same and may use the same nodes. */
@@ -35,7 +35,9 @@ struct room_change {
 
 struct snapshot {
     struct planner_cache *cache;
-    struct overlay *overlay;
+    struct reservations *reservations;
+    struct overlay *overlay; /* theirs */
+    size_t changes_seen;     /* likewise */
     const struct topology *topology;
     struct arena *arena;
     struct neighbours neighbours;
@@ -64,7 +66,7 @@ struct snapshot {
     const struct member **arriving; /* by arrival among the neighbours */
 };
 
-struct snapshot *snapshot_new(struct planner_cache *cache, struct overlay *overlay,
+struct snapshot *snapshot_new(struct planner_cache *cache, struct reservations *reservations,
                               struct arena *arena);
 /* By member. */
 struct pod_signature **snapshot_signatures(struct snapshot *snapshot, const struct gang *gang);
@@ -82,22 +84,25 @@ static inline int snapshot_slots(const struct snapshot *snapshot,
                : signature->slots[load == LOAD_RESIDENT][position];
 }
 
-/* Assumes a member's room in the overlay. */
-void snapshot_assume(struct snapshot *snapshot, struct node_info *node,
-                     const struct resources *demand);
 /* Simulates that room is freed (`sign` 1) or taken (-1). The capacities do not follow. */
 void snapshot_simulate(struct snapshot *snapshot, int position, const struct resources *demand,
                        int sign);
 
+/* Brings the slots and capacities up to date. snapshot_signatures does so too. */
+void snapshot_refresh(struct snapshot *snapshot);
+
 /* Whether the bound pod's room will soon be free. */
-bool snapshot_is_leaving(const struct snapshot *snapshot, const struct pod *pod);
+static inline bool snapshot_is_leaving(const struct snapshot *snapshot, const struct pod *pod)
+{
+    return pod_leaves_at(snapshot->reservations, pod) != NEVER;
+}
 
 /* A number up to the count of nodes, equal for equal values of a label; 0 if the node lacks it. */
 int snapshot_label(struct snapshot *snapshot, const char *key, int position);
 
 /*
- * A snapshot of the same cluster and overlay, from which pods can go: with their requests, ports,
- * affinity, spread counts and devices. The functions below are for such a fork.
+ * A snapshot of the same cluster and reservations, from which pods can go: with their requests,
+ * ports, affinity, spread counts and devices. The functions below are for such a fork.
  */
 struct snapshot *snapshot_fork(struct snapshot *parent, struct arena *arena);
 /* As view_set_gone. If the pod bears on a signature's affinity, forget the signatures too. */
@@ -106,8 +111,6 @@ void snapshot_set_gone(struct snapshot *fork, int position, const struct pod *po
 /* With `abandoned_claims`, also the claims whose pods have all gone. */
 void snapshot_remove_leaving(struct snapshot *fork, bool abandoned_claims);
 void snapshot_forget_signatures(struct snapshot *fork);
-/* Brings the slots and capacities up to date. snapshot_signatures does so too. */
-void snapshot_refresh(struct snapshot *fork);
 /* Takes the gang's members that have no node as bound to `nodes`, until they are cleared. */
 void snapshot_add_arrivals(struct snapshot *fork, const struct gang *gang,
                            struct node_info *const *nodes);

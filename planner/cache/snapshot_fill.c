@@ -139,29 +139,33 @@ void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)
     }
 }
 
-void snapshot_refill_node(struct snapshot *snapshot, int position)
+void snapshot_recount(struct snapshot *snapshot, struct pod_signature *signature, int position)
 {
-    const struct node_info *node = snapshot->topology->leaves[position].node;
+    const struct node_info *node =
+        view_node(snapshot->nodes, snapshot->topology->leaves[position].node);
     int16_t gpus = snapshot->capacities[position].gpus[0] = unplanned_gpus(snapshot, node);
-    for (struct pod_signature *each = snapshot->signatures; each; each = each->next) {
-        int16_t *slots = &each->slots[0][position];
+    for (; signature; signature = signature->next) {
         /* Most members leave no GPU for another, and then no more need be counted. */
-        if (each->gpus > MAX(gpus, 0) && !node->slices.count)
-            *slots = 0;
-        else if (*slots)
-            *slots = unplanned_slots(snapshot, each, node);
+        bool suits = signature->slots[1][position] &&
+                     (signature->gpus <= MAX(gpus, 0) || node->slices.count) &&
+                     !(filter_minds_neighbours(signature->filter) &&
+                       filter_node(signature->filter, node, LOAD_BOUND));
+        signature->slots[0][position] =
+            (int16_t)(suits ? unplanned_slots(snapshot, signature, node) : 0);
     }
 }
 
-void snapshot_recount(struct snapshot *fork, struct pod_signature *signature, int position)
+void snapshot_refresh(struct snapshot *snapshot)
 {
-    const struct node_info *real = fork->topology->leaves[position].node;
-    const struct node_info *node = view_node(fork->nodes, real);
-    if (node == real)
-        return;
-    fork->capacities[position].gpus[0] = unplanned_gpus(fork, node);
-    bool suits =
-        signature->slots[1][position] && !(filter_minds_neighbours(signature->filter) &&
-                                           filter_node(signature->filter, node, LOAD_BOUND));
-    signature->slots[0][position] = (int16_t)(suits ? unplanned_slots(fork, signature, node) : 0);
+    const struct reservations *table = snapshot->reservations;
+    for (; snapshot->changes_seen < table->changes.count; snapshot->changes_seen++)
+        if (snapshot->signatures)
+            snapshot_recount(snapshot, snapshot->signatures,
+                             table->changes.items[snapshot->changes_seen]->position);
+    while (snapshot->stale_count) {
+        int position = snapshot->stale[--snapshot->stale_count];
+        snapshot->is_stale[position] = false;
+        if (snapshot->signatures)
+            snapshot_recount(snapshot, snapshot->signatures, position);
+    }
 }

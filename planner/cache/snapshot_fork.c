@@ -3,7 +3,7 @@
 
 struct snapshot *snapshot_fork(struct snapshot *parent, struct arena *arena)
 {
-    struct snapshot *fork = snapshot_new(parent->cache, parent->overlay, arena);
+    struct snapshot *fork = snapshot_new(parent->cache, parent->reservations, arena);
     fork->parent = parent;
     fork->neighbours.view = fork->nodes = view_new(arena, cache_cluster(parent->cache));
     fork->is_stale = ARENA_NEW(arena, bool, (size_t)fork->topology->leaf_count);
@@ -41,16 +41,6 @@ void snapshot_forget_signatures(struct snapshot *fork)
 {
     fork->signatures = NULL;
     fork->latest.members = NULL;
-}
-
-void snapshot_refresh(struct snapshot *fork)
-{
-    while (fork->stale_count) {
-        int position = fork->stale[--fork->stale_count];
-        fork->is_stale[position] = false;
-        for (struct pod_signature *each = fork->signatures; each; each = each->next)
-            snapshot_recount(fork, each, position);
-    }
 }
 
 void snapshot_add_arrivals(struct snapshot *fork, const struct gang *gang,

@@ -8,8 +8,6 @@
 
 #include <sys/param.h>
 
-#define GUESS_HOLDS_FOR (5 * SECOND)
-
 /* The successor of a lost member goes first in the queue, and its room is held. */
 static bool has_started(const struct extender_args *args, const char *key)
 {
@@ -57,10 +55,9 @@ static bool would_wait(const struct extender_args *args, const struct gang *gang
 {
     if (gang_may_lack_nodes(args->cache, args->arena, gang))
         return false;
-    struct overlay overlay = {.arena = args->arena};
-    if (args->stored)
-        ledger_overlay(&args->stored->ledger, cache_cluster(args->cache), gang->priority, &overlay);
-    struct snapshot *snapshot = snapshot_new(args->cache, &overlay, args->arena);
+    struct reservations *table = ledger_reservations(
+        args->arena, args->stored ? &args->stored->ledger : NULL, args->cache, args->now.wall);
+    struct snapshot *snapshot = snapshot_new(args->cache, table, args->arena);
     struct place_request request = place_request_of(gang, PLACE_START);
     struct placement best = place_gang(snapshot, &request);
     if (!best.nodes || !gang->patience)
@@ -82,7 +79,7 @@ static bool guess_for_gang(const struct extender_args *args, struct gang *gang,
     struct guess *known = &recent->items[role % COUNT(recent->items)];
     if (known->role != role || now >= known->until) {
         fill_role(args->arena, gang, size);
-        *known = (struct guess){role, now + GUESS_HOLDS_FOR,
+        *known = (struct guess){role, now + GATE_GUESS_HOLDS_FOR,
                                 !has_started(args, gang->key) && would_wait(args, gang)};
     }
     return known->waits;

@@ -5,12 +5,13 @@
 #include "planner/cache/running.h"
 #include "planner/ledger/messages.h"
 #include "planner/spread/bind_order.h"
+#include "planner/victims/work.h"
 #include "score/packing.h"
 
 #include <sys/param.h>
 
 enum {
-    MOST_REQUEUES_FOR_LONE_PODS = 6
+    MOST_TOUCHES_FOR_LONE_PODS = 6
 };
 
 static bool in_shadow(const struct extender_args *args)
@@ -40,11 +41,8 @@ static const char *planned_node(const struct extender_args *args, const char *ga
                       pod->object.uid, &ticket) &&
         ticket.issued > stored->ledger.generation)
         return ticket.node;
-    const struct plan *plan = ledger_plan(&stored->ledger, gang);
-    const char *former =
-        plan ? NULL : membership_former_key(args->arena, cache_policy(args->cache), pod);
     const struct assignment *assignment =
-        plan_assignment(former ? ledger_plan(&stored->ledger, former) : plan, pod->object.uid);
+        plan_assignment(ledger_plan(&stored->ledger, gang), pod->object.uid);
     return assignment ? assignment->node : NULL;
 }
 
@@ -57,8 +55,9 @@ static const char *why_waiting(const struct extender_args *args, const char *key
         !scheduler_is_served(policy, args->stored, pod->scheduler_name))
         return arena_printf(arena, "scheduler %s is not in the policy's placement.schedulerNames",
                             pod->scheduler_name);
-    const char *known = pending_reasons_get(&args->reasons, key);
-    known = known ? known : labels_get(&pod->annotations, KEY_WAITING);
+    const struct gang_record *record = record_find(args->records, key);
+    const char *known = record && record->life.reason ? life_reason(arena, &record->life)
+                                                      : labels_get(&pod->annotations, KEY_WAITING);
     if (known)
         return known;
     const struct gang *gang = cache_gang(args->cache, arena, key);
@@ -74,8 +73,8 @@ static bool has_waited_for_lone_pods(const struct pod *pod)
 {
     const char *ticket = labels_get(&pod->annotations, KEY_PLAN);
     const char *last = ticket ? strrchr(ticket, ':') : NULL;
-    int64_t requeues = 0;
-    return last && text_to_int(last + 1, MOST_REQUEUES_FOR_LONE_PODS, INT64_MAX, &requeues);
+    int64_t touches = 0;
+    return last && text_to_int(last + 1, MOST_TOUCHES_FOR_LONE_PODS, INT64_MAX, &touches);
 }
 
 /* The member's plan, if a lone pod could still leave it part-bound. */
@@ -177,25 +176,35 @@ struct single_pod {
     const struct extender_args *args;
     const struct filter *filter;
     struct resources demand;
-    bool has_gpus;
-    bool has_maintenance; /* some node has a window */
-    const char *key;      /* of its own claim or plan, if it is starved */
     const char *planned_node;
-    struct overlay overlay;
+    struct reservations *reservations; /* NULL without GPUs */
     struct occupant occupant;
     const char *policy_cause; /* the latest, and its message */
     const char *policy_refusal;
 };
 
-static struct overlay overlay_for(const struct extender_args *args)
+static struct occupant occupant_of(const struct extender_args *args)
 {
-    struct overlay overlay = {.arena = args->arena};
+    int64_t now = args->now.wall;
+    return (struct occupant){.key = lone_pod_key(args->arena, args->pod),
+                             .workload = work_identity(args->cache, args->pod, NULL),
+                             .priority = args->pod->priority,
+                             .start = now,
+                             .end = run_time_end(now, pod_run_time(args->cache, args->pod)),
+                             .backfills = true};
+}
+
+/* Without the amounts that the pod may use. */
+static struct reservations *reservations_for(const struct extender_args *args,
+                                             const struct occupant *occupant)
+{
     const struct ledger *ledger = args->proposed ? args->proposed
                                   : args->stored ? &args->stored->ledger
                                                  : NULL;
-    if (ledger)
-        ledger_overlay(ledger, cache_cluster(args->cache), args->pod->priority, &overlay);
-    return overlay;
+    struct reservations *table =
+        ledger_reservations(args->arena, ledger, args->cache, args->now.wall);
+    reservations_yield(table, occupant, false);
+    return table;
 }
 
 static struct single_pod single_pod_of(const struct extender_args *args)
@@ -206,19 +215,10 @@ static struct single_pod single_pod_of(const struct extender_args *args)
         .filter = filter_new(args->arena, cache_cluster(cache), cache_policy(cache), args->pod),
         .demand = cache_demand(cache, args->arena, args->pod),
     };
-    single.has_gpus = cache_gpus(cache, &single.demand) > 0;
-    if (single.has_gpus) {
-        single.overlay = overlay_for(args);
-        single.has_maintenance = cache_topology(cache)->has_maintenance;
-        single.key = lone_pod_key(args->arena, args->pod);
-        int64_t now = args->now.wall;
-        single.occupant =
-            (struct occupant){.key = single.key,
-                              .priority = args->pod->priority,
-                              .start = now,
-                              .end = run_time_end(now, pod_run_time(cache, args->pod)),
-                              .backfills = true};
-        single.planned_node = planned_node(args, single.key);
+    if (cache_gpus(cache, &single.demand) > 0) {
+        single.occupant = occupant_of(args);
+        single.reservations = reservations_for(args, &single.occupant);
+        single.planned_node = planned_node(args, single.occupant.key);
     }
     return single;
 }
@@ -239,16 +239,16 @@ static int64_t freed_by(const struct extender_args *args, const struct node_info
 static bool takes_planned_room(const struct single_pod *single, const struct node_info *node,
                                const struct strings *victims)
 {
-    for (size_t i = 0; overlay_find(&single->overlay, node) && i < single->demand.count; i++) {
+    const struct overlay *overlay = &single->reservations->overlay;
+    for (size_t i = 0; i < single->demand.count; i++) {
         const struct resource *wanted = &single->demand.items[i];
-        int64_t left = overlay_available(&single->overlay, node, wanted->id);
+        int64_t left = overlay_available(overlay, node, wanted->id);
         if (left < wanted->amount && left < node_available(node, wanted->id, LOAD_BOUND) &&
             left + freed_by(single->args, node, victims, wanted->id) < wanted->amount)
             return true;
     }
     /* Counts do not show which devices a planned claim will get. */
-    return overlay_find(&single->overlay, node) && !victims &&
-           !overlay_slots(&single->overlay, node, &single->demand) &&
+    return !victims && !overlay_slots(overlay, node, &single->demand) &&
            node_slots(node, &single->demand, LOAD_BOUND);
 }
 
@@ -265,13 +265,15 @@ static const char *single_refusal(struct single_pod *single, const struct node_i
     }
     if (cause)
         return single->policy_refusal;
-    if (!single->has_gpus || (!single->has_maintenance && !overlay_find(&single->overlay, node)) ||
+    if (!single->reservations || !reservations_on(single->reservations, node) ||
         text_equal(single->planned_node, node->name))
         return NULL;
-    if (maintenance_bars(node, &single->occupant))
-        return MESSAGE_PREFIX "the pod would still run when the node's maintenance starts";
-    if (reservation_bars(&single->overlay, node, &single->occupant))
-        return MESSAGE_PREFIX "the node is claimed by a gang that is waiting for it";
+    const struct reservation *bar =
+        reservation_against(single->reservations, node, &single->occupant);
+    if (bar)
+        return bar->kind == RESERVED_BY_MAINTENANCE
+                   ? MESSAGE_PREFIX "the pod would still run when the node's maintenance starts"
+                   : MESSAGE_PREFIX "the node is claimed by a gang that is waiting for it";
     return takes_planned_room(single, node, victims) ? MESSAGE_PREFIX
                "the node's room is planned for a gang"
                                                      : NULL;
@@ -338,7 +340,7 @@ bool *extender_preempt(const struct extender_args *args, const struct strings *v
         some_spare_gangs = some_spare_gangs || spares_gangs[i];
     }
     const struct policy *policy = cache_policy(args->cache);
-    bool left_to_planner = single.has_gpus && args->stored &&
+    bool left_to_planner = single.reservations && args->stored &&
                            placement_keeps_gangs_whole(&policy->placement) &&
                            scheduler_is_served(policy, args->stored, args->pod->scheduler_name);
     return some_spare_gangs || left_to_planner ? spares_gangs : allowed;
@@ -409,8 +411,9 @@ int *extender_prioritize(const struct extender_args *args, struct recent_picks *
     if (gang) {
         score_member(args, gang, recent, nodes, scores);
     } else {
-        struct overlay overlay = overlay_for(args);
-        score_packing(cache_topology(cache), &overlay, &demand, nodes, count, scores);
+        struct occupant occupant = occupant_of(args);
+        score_packing(cache_topology(cache), &reservations_for(args, &occupant)->overlay, &demand,
+                      nodes, count, scores);
     }
     return scores;
 }

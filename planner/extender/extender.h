@@ -4,13 +4,15 @@
  */
 #pragma once
 
-#include "planner/reconcile/reconciler.h"
+#include "planner/ledger/lone_pods.h"
+#include "planner/ledger/secret.h"
+#include "planner/lifecycle/record.h"
 
 struct extender_args {
     struct arena *arena;
     struct planner_cache *cache;
     struct instant now;
-    struct pending_reasons reasons; /* of the latest cycle, on the leader */
+    struct gang_record *records; /* the leader has them */
     const struct ledger
         *proposed; /* being stored: its room is kept already, but it passes no pod */
     const struct ledger_state *stored; /* NULL until it is known */

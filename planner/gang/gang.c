@@ -2,12 +2,25 @@
 
 #include "cluster/objects/workload.h"
 
+size_t members_with_nodes(const struct gang *gang)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < gang->member_count; i++)
+        count += gang->members[i].node != NULL;
+    return count;
+}
+
+size_t members_bound(const struct gang *gang)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < gang->member_count; i++)
+        count += gang->members[i].bound;
+    return count;
+}
+
 bool gang_is_whole(const struct gang *gang)
 {
-    size_t bound = 0;
-    for (size_t i = 0; i < gang->member_count; i++)
-        bound += gang->members[i].bound;
-    return bound == gang->size;
+    return members_bound(gang) == gang->size;
 }
 
 bool gang_has_minimum(const struct gang *gang)

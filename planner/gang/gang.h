@@ -36,14 +36,16 @@ struct separation {
 };
 
 struct member {
-    const struct pod *pod;   /* for a placeholder, one like the pod that is to come */
-    int rank;                /* unique, and below the size that the gang started with */
-    int role;                /* an index into the gang's roles */
-    int *subgroups;          /* by confinement; -1 for none */
-    int affinity_class;      /* equal for members that every separation treats alike */
-    struct resources demand; /* its requests, and the devices that it claims */
-    struct node_info *node;  /* where it is bound or planned; NULL if it needs a node */
-    const char *former_node; /* where this rank ran before, or NULL */
+    const struct pod *pod;        /* for a placeholder, one like the pod that is to come */
+    int rank;                     /* unique, and below the size that the gang started with */
+    int role;                     /* an index into the gang's roles */
+    int *subgroups;               /* by confinement; -1 for none */
+    int affinity_class;           /* equal for members that every separation treats alike */
+    struct resources demand;      /* its requests, and the devices that it claims */
+    struct node_info *node;       /* where it is bound or planned; NULL if it needs a node */
+    const char *former_node;      /* where this rank ran before, or NULL */
+    struct reservation *reserved; /* its room on that node, until it is bound */
+    int64_t issued;               /* the ledger's generation that gave the node to this pod, or 0 */
     bool bound;
     bool placeholder; /* its pod does not exist yet */
     bool pinned;      /* Kueue has chosen its node */
@@ -57,9 +59,8 @@ struct gang {
     const char *scheduler_name;
     int32_t priority;
     int64_t created;
-    bool lone;          /* it stands for a pod outside any gang */
-    bool first_in_line; /* work was moved to make its room */
-    uint64_t arrival;   /* in the order first seen, as creation times are whole seconds */
+    bool lone;        /* it stands for a pod outside any gang */
+    uint64_t arrival; /* in the order first seen, as creation times are whole seconds */
 
     size_t size;            /* members that should be running now */
     size_t min_size;        /* 0 unless it is elastic: then it may run with this many */
@@ -93,6 +94,10 @@ struct gangs {
     struct gang **items;
     size_t count;
 };
+
+/* How many have a node, and how many are bound. */
+size_t members_with_nodes(const struct gang *gang);
+size_t members_bound(const struct gang *gang);
 
 /* Whether every member that should be running is bound. */
 bool gang_is_whole(const struct gang *gang);

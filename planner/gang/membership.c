@@ -104,26 +104,6 @@ const char *membership_key(struct arena *arena, const struct membership *members
                         membership->workload, (unsigned long long)membership->origin);
 }
 
-const char *membership_former_key(struct arena *arena, const struct policy *policy,
-                                  const struct pod *pod)
-{
-    struct membership former;
-    if (!membership_read(policy, pod, &former) || former.given_name || !former.row)
-        return NULL;
-    const struct kind *kind = former.row->kinds[0];
-    bool by_role = kind == &job_set_kind || kind == &ray_cluster_kind;
-    if (!by_role && !former.row->owns_jobs && !former.group)
-        return NULL;
-    former.group = NULL;
-    if (setting(pod, KEY_JOB_SET_EXCLUSIVE) ||
-        (former.row->owns_jobs && is_controlled_by(pod, &job_kind)))
-        read_workload(workload_row_of(policy->workloads, &job_kind), pod, &former);
-    else
-        former.origin =
-            origin_of(&former, pod, instance(former.row, pod), by_role ? former.role : NULL);
-    return membership_key(arena, &former, pod);
-}
-
 static const struct object *by_name(const struct store *store, const struct membership *membership,
                                     const struct pod *pod)
 {

@@ -23,13 +23,6 @@ bool membership_read(const struct policy *policy, const struct pod *pod,
 const char *membership_key(struct arena *arena, const struct membership *membership,
                            const struct pod *pod);
 
-/*
- * The key under which release 0.1 stored the pod's plan, when each role was a gang. NULL if that is
- * its key still.
- */
-const char *membership_former_key(struct arena *arena, const struct policy *policy,
-                                  const struct pod *pod);
-
 /* NULL if it is not known, or if its name now belongs to another. */
 const struct workload *membership_workload(const struct store *store,
                                            const struct membership *membership,

@@ -26,6 +26,8 @@ static void write_assignment(FILE *out, const struct assignment *assignment,
         fprintf(out, ",\"issued\":%" PRId64 ",\"pod\":", assignment->issued);
         json_write_string(out, assignment->pod);
     }
+    if (assignment->vacated)
+        fputs(",\"vacated\":true", out);
     /* An assignment without a demand has that of the one before. */
     if (!previous || !resources_equal(&assignment->demand, &previous->demand)) {
         fputs(",\"demand\":{", out);
@@ -86,16 +88,22 @@ static struct grouped *group_by_demand(const struct plan *plan)
     return order;
 }
 
-static void write_plan(FILE *out, const void *item)
+/* All but the closing brace. */
+static void begin_plan(FILE *out, const struct plan *plan)
 {
-    const struct plan *plan = item;
     struct grouped *order = group_by_demand(plan);
     write_gang(out, plan->gang, plan->priority, "slots");
     for (size_t i = 0; i < plan->assignment_count; i++)
         write_assignment(out, &plan->assignments[order[i].index],
                          i ? &plan->assignments[order[i - 1].index] : NULL);
-    fputs("]}", out);
+    fputc(']', out);
     free(order);
+}
+
+static void write_plan(FILE *out, const void *item)
+{
+    begin_plan(out, item);
+    fputc('}', out);
 }
 
 static void write_strings(FILE *out, const struct strings *strings)
@@ -121,6 +129,27 @@ static void write_number_if_any(FILE *out, const char *key, int64_t number)
         fprintf(out, ",\"%s\":%" PRId64, key, number);
 }
 
+static void write_text_if_any(FILE *out, const char *key, const char *text)
+{
+    if (text) {
+        fprintf(out, ",\"%s\":", key);
+        json_write_string(out, text);
+    }
+}
+
+static void write_stop(FILE *out, const void *item)
+{
+    const struct stop_order *order = item;
+    begin_plan(out, &order->room);
+    write_text_if_any(out, "pod", order->pod);
+    write_text_if_any(out, "workload", order->workload);
+    write_text_if_any(out, "cause", order->cause);
+    write_number_if_any(out, "at", order->at);
+    write_number_if_any(out, "running", order->running);
+    write_number_if_any(out, "until", order->until);
+    fputc('}', out);
+}
+
 /* All after the nodes is optional, and a reader that does not know it has a claim with no start. */
 static void write_claim(FILE *out, const void *item)
 {
@@ -129,8 +158,10 @@ static void write_claim(FILE *out, const void *item)
     write_strings(out, &claim->nodes);
     write_number_if_any(out, "start", claim->start);
     write_number_if_any(out, "since", claim->since);
+    fputs(claim->freed ? ",\"freed\":true" : "", out);
+    write_number_if_any(out, "until", claim->until);
     write_list_if_any(out, "backfill", &claim->backfill);
-    write_list_if_any(out, "overdue", &claim->overdue);
+    write_list_if_any(out, "overdue", &claim->overran);
     write_number_if_any(out, "stalledSince", claim->stalled_since);
     write_number_if_any(out, "blockers", claim->blockers);
     write_number_if_any(out, "lapses", claim->lapses);
@@ -152,6 +183,10 @@ static void write_ledger(FILE *out, const void *item)
     for (size_t i = 0; i < ledger->claim_count; i++) {
         fputs(i ? "," : "", out);
         write_claim(out, &ledger->claims[i]);
+    }
+    for (size_t i = 0; i < ledger->stop_count; i++) {
+        fputs(i ? "," : "],\"stops\":[", out);
+        write_stop(out, &ledger->stops[i]);
     }
     fputs("]}", out);
 }
@@ -221,6 +256,11 @@ size_t claim_text_size(const struct gang_claim *claim)
     return size_with_comma(print(write_claim, claim));
 }
 
+size_t stop_text_size(const struct stop_order *order)
+{
+    return size_with_comma(print(write_stop, order));
+}
+
 static const char *required_string(struct reader *reader, const cJSON *object, const char *key)
 {
     const char *text = read_require(reader, object, key) ? read_string(reader, object, key) : NULL;
@@ -261,6 +301,7 @@ static struct plan read_plan(struct reader *reader, const cJSON *json)
             .rank = (int)read_int(reader, assignment, "rank", -1, INT32_MAX - 1, -1),
             .issued = read_int(reader, assignment, "issued", 0, LARGEST_COUNTER, 0),
             .demand = demand,
+            .vacated = read_bool(reader, assignment, "vacated", false),
         };
     }
     plan_sort(&plan);
@@ -275,13 +316,28 @@ static struct gang_claim read_claim(struct reader *reader, const cJSON *json)
         .nodes = read_strings(reader, json, "nodes"),
         .start = read_int(reader, json, "start", 0, LARGEST_COUNTER, 0),
         .since = read_int(reader, json, "since", 0, LARGEST_COUNTER, 0),
+        .freed = read_bool(reader, json, "freed", false),
+        .until = read_int(reader, json, "until", 0, LARGEST_COUNTER, 0),
         .backfill = read_strings(reader, json, "backfill"),
-        .overdue = read_strings(reader, json, "overdue"),
+        .overran = read_strings(reader, json, "overdue"),
         .stalled_since = read_int(reader, json, "stalledSince", 0, LARGEST_COUNTER, 0),
         .blockers = (int)read_int(reader, json, "blockers", 0, INT32_MAX, 0),
         .lapses = (int)read_int(reader, json, "lapses", 0, INT32_MAX - 1, 0),
         .lapsed_until = read_int(reader, json, "lapsedUntil", 0, LARGEST_COUNTER, 0),
         .stuck = read_strings(reader, json, "stuck"),
+    };
+}
+
+static struct stop_order read_stop(struct reader *reader, const cJSON *json)
+{
+    return (struct stop_order){
+        .room = read_plan(reader, json),
+        .pod = read_string(reader, json, "pod"),
+        .workload = required_string(reader, json, "workload"),
+        .cause = required_string(reader, json, "cause"),
+        .at = read_int(reader, json, "at", 0, LARGEST_COUNTER, 0),
+        .running = (int)read_int(reader, json, "running", 0, INT32_MAX, 0),
+        .until = read_int(reader, json, "until", 0, LARGEST_COUNTER, 0),
     };
 }
 
@@ -309,6 +365,8 @@ static void read_ledger(struct reader *reader, const cJSON *json, struct ledger 
     }
     JSON_EACH (item, read_array(reader, json, "claims"))
         *ARENA_PUSH(reader->arena, ledger->claims, ledger->claim_count) = read_claim(reader, item);
+    JSON_EACH (item, read_array(reader, json, "stops"))
+        *ARENA_PUSH(reader->arena, ledger->stops, ledger->stop_count) = read_stop(reader, item);
     ledger_sort(ledger);
 }
 

@@ -22,9 +22,10 @@ enum {
     LEDGER_BYTES_FOR_PLANS = LEDGER_MAX_BYTES / 4 * 3
 };
 
-/* The bytes that a claim adds to the Secret, and a plan once all its pods exist. */
+/* The bytes that a claim or an order adds to the Secret, and a plan once all its pods exist. */
 size_t plan_text_size(const struct plan *plan);
 size_t claim_text_size(const struct gang_claim *claim);
+size_t stop_text_size(const struct stop_order *order);
 
 /* One claim by itself, as it is shown on its gang's first pod. The caller frees the text. */
 char *claim_print(const struct gang_claim *claim);

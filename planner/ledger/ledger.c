@@ -1,5 +1,9 @@
 #include "planner/ledger/ledger.h"
 
+#include "planner/cache/running.h"
+#include "planner/durations.h"
+#include "topology/tree.h"
+
 #include <stdlib.h>
 
 struct assignment assignment_copy(struct arena *arena, const struct assignment *assignment)
@@ -13,6 +17,44 @@ struct assignment assignment_copy(struct arena *arena, const struct assignment *
         copy.demand.items[i].name = arena_strdup(arena, assignment->demand.items[i].name);
     }
     return copy;
+}
+
+struct plan plan_copy(struct arena *arena, const struct plan *plan)
+{
+    struct plan copy = *plan;
+    copy.gang = arena_strdup(arena, plan->gang);
+    copy.assignments = ARENA_NEW(arena, struct assignment, plan->assignment_count);
+    for (size_t i = 0; i < plan->assignment_count; i++)
+        copy.assignments[i] = assignment_copy(arena, &plan->assignments[i]);
+    return copy;
+}
+
+struct gang_claim claim_copy(struct arena *arena, const struct gang_claim *claim)
+{
+    struct gang_claim copy = *claim;
+    copy.gang = arena_strdup(arena, claim->gang);
+    copy.nodes = strings_copy(arena, &claim->nodes);
+    copy.backfill = strings_copy(arena, &claim->backfill);
+    copy.overran = strings_copy(arena, &claim->overran);
+    copy.stuck = strings_copy(arena, &claim->stuck);
+    return copy;
+}
+
+void claim_free(struct gang_claim *claim, int64_t now)
+{
+    claim->freed = true;
+    claim->since = now;
+    claim->until = now + OVERDUE_AFTER;
+}
+
+struct assignment member_assignment(const struct member *member)
+{
+    return (struct assignment){.pod = member->issued ? member->pod->object.uid : NULL,
+                               .node = member->node->name,
+                               .rank = member->rank,
+                               .issued = member->issued,
+                               .demand = member->demand,
+                               .vacated = member->reserved && member->reserved->vacated};
 }
 
 static int compare_pods(const void *a, const void *b)
@@ -57,12 +99,28 @@ const struct plan *ledger_plan(const struct ledger *ledger, const char *gang)
                    sizeof *ledger->plans, compare_plans);
 }
 
+const struct gang_claim *ledger_claim(const struct ledger *ledger, const char *gang)
+{
+    for (size_t i = 0; i < ledger->claim_count; i++)
+        if (text_equal(ledger->claims[i].gang, gang))
+            return &ledger->claims[i];
+    return NULL;
+}
+
 const struct assignment *plan_assignment(const struct plan *plan, const char *pod_uid)
 {
     if (!plan || !plan->assignment_count || !*pod_uid)
         return NULL;
     return bsearch(&(struct assignment){.pod = pod_uid}, plan->assignments, plan->assignment_count,
                    sizeof *plan->assignments, compare_pods);
+}
+
+static size_t room_for_moves(const struct ledger *ledger)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < ledger->stop_count; i++)
+        count += ledger->stops[i].room.assignment_count;
+    return count;
 }
 
 bool ledger_frees_room(const struct ledger *old, const struct ledger *new)
@@ -78,7 +136,7 @@ bool ledger_frees_room(const struct ledger *old, const struct ledger *new)
             old->claims[i].since != new->claims[i].since ||
             old->claims[i].start < new->claims[i].start)
             return true;
-    return false;
+    return room_for_moves(new) < room_for_moves(old);
 }
 
 static bool runs_on(const struct node_info *node, const char *pod_uid)
@@ -89,25 +147,68 @@ static bool runs_on(const struct node_info *node, const char *pod_uid)
     return false;
 }
 
-void ledger_overlay(const struct ledger *ledger, const struct cluster *cluster, int32_t priority,
-                    struct overlay *overlay)
+/* `like` has what all of the plan's reservations have in common. */
+static void plan_reserve(struct reservations *table, const struct cluster *cluster,
+                         const struct plan *plan, struct reservation like)
 {
-    for (size_t i = 0; i < ledger->plan_count; i++) {
-        const struct plan *plan = &ledger->plans[i];
-        for (size_t j = 0; j < plan->assignment_count; j++) {
-            const struct assignment *assignment = &plan->assignments[j];
-            const struct node_info *node = cluster_node(cluster, assignment->node);
-            if (node &&
-                (assignment->pod ? !runs_on(node, assignment->pod) : plan->priority >= priority))
-                overlay_assume(overlay, node, &assignment->demand);
-        }
+    for (size_t i = 0; i < plan->assignment_count; i++) {
+        const struct assignment *assignment = &plan->assignments[i];
+        struct reservation room = like;
+        room.kind = assignment->pod ? RESERVED_BY_PLAN : like.kind;
+        room.node = cluster_node(cluster, assignment->node);
+        room.amount = assignment->demand;
+        room.priority = plan->priority;
+        if (room.node && !(assignment->pod && runs_on(room.node, assignment->pod)))
+            reserve(table, room);
     }
-    for (size_t i = 0; i < ledger->claim_count; i++) {
-        const struct gang_claim *claim = &ledger->claims[i];
-        for (size_t j = 0; j < claim->nodes.count; j++) {
-            const struct node_info *node = cluster_node(cluster, claim->nodes.items[j]);
-            if (node)
-                overlay_reserve(overlay, node, gang_claim_reservation(claim));
-        }
+}
+
+void stop_reserve(struct reservations *table, const struct cluster *cluster,
+                  const struct stop_order *order)
+{
+    plan_reserve(
+        table, cluster, &order->room,
+        (struct reservation){.kind = RESERVED_BY_MOVE, .owner = order->workload, .end = NEVER});
+}
+
+void claim_reserve(struct reservations *table, const struct cluster *cluster,
+                   const struct gang_claim *claim, size_t position)
+{
+    for (size_t i = 0; i < claim->nodes.count; i++)
+        reserve(table, (struct reservation){.kind = claim->freed ? RESERVED_BY_PREEMPTION
+                                                                 : RESERVED_BY_CLAIM,
+                                            .owner = claim->gang,
+                                            .node = cluster_node(cluster, claim->nodes.items[i]),
+                                            .priority = claim->priority,
+                                            .start = claim->start,
+                                            .end = NEVER,
+                                            .position = position});
+}
+
+struct reservations *ledger_reservations(struct arena *arena, const struct ledger *ledger,
+                                         struct planner_cache *cache, int64_t now)
+{
+    struct reservations *table = reservations_new(arena, now);
+    const struct cluster *cluster = cache_cluster(cache);
+    const struct topology *topology = cache_topology(cache);
+    for (int i = 0; topology->has_maintenance && i < topology->leaf_count; i++) {
+        const struct node_info *node = topology->leaves[i].node;
+        if (node->object->maintenance.end > now)
+            reserve(table, (struct reservation){.kind = RESERVED_BY_MAINTENANCE,
+                                                .node = node,
+                                                .start = node->object->maintenance.start,
+                                                .end = node->object->maintenance.end});
     }
+    for (size_t i = 0; ledger && i < ledger->plan_count; i++) {
+        const char *gang = ledger->plans[i].gang;
+        plan_reserve(table, cluster, &ledger->plans[i],
+                     (struct reservation){.kind = RESERVED_BY_HOLD,
+                                          .owner = gang,
+                                          .end = indexed_end(cache, gang, now)});
+    }
+    for (size_t i = 0; ledger && i < ledger->stop_count; i++)
+        stop_reserve(table, cluster, &ledger->stops[i]);
+    for (size_t i = 0; ledger && i < ledger->claim_count; i++)
+        claim_reserve(table, cluster, &ledger->claims[i], 0);
+    return table;
 }

@@ -1,10 +1,12 @@
 /*
- * Every plan that is not yet wholly bound. The ledger is stored as one object, so one write commits
- * a plan whole, and a precondition on that write puts all planners in one order.
+ * All that must outlive a leader: the plans that are not yet wholly bound, the claims, and the
+ * orders to stop work. It is stored as one object, so one write commits a step whole, and a
+ * precondition on that write puts all planners in one order. Its times are by the wall clock.
  */
 #pragma once
 
-#include "planner/queue/gang_claim.h"
+#include "planner/cache/cache.h"
+#include "planner/reservations/reservations.h"
 
 enum {
     LEDGER_VERSION = 1,
@@ -17,6 +19,7 @@ struct assignment {
     int rank;       /* -1 if any member may take it */
     int64_t issued; /* the generation that gave it to this pod */
     struct resources demand;
+    bool vacated; /* it is held, and a member has run there */
 };
 
 struct plan {
@@ -26,6 +29,37 @@ struct plan {
     size_t assignment_count;
 };
 
+struct gang_claim {
+    const char *gang; /* its key */
+    int32_t priority;
+    struct strings nodes; /* none while it has lapsed */
+    int64_t start;        /* not before; work that will end by then may use the nodes. Or 0. */
+    int64_t since;        /* when it last gained a node, or work was last stopped for it */
+    bool freed;           /* work has been stopped for it */
+    int64_t until;        /* by when that work will have left, or be overdue */
+
+    /* The jobs that came to its nodes on the promise to end in time, by a hash of their keys. */
+    struct strings backfill;
+    struct strings overran; /* those that did not */
+
+    int64_t stalled_since; /* 0 while its start is in sight, or it keeps no GPU idle */
+    int blockers;          /* the fewest pods with no end in sight that it has waited for since */
+    int lapses;
+    int64_t lapsed_until;
+    struct strings stuck; /* the nodes that it lapsed over */
+};
+
+/* Kept until the work has stopped, or for a move's cool-down. */
+struct stop_order {
+    struct plan room;     /* under the work's key; its assignments are where a move takes it */
+    const char *pod;      /* the UID of a lone pod, whose key is "namespace/name"; else NULL */
+    const char *workload; /* as work_identity gives it */
+    const char *cause;
+    int64_t at;
+    int running;   /* pods that ran then; 0 once all of them are leaving */
+    int64_t until; /* the room is kept no longer */
+};
+
 struct ledger {
     int64_t generation; /* grows with each commit */
     int64_t term;       /* grows with each new leader */
@@ -33,23 +67,39 @@ struct ledger {
     size_t plan_count;
     struct gang_claim *claims;
     size_t claim_count;
+    struct stop_order *stops;
+    size_t stop_count;
 };
 
 struct assignment assignment_copy(struct arena *arena, const struct assignment *assignment);
+struct plan plan_copy(struct arena *arena, const struct plan *plan);
+struct gang_claim claim_copy(struct arena *arena, const struct gang_claim *claim);
+
+/* Notes that work is stopped for the claim now. */
+void claim_free(struct gang_claim *claim, int64_t now);
+
+/* The assignment of a member that has a node. It borrows from the member. */
+struct assignment member_assignment(const struct member *member);
 
 void plan_sort(struct plan *plan);
 void ledger_sort(struct ledger *ledger);
 
-/* Both give NULL if there is none, and plan_assignment accepts NULL. */
+/* These give NULL if there is none, and plan_assignment accepts NULL. */
+const struct gang_claim *ledger_claim(const struct ledger *ledger, const char *gang);
 const struct plan *ledger_plan(const struct ledger *ledger, const char *gang);
 const struct assignment *plan_assignment(const struct plan *plan, const char *pod_uid);
 
 /* Whether going from `old` to `new` ends a plan or a claim, or lets more work past one. */
 bool ledger_frees_room(const struct ledger *old, const struct ledger *new);
 
-/*
- * Adds the plans and claims, as a pod of this priority meets them: room held for a pod that does
- * not exist yields to a higher priority, as that pod itself would. The overlay borrows the keys.
- */
-void ledger_overlay(const struct ledger *ledger, const struct cluster *cluster, int32_t priority,
-                    struct overlay *overlay);
+/* The whole table, from the ledger and the nodes. It borrows from both. `ledger` may be NULL. */
+struct reservations *ledger_reservations(struct arena *arena, const struct ledger *ledger,
+                                         struct planner_cache *cache, int64_t now);
+
+/* Adds the room of one move to a table. */
+void stop_reserve(struct reservations *table, const struct cluster *cluster,
+                  const struct stop_order *order);
+
+/* Adds one claim to a table. `position` is its gang's in the queue, or 0. */
+void claim_reserve(struct reservations *table, const struct cluster *cluster,
+                   const struct gang_claim *claim, size_t position);

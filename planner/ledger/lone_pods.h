@@ -22,8 +22,6 @@
 struct lone_pod {
     const struct pod *pod;
     int64_t known_issue; /* plans up to this generation are safe from it */
-    int64_t told_at;     /* with the next, the leader's writes of why it is set aside */
-    unsigned tellings;
     UT_hash_handle hh;
 };
 
@@ -56,11 +54,6 @@ bool plan_is_exposed(const struct plan *plan, const struct cluster *cluster);
 /* Whether a lone pod has been bound where the plan needs the room. */
 bool plan_is_overtaken(const struct plan *plan, const struct planner_cache *cache,
                        struct arena *arena);
-
-struct pods {
-    const struct pod **items;
-    size_t count;
-};
 
 /* Up to `most` pods of this scheduler that may be on their way to the plan's nodes. */
 struct pods lone_pods_racing(const struct lone_pods *lone, const struct planner_cache *cache,

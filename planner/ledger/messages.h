@@ -1,4 +1,4 @@
-/* How the extender's refusals begin. The reconciler reads them back from a pod's condition. */
+/* How the extender's refusals begin. The planner reads them back from a pod's condition. */
 #pragma once
 
 /* Every refusal starts with the prefix, and only that of a member without a plan has the other. */

@@ -3,6 +3,17 @@
 #include "base/base64.h"
 #include "planner/ledger/codec.h"
 
+bool scheduler_is_served(const struct policy *policy, const struct ledger_state *stored,
+                         const char *name)
+{
+    const struct placement_policy *placement = &policy->placement;
+    name = name ? name : "default-scheduler";
+    if (placement->scheduler_names.count)
+        return strings_contain(&placement->scheduler_names, name);
+    return strings_contain(&stored->schedulers, name) ||
+           text_equal(name, placement->route_to ? placement->route_to : "default-scheduler");
+}
+
 static bool read_data(struct arena *arena, const cJSON *data, struct ledger_secret *secret,
                       struct error *error)
 {

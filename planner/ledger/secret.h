@@ -17,6 +17,10 @@ struct ledger_state {
     struct strings schedulers; /* the names that have been seen to call */
 };
 
+/* Whether gangs that name this scheduler are planned. */
+bool scheduler_is_served(const struct policy *policy, const struct ledger_state *stored,
+                         const char *name);
+
 struct ledger_secret {
     struct object object;
     struct ledger_state stored;

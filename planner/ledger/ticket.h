@@ -2,9 +2,9 @@
  * The value of topogate.io/plan: one assignment of a committed plan, signed for one pod. It lets a
  * replica whose copy of the ledger is behind answer from the pod in the request.
  *
- *     VERSION:ISSUED:NODE:SIGNATURE:REQUEUES
+ *     VERSION:ISSUED:NODE:SIGNATURE:TOUCHES
  *
- * REQUEUES is not signed. It only changes the annotation, which wakes the scheduler.
+ * TOUCHES is not signed. It only changes the annotation, which wakes the scheduler.
  */
 #pragma once
 
@@ -14,7 +14,7 @@ struct ticket_key {
     unsigned char bytes[32];
 };
 
-/* All that comes before REQUEUES. */
+/* All that comes before TOUCHES. */
 const char *ticket_print(struct arena *arena, const struct ticket_key *key,
                          const struct assignment *assignment);
 /*

@@ -169,11 +169,10 @@ static const char *other_causes(const struct placement_attempt *attempt,
     for (int i = domain->first; i < domain->first + domain->count; i++) {
         if (!snapshot_slots(snapshot, signature, i, LOAD_BOUND))
             continue;
-        if (maintenance_bars(topology->leaves[i].node, &attempt->occupant))
-            maintained++;
-        else
-            claimed +=
-                reservation_bars(snapshot->overlay, topology->leaves[i].node, &attempt->occupant);
+        const struct reservation *bar = reservation_against(
+            snapshot->reservations, topology->leaves[i].node, &attempt->occupant);
+        if (bar)
+            ++*(bar->kind == RESERVED_BY_MAINTENANCE ? &maintained : &claimed);
         if (previous >= 0 && !topology_joins(topology, previous, i))
             divided = true;
         else if (previous >= 0)
@@ -336,35 +335,4 @@ struct diagnosis diagnose(struct snapshot *snapshot, const struct place_request 
     struct diagnosis found = examine(&attempt, could_fit);
     attempt_close(&attempt);
     return found;
-}
-
-const char *node_closure(const struct node_info *node)
-{
-    if (node_health(node).health == HEALTH_FAILED)
-        return "failed";
-    if (node->object->cordoned)
-        return "cordoned";
-    return node_unready_cause(node->object) ? "not ready" : NULL;
-}
-
-struct gang_room largest_gang(struct planner_cache *cache, const struct overlay *overlay,
-                              const struct domain *domain)
-{
-    const struct topology *topology = cache_topology(cache);
-    struct gang_room *by_model = xcalloc((size_t)topology->model_count + 1, sizeof *by_model);
-    struct gang_room largest = {0};
-    for (int i = domain->first; i < domain->first + domain->count; i++) {
-        const struct node_info *node = topology->leaves[i].node;
-        int64_t gpus = gpus_unplanned(topology->policy->gpus, overlay, node);
-        if (gpus <= 0 || gpus < cache_free_gpus(cache, node, LOAD_RESIDENT) ||
-            overlay_reservation(overlay, node).gang || node_closure(node))
-            continue;
-        struct gang_room *room = &by_model[topology->leaves[i].model];
-        room->nodes++;
-        room->gpus += gpus;
-        if (room->gpus > largest.gpus)
-            largest = *room;
-    }
-    free(by_model);
-    return largest;
 }

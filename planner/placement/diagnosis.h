@@ -17,16 +17,3 @@ struct diagnosis {
 /* `could_fit`: it would fit on empty nodes. The reason lives in the snapshot's arena. */
 struct diagnosis diagnose(struct snapshot *snapshot, const struct place_request *request,
                           bool could_fit);
-
-/* The largest gang of whole nodes that could start in a domain now. */
-struct gang_room {
-    int nodes;
-    int64_t gpus;
-};
-
-/* Why no gang can start on the node: "failed", "cordoned" or "not ready". Else NULL. */
-const char *node_closure(const struct node_info *node);
-
-/* Counts idle GPU nodes of one model that are not closed or claimed. */
-struct gang_room largest_gang(struct planner_cache *cache, const struct overlay *overlay,
-                              const struct domain *domain);

@@ -127,14 +127,11 @@ void elastic_adopt(struct gang *gang, const struct gang *part)
     size_t at = 0;
     for (size_t i = 0; i < gang->member_count && at < part->member_count; i++)
         if (gang->members[i].rank == part->members[at].rank)
-            gang->members[i].node = part->members[at++].node;
+            gang->members[i] = part->members[at++];
 }
 
 const char *elastic_reason(struct arena *arena, const struct gang *gang)
 {
-    size_t placed = 0;
-    for (size_t i = 0; i < gang->member_count; i++)
-        placed += gang->members[i].node != NULL;
-    return arena_printf(arena, "runs with %zu of %zu members; the rest join as room comes", placed,
-                        gang->size);
+    return arena_printf(arena, "runs with %zu of %zu members; the rest join as room comes",
+                        members_with_nodes(gang), gang->size);
 }

@@ -207,14 +207,14 @@ static bool agrees(const struct node_constraints *constraints, int position)
 {
     const struct placement_attempt *attempt = constraints->attempt;
     const struct topology_leaf *leaf = &attempt->topology->leaves[position];
-    const struct overlay *overlay = attempt->snapshot->overlay;
+    const struct reservations *table = attempt->snapshot->reservations;
     if ((constraints->model != ANY_MODEL && leaf->model != constraints->model) ||
         (constraints->other_cliques && constraints->other_cliques[position]) ||
         (constraints->shunned && constraints->shunned[position]) ||
         (constraints->joined_to >= 0 &&
          !topology_joins(attempt->topology, constraints->joined_to, position)) ||
-        (attempt->mode != PLACE_IDEAL && !constraints->pinned && overlay->has_reservations &&
-         reservation_bars(overlay, leaf->node, &attempt->occupant)))
+        (attempt->mode != PLACE_IDEAL && !constraints->pinned && table->has_whole_nodes &&
+         reservation_against(table, leaf->node, &attempt->occupant)))
         return false;
     for (size_t i = 0; i < constraints->together_count; i++) {
         int value = snapshot_label(attempt->snapshot, constraints->together[i].key, position);
@@ -310,7 +310,7 @@ static struct feasible_nodes collect(const struct node_constraints *constraints,
     bool unbound = constraints->model == ANY_MODEL && constraints->joined_to < 0 &&
                    !constraints->other_cliques && !constraints->shunned &&
                    !constraints->together_count &&
-                   (attempt->mode == PLACE_IDEAL || !snapshot->overlay->has_reservations);
+                   (attempt->mode == PLACE_IDEAL || !snapshot->reservations->has_whole_nodes);
     bool packs = attempt->gang->confinement_count > 0;
     bool priced = attempt->mode != PLACE_IDEAL;
     for (int position = within->first, end = position + within->count; position < end; position++) {

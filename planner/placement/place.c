@@ -2,6 +2,7 @@
 
 #include "planner/placement/assign.h"
 #include "planner/placement/colocation.h"
+#include "planner/placement/feasible.h"
 #include "planner/placement/one_by_one.h"
 #include "planner/placement/suspects.h"
 
@@ -154,6 +155,22 @@ struct placement placement_copy(struct arena *arena, const struct gang *gang,
         placement.nodes = memcpy(ARENA_NEW(arena, struct node_info *, gang->member_count),
                                  placement.nodes, gang->member_count * sizeof *placement.nodes);
     return placement;
+}
+
+bool place_allows(struct snapshot *snapshot, const struct place_request *request,
+                  const struct member *member, const struct node_info *node)
+{
+    const struct topology *topology = snapshot->topology;
+    struct placement_attempt attempt;
+    attempt_open(&attempt, snapshot, request);
+    struct group one = {&(int){(int)(member - request->gang->members)}, 1};
+    confinement_set open = confinements_of(&attempt);
+    int leaf = topology->leaves[node->position].path[topology->tier_count - 1];
+    const struct domain *within = subgroups_bounds(&attempt, &one, &topology->domains[leaf], &open);
+    attempt.model_by_role = attempt_may_mix_models(&attempt);
+    bool allows = within && feasible_room(&attempt, &one, within, (struct segments){0});
+    attempt_close(&attempt);
+    return allows;
 }
 
 struct span gang_span(const struct topology *topology, const struct gang *gang)

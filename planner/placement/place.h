@@ -17,6 +17,10 @@ bool placement_holds(struct snapshot *snapshot, const struct place_request *requ
 struct placement placement_copy(struct arena *arena, const struct gang *gang,
                                 struct placement placement);
 
+/* Whether place_gang could give the node to this one member, whatever its health. */
+bool place_allows(struct snapshot *snapshot, const struct place_request *request,
+                  const struct member *member, const struct node_info *node);
+
 /* A level that the gang names and no node carries, or -1. */
 int place_missing_level(const struct topology *topology, const struct gang *gang);
 

@@ -5,10 +5,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-enum {
-    MOST_DOUBLINGS = 10
-};
-
 /* Marks the nodes by position. `marks` may be NULL, for new ones. */
 static bool *mark_nodes(const struct snapshot *snapshot, const struct strings *names, bool *marks)
 {
@@ -68,35 +64,37 @@ static void review_backfill(struct claims *claims, const struct gang_claim *befo
         if (!runs_on(job, claimed))
             continue;
         const char *id = job_id(arena, job);
-        bool was_overdue = strings_contain(&before->overdue, id);
-        if (!was_overdue && !strings_contain(&before->backfill, id) &&
+        bool had_overrun = strings_contain(&before->overran, id);
+        if (!had_overrun && !strings_contain(&before->backfill, id) &&
             !is_new_backfill(before, job))
             continue;
         if (job->end > claims->timeline->now) {
             *ARENA_PUSH(arena, claim->backfill.items, claim->backfill.count) = id;
-            claims->revisit = MIN(claims->revisit, job->end);
+            waits_until_wall(claims->timers, job->end);
             continue;
         }
-        *ARENA_PUSH(arena, claim->overdue.items, claim->overdue.count) = id;
-        if (!was_overdue)
-            *ARENA_PUSH(arena, history->overran.items, history->overran.count) = job;
+        *ARENA_PUSH(arena, claim->overran.items, claim->overran.count) = id;
+        if (!had_overrun)
+            *ARENA_PUSH(arena, history->newly_overran.items, history->newly_overran.count) = job;
         /* The claim then counts on its room, and so stays where it is. */
         job->leaving = snapshot->topology->policy->placement.preemption && !is_spared(claims, job);
-        if (job->leaving)
-            *ARENA_PUSH(arena, history->evictable.items, history->evictable.count) = job;
+        for (size_t at = 0; job->leaving && at < job->pod_count; at++)
+            *ARENA_PUSH(arena, history->evictable.items, history->evictable.count) =
+                job->pods[at].pod->object.uid;
     }
 }
 
 void claims_begin(struct claims *claims)
 {
     struct snapshot *snapshot = claims->timeline->snapshot;
-    claims->histories = ARENA_NEW(snapshot->arena, struct claim_history, claims->previous.count);
-    for (size_t i = 0; i < claims->previous.count; i++) {
-        const struct gang_claim *before = &claims->previous.items[i];
+    claims->histories =
+        ARENA_NEW(snapshot->arena, struct claim_history, claims->stored->claim_count);
+    for (size_t i = 0; i < claims->stored->claim_count; i++) {
+        const struct gang_claim *before = &claims->stored->claims[i];
         struct claim_history *history = &claims->histories[i];
         history->claim = *before;
-        history->claim.backfill = history->claim.overdue = (struct strings){0};
-        if (before->start || before->backfill.count || before->overdue.count)
+        history->claim.backfill = history->claim.overran = (struct strings){0};
+        if (before->start || before->backfill.count || before->overran.count)
             review_backfill(claims, before, history);
         if (claims_rest(claims, before))
             claims->stuck = mark_nodes(snapshot, &before->stuck, claims->stuck);
@@ -106,27 +104,26 @@ void claims_begin(struct claims *claims)
 const struct claim_history *claims_history(const struct claims *claims, const struct gang *gang)
 {
     static const struct claim_history none;
-    for (size_t i = 0; i < claims->previous.count; i++)
-        if (text_equal(claims->previous.items[i].gang, gang->key))
+    for (size_t i = 0; i < claims->stored->claim_count; i++)
+        if (text_equal(claims->stored->claims[i].gang, gang->key))
             return &claims->histories[i];
     return &none;
 }
 
 bool claims_rest(struct claims *claims, const struct gang_claim *before)
 {
-    if (before->lapsed_until <= claims->timeline->now)
-        return false;
-    claims->revisit = MIN(claims->revisit, before->lapsed_until);
-    return true;
+    return waits_until_wall(claims->timers, before->lapsed_until);
 }
 
-/* A pod that is terminating should have gone already, so it is not. */
 static bool is_in_sight(const struct claims *claims, int64_t time)
 {
     return time > claims->timeline->now && time <= claims->timeline->now + CLAIM_SIGHT;
 }
 
-/* The nodes once all that will end has ended. No claim counts on pods that another lapsed over. */
+/*
+ * A snapshot in which an empty node still has the pods that no claim may count on: those with no
+ * end, and those that a claim has lapsed over.
+ */
 static struct snapshot *drained(struct claims *claims)
 {
     struct snapshot *snapshot = claims->timeline->snapshot;
@@ -143,23 +140,25 @@ static struct snapshot *drained(struct claims *claims)
             if (end != NEVER && !claims->stuck[pod->position])
                 continue;
             if (claims->drained == snapshot)
-                claims->drained = snapshot_new(snapshot->cache, snapshot->overlay, snapshot->arena);
+                claims->drained =
+                    snapshot_new(snapshot->cache, snapshot->reservations, snapshot->arena);
             snapshot_simulate(claims->drained, pod->position, &pod->demand, -1);
         }
     }
     return claims->drained;
 }
 
-struct claim_search claims_search_soon(struct claims *claims, const struct gang *gang,
+struct claim_search claims_search_soon(struct claims *claims, const struct place_request *request,
                                        int64_t run_time, const struct span *ideal, int64_t latest)
 {
     if (!claims->forecast)
         claims->forecast = forecast_new(claims->timeline, FORECAST_CLAIM);
     if (forecast_is_empty(claims->forecast))
         return (struct claim_search){0};
-    struct forecast_request request = forecast_request(claims->forecast, gang, run_time);
+    const struct gang *gang = request->gang;
+    struct forecast_request later = forecast_request(claims->forecast, request, run_time);
     struct claim_search found = {.placement =
-                                     forecast_soonest(claims->forecast, &request, ideal, latest)};
+                                     forecast_soonest(claims->forecast, &later, ideal, latest)};
     found.start = forecast_time(claims->forecast);
     for (size_t i = 0; found.placement.nodes && claims->stuck && i < gang->member_count; i++)
         if (!gang->members[i].node && claims->stuck[found.placement.nodes[i]->position] &&
@@ -168,19 +167,19 @@ struct claim_search claims_search_soon(struct claims *claims, const struct gang 
     return found;
 }
 
-struct claim_search claims_search(struct claims *claims, const struct gang *gang, int64_t run_time)
+struct claim_search claims_search(struct claims *claims, const struct place_request *request,
+                                  int64_t run_time)
 {
     struct snapshot *snapshot = claims->timeline->snapshot;
-    struct place_request request = place_request_of(gang, PLACE_CLAIM);
-    request.occupant.start = claims->timeline->now;
-    request.occupant.end = run_time_end(claims->timeline->now, run_time);
-    struct claim_search found = {place_gang(drained(claims), &request), END_UNKNOWN, false};
-    found.blocked = !found.placement.nodes && claims->drained != snapshot &&
-                    place_gang(snapshot, &request).nodes;
+    struct place_request empty = *request;
+    empty.mode = PLACE_CLAIM;
+    struct claim_search found = {place_gang(drained(claims), &empty), END_UNKNOWN, false};
+    found.blocked =
+        !found.placement.nodes && claims->drained != snapshot && place_gang(snapshot, &empty).nodes;
     if (!found.placement.nodes)
         return found;
     struct claim_search soon =
-        claims_search_soon(claims, gang, run_time, &found.placement.span, END_UNKNOWN);
+        claims_search_soon(claims, request, run_time, &found.placement.span, END_UNKNOWN);
     return soon.placement.nodes ? soon : found;
 }
 
@@ -216,12 +215,9 @@ static struct obstacles find_obstacles(struct claims *claims, const int *wanted)
     return found;
 }
 
-/* Each lapse doubles it, so that a gang behind long jobs still gets its turn. */
 static int64_t stall_limit(const struct claims *claims, int lapses)
 {
-    const struct placement_policy *policy =
-        &claims->timeline->snapshot->topology->policy->placement;
-    return MAX(MAX(policy->claim_after, policy->hold_limit), SECOND) << MIN(lapses, MOST_DOUBLINGS);
+    return claim_limit(&claims->timeline->snapshot->topology->policy->placement, lapses);
 }
 
 static void lapse(struct claims *claims, struct gang_claim *claim, const bool *blocked)
@@ -239,7 +235,7 @@ static void lapse(struct claims *claims, struct gang_claim *claim, const bool *b
                 snapshot->topology->leaves[position].node->name;
     claims->stuck = mark_nodes(snapshot, &claim->stuck, claims->stuck);
     claims->drained = NULL;
-    claims->revisit = MIN(claims->revisit, claim->lapsed_until);
+    waits_until_wall(claims->timers, claim->lapsed_until);
 }
 
 static void watch_progress(struct claims *claims, struct gang_claim *claim,
@@ -249,10 +245,8 @@ static void watch_progress(struct claims *claims, struct gang_claim *claim,
     bool progressed = !before->stalled_since || obstacles->blockers < before->blockers;
     claim->stalled_since = progressed ? now : before->stalled_since;
     claim->blockers = progressed ? obstacles->blockers : before->blockers;
-    int64_t due = claim->stalled_since + stall_limit(claims, claim->lapses);
-    if (now < due)
-        claims->revisit = MIN(claims->revisit, due);
-    else
+    if (!waits_until_wall(claims->timers,
+                          claim->stalled_since + stall_limit(claims, claim->lapses)))
         lapse(claims, claim, obstacles->blocked);
 }
 
@@ -274,7 +268,7 @@ struct gang_claim claims_make(struct claims *claims, const struct gang *gang,
                                .priority = gang->priority,
                                .since = before->since,
                                .backfill = before->backfill,
-                               .overdue = before->overdue,
+                               .overran = before->overran,
                                .lapses = before->lapses};
     const bool *had = mark_nodes(snapshot, &before->nodes, NULL);
     struct pod_signature **signatures = snapshot_signatures(snapshot, gang);
@@ -302,7 +296,7 @@ struct gang_claim claims_make(struct claims *claims, const struct gang *gang,
     }
     if (claim.nodes.count && start > claims->timeline->now) {
         claim.start = steady_start(start, before, claims->timeline->now);
-        claims->revisit = MIN(claims->revisit, start);
+        waits_until_wall(claims->timers, start);
     }
     return claim;
 }

@@ -1,27 +1,29 @@
 /* Claims: nodes that are kept for a waiting gang while they drain. */
 #pragma once
 
+#include "planner/durations.h"
+#include "planner/ledger/ledger.h"
 #include "planner/queue/forecast.h"
-#include "planner/queue/gang_claim.h"
 
-/* What the claims of one cycle share. Set the first four fields, and call claims_begin. */
+/* What the claims of one run of the queue share. Set the first four fields, and call claims_begin.
+ */
 struct claims {
     struct timeline *timeline;
-    struct gang_claims previous;
+    const struct ledger *stored;
     const struct strings *spared; /* pods that may not be evicted, by UID */
-    int64_t revisit;
+    struct timers *timers;
 
-    struct claim_history *histories; /* by previous claim */
+    struct claim_history *histories; /* by stored claim */
     bool *stuck;                     /* by position; NULL if no claim has lapsed */
     struct snapshot *drained;
     struct forecast *forecast; /* set it to NULL when a gang starts */
 };
 
-/* A gang's previous claim, brought up to date. */
+/* A gang's stored claim, brought up to date. */
 struct claim_history {
     struct gang_claim claim;
-    struct running_jobs overran;   /* its backfill that has become overdue in this cycle */
-    struct running_jobs evictable; /* all that is overdue, if preemption may take it */
+    struct running_jobs newly_overran; /* its backfill that has passed its run time in this run */
+    struct strings evictable;          /* the UIDs of all such pods, if preemption may take them */
 };
 
 void claims_begin(struct claims *claims);
@@ -35,18 +37,16 @@ struct claim_search {
 };
 
 /* The nodes of the gang's ideal span that come free soonest, if that is known and by `latest`. */
-struct claim_search claims_search_soon(struct claims *claims, const struct gang *gang,
+struct claim_search claims_search_soon(struct claims *claims, const struct place_request *request,
                                        int64_t run_time, const struct span *ideal, int64_t latest);
 /*
  * Those of its least span that come free soonest, else the least busy that will come free at all.
  */
-struct claim_search claims_search(struct claims *claims, const struct gang *gang, int64_t run_time);
+struct claim_search claims_search(struct claims *claims, const struct place_request *request,
+                                  int64_t run_time);
 
 /* Whether a lapse keeps the gang from any claim but one whose start is in sight. */
 bool claims_rest(struct claims *claims, const struct gang_claim *before);
-/* How far ahead a start is in sight. */
-#define CLAIM_SIGHT (48 * HOUR)
-
 /* The claim on what was found. It has no nodes if it lapses now. */
 struct gang_claim claims_make(struct claims *claims, const struct gang *gang,
                               const struct claim_search *found);

@@ -14,6 +14,7 @@ struct cached_fit {
     unsigned changes;
     bool searched;
     struct placement placement;
+    bool takes_held_room;
     struct diagnosis diagnosis; /* once it has a reason */
     bool cannot_preempt;
     bool cannot_claim;

@@ -53,20 +53,25 @@ static void join_line(struct estimator *estimator, struct decision *decision)
     *ARENA_PUSH(arena, line->gangs, line->count) = decision;
 }
 
-static void set_claim(const struct estimator *estimator, const struct decision *decision, bool held)
+static void lift_claim(const struct estimator *estimator, const struct decision *decision,
+                       bool lifted)
 {
-    const struct gang_claim *claim = &decision->claim;
-    for (size_t i = 0; i < decision->claimed_count; i++)
-        overlay_reserve(estimator->snapshot->overlay, decision->claimed[i],
-                        held ? gang_claim_reservation(claim) : (struct node_reservation){0});
+    /* Its rows are the latest under its key. */
+    struct reservations *table = estimator->snapshot->reservations;
+    struct reservation *row =
+        decision->claimed_count ? reservations_of(table, decision->gang->key) : NULL;
+    for (size_t i = 0; i < decision->claimed_count; i++, row = row->next_of_owner)
+        reservation_lift(table, row, lifted);
 }
 
 static bool try_line(struct estimator *estimator, struct estimate_line *line, bool last_round)
 {
     struct forecast *forecast = estimator->forecast;
     struct decision *decision = first_in(line);
-    if (!line->request.gang)
-        line->request = forecast_request(forecast, decision->waiting.part, decision->run_time);
+    if (!line->request.place.gang) {
+        struct place_request place = place_request_of(decision->waiting.part, PLACE_START);
+        line->request = forecast_request(forecast, &place, decision->run_time);
+    }
     const struct span *widest =
         forecast_time(forecast) < decision->waiting.patient_until ? &decision->ideal : NULL;
     if (!forecast_may_fit(forecast, &line->request, widest) || (line->rest-- > 0 && !last_round))
@@ -77,7 +82,7 @@ static bool try_line(struct estimator *estimator, struct estimate_line *line, bo
         return false;
     }
     forecast_start(forecast, &line->request, &placement);
-    set_claim(estimator, decision, false);
+    lift_claim(estimator, decision, true);
     decision->estimated_start = forecast_time(forecast);
     *line = (struct estimate_line){
         .gangs = line->gangs, .count = line->count, .started = line->started + 1};
@@ -121,6 +126,8 @@ static int64_t run_round(struct estimator *estimator)
 
 void estimate_starts(const struct queue_result *result, size_t count)
 {
+    if (!result->count)
+        return;
     struct estimator estimator = {.snapshot = result->timeline->snapshot};
     struct decision *const end = result->decisions + result->count;
     for (struct decision *decision = result->decisions; decision < end; decision++) {
@@ -147,7 +154,7 @@ void estimate_starts(const struct queue_result *result, size_t count)
         estimator.line_count -= tried;
     }
     for (struct decision *decision = result->decisions; decision < end; decision++) {
-        set_claim(&estimator, decision, true);
+        lift_claim(&estimator, decision, false);
         if (decision->waiting.fit)
             decision->waiting.fit->lines = NULL;
     }

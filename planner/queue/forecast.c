@@ -59,13 +59,14 @@ struct forecast *forecast_new(struct timeline *timeline, enum forecast_use use)
     struct forecast *forecast = ARENA_NEW(arena, struct forecast, 1);
     *forecast = (struct forecast){
         .present = present,
-        .later = snapshot_new(present->cache, present->overlay, arena),
+        .later = snapshot_new(present->cache, present->reservations, arena),
         .use = use,
         .now = timeline->now,
         .time = timeline->now,
         .planned = ARENA_NEW(arena, struct resources, (size_t)topology->leaf_count),
         .freed_gpus = ARENA_NEW(arena, int, (size_t)topology->leaf_count),
     };
+    forecast->later->changes_seen = SIZE_MAX; /* its room is kept here */
     memcpy(forecast->later->capacities, present->capacities,
            (size_t)topology->leaf_count * sizeof *present->capacities);
     const struct running_jobs *jobs = timeline_jobs(timeline);
@@ -172,10 +173,11 @@ static struct signature_room *room_for(struct forecast *forecast,
     return room;
 }
 
-struct forecast_request forecast_request(struct forecast *forecast, const struct gang *gang,
-                                         int64_t run_time)
+struct forecast_request forecast_request(struct forecast *forecast,
+                                         const struct place_request *place, int64_t run_time)
 {
-    struct forecast_request request = {.gang = gang, .run_time = run_time};
+    const struct gang *gang = place->gang;
+    struct forecast_request request = {.place = *place, .run_time = run_time};
     struct pod_signature **signatures = snapshot_signatures(forecast->present, gang);
     for (size_t i = 0; i < gang->member_count; i++) {
         struct signature_room *room = request.room && request.room->present == signatures[i]
@@ -236,7 +238,7 @@ static const struct domain *candidate(const struct forecast *forecast,
     const struct topology *topology = forecast->later->topology;
     if (!request->room || request->room->by_domain[0] < request->needed)
         return NULL;
-    int tier = home_tier(topology, request->gang, widest);
+    int tier = home_tier(topology, request->place.gang, widest);
     if (tier < 0)
         return topology->domains;
     const struct domain *found = NULL;
@@ -264,7 +266,8 @@ struct placement forecast_place(struct forecast *forecast, const struct forecast
     if (!within)
         return (struct placement){0};
     bool claims = forecast->use == FORECAST_CLAIM;
-    struct place_request then = place_request_of(request->gang, claims ? PLACE_EVICT : PLACE_START);
+    struct place_request then = request->place;
+    then.mode = claims ? PLACE_EVICT : PLACE_START;
     then.within = within;
     then.occupant.start = forecast->time;
     then.occupant.end = run_time_end(forecast->time, request->run_time);
@@ -313,7 +316,7 @@ struct placement forecast_soonest(struct forecast *forecast, const struct foreca
 void forecast_start(struct forecast *forecast, const struct forecast_request *request,
                     const struct placement *placement)
 {
-    const struct gang *gang = request->gang;
+    const struct gang *gang = request->place.gang;
     struct arena *arena = forecast->later->arena;
     struct pod_signature **signatures = snapshot_signatures(forecast->later, gang);
     struct running_job *job = ARENA_NEW(arena, struct running_job, 1);

@@ -11,7 +11,7 @@ enum forecast_use {
 
 /* A gang that is to be placed, with what rules a time out cheaply. */
 struct forecast_request {
-    const struct gang *gang;
+    struct place_request place;
     int64_t run_time;
     struct signature_room *room; /* for its largest members */
     int needed;                  /* how many those are */
@@ -24,8 +24,8 @@ struct forecast;
  * that arena, and holds until room is taken there.
  */
 struct forecast *forecast_new(struct timeline *timeline, enum forecast_use use);
-struct forecast_request forecast_request(struct forecast *forecast, const struct gang *gang,
-                                         int64_t run_time);
+struct forecast_request forecast_request(struct forecast *forecast,
+                                         const struct place_request *place, int64_t run_time);
 
 /* Whether no end is known. */
 bool forecast_is_empty(const struct forecast *forecast);

@@ -4,9 +4,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#define SHORTEST_RUN_TIME MINUTE  /* declaring less gains nothing */
-#define USUAL_RUN_TIME (3 * HOUR) /* for a gang that declares none */
-
 struct ordering {
     const struct placement_policy *policy;
     int64_t now;
@@ -22,14 +19,20 @@ static double urgency(const struct decision *decision, const struct ordering *or
     return (double)(waited + SECOND) / (double)MAX(run_time, SHORTEST_RUN_TIME);
 }
 
+/* Room stands idle for it: beside its members that have nodes, or where a move has reserved it. */
+static bool goes_first(const struct decision *decision)
+{
+    return decision->moved || (!decision->growing && members_with_nodes(decision->gang));
+}
+
 static int compare_decisions(const void *left, const void *right, void *ordering)
 {
     const struct decision *first = left;
     const struct decision *second = right;
     const struct gang *a = first->gang;
     const struct gang *b = second->gang;
-    if (first->position != second->position)
-        return first->position < second->position ? -1 : 1;
+    if (first->goes_first != second->goes_first)
+        return first->goes_first ? -1 : 1;
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;
     if (first->growing != second->growing)
@@ -45,8 +48,11 @@ static int compare_decisions(const void *left, const void *right, void *ordering
 void order_queue(struct decision *decisions, size_t count, const struct placement_policy *policy,
                  int64_t now)
 {
-    qsort_r(decisions, count, sizeof *decisions, compare_decisions,
-            &(struct ordering){policy, now});
+    for (size_t i = 0; i < count; i++)
+        decisions[i].goes_first = goes_first(&decisions[i]);
+    if (count)
+        qsort_r(decisions, count, sizeof *decisions, compare_decisions,
+                &(struct ordering){policy, now});
     for (size_t i = 0; i < count; i++)
         decisions[i].position = i + 1;
 }

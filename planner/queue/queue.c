@@ -1,642 +1,397 @@
-#include "planner/queue/queue.h"
-
-#include "base/clock.h"
 #include "planner/placement/colocation.h"
 #include "planner/placement/elastic.h"
-#include "planner/queue/equivalence.h"
-#include "planner/queue/in_flight.h"
 #include "planner/queue/order.h"
-#include "planner/queue/search_backoff.h"
-#include "planner/queue/wide_budget.h"
-#include "planner/victims/victims.h"
+#include "planner/queue/turn.h"
 
-#include <stdlib.h>
-#include <sys/param.h>
-#include <uthash.h>
-
-/* What is remembered of a gang for as long as it is in every cycle. */
-struct record {
-    char *key;
-    unsigned cycle_number;
-
-    bool ideal_known;
-    uint64_t ideal_basis; /* the ideal holds while this does */
-    struct span ideal;
-
-    struct search_backoff backoff;
-
-    struct strings freed; /* the nodes that evictions were ordered for */
-    struct arena arena;
-    UT_hash_handle hh;
+enum {
+    WORK_TO_MEASURE_A_MEMBER = 1000 /* in nodes looked at */
 };
 
-struct queue {
-    struct record *records;
-    unsigned cycle_number;
-    struct queue_context context;
-    struct gangs planned;
-    struct wide_budget wide_budget;
-};
-
-/* One cycle. */
-struct queue_cycle {
-    struct queue *queue;
-    struct snapshot *snapshot;
-    const struct placement_policy *policy;
-    struct equivalence_classes classes;
-    struct in_flight in_flight;
-    int64_t now;
-    int64_t revisit;
-    bool evicting;
-    struct timeline *timeline;
-    struct claims claims;
-    struct decision **claimants; /* those that have claimed nodes, and not by preemption */
-    size_t claimant_count;
-    int64_t *deadlines; /* when claims and maintenance start */
-    size_t deadline_count;
-};
-
-/* One gang in it. */
-struct queue_entry {
-    struct queue_cycle *cycle;
-    struct gang *gang;
-    struct decision *decision;
-    struct record *record;
-    struct equivalence_class *class;
-    struct cached_fit *fit;
-    const struct claim_history *history;
-};
-
-struct queue *queue_new(void)
+void member_reserve(struct reservations *table, const struct gang *gang, struct member *member,
+                    struct node_info *node, int64_t issued, int64_t end)
 {
-    return xcalloc(1, sizeof(struct queue));
+    member->node = node;
+    member->issued = member->placeholder ? 0 : issued;
+    member->reserved = reserve(
+        table, (struct reservation){.kind = member->issued ? RESERVED_BY_PLAN : RESERVED_BY_HOLD,
+                                    .owner = gang->key,
+                                    .node = node,
+                                    .amount = member->demand,
+                                    .priority = gang->priority,
+                                    .end = end,
+                                    .rank = member->rank});
 }
 
-static void forget_the_absent(struct queue *queue)
+void member_unreserve(struct reservations *table, struct member *member)
 {
-    struct record *record = NULL;
-    struct record *next = NULL;
-    HASH_ITER (hh, queue->records, record, next) {
-        if (record->cycle_number == queue->cycle_number)
-            continue;
-        HASH_DEL(queue->records, record); // NOLINT(clang-analyzer-*): it misreads uthash's lists
-        arena_free(&record->arena);
-        free(record->backoff.reason);
-        free(record->key);
-        free(record);
-    }
+    reservation_lift(table, member->reserved, true);
+    member->node = NULL;
+    member->reserved = NULL;
+    member->issued = 0;
 }
 
-void queue_free(struct queue *queue)
+struct decision decision_for(struct gang *gang)
 {
-    if (!queue)
-        return;
-    queue->cycle_number++;
-    forget_the_absent(queue);
-    free(queue);
+    if (gang->not_ready_reason)
+        return (struct decision){gang, WAIT_MEMBERS, .reason = gang->not_ready_reason};
+    if (gang->foreign_gate)
+        return (struct decision){gang, WAIT_FOREIGN_GATE,
+                                 .reason = "is behind another controller's scheduling gate"};
+    return (struct decision){.gang = gang};
 }
 
-struct queue_context *queue_context(struct queue *queue)
+struct place_request decision_request(const struct decision *decision, int64_t now)
 {
-    return &queue->context;
-}
-
-void queue_expect(struct queue *queue, const struct gangs *planned)
-{
-    queue->planned = *planned;
-}
-
-static struct record *record_of(struct queue *queue, const struct gang *gang)
-{
-    struct record *record = NULL;
-    HASH_FIND_STR(queue->records, gang->key, record);
-    if (!record) {
-        record = xcalloc(1, sizeof *record);
-        record->key = xstrdup(gang->key);
-        HASH_ADD_KEYPTR(hh, queue->records, record->key, strlen(record->key), record);
-    }
-    record->cycle_number = queue->cycle_number;
-    return record;
-}
-
-static size_t members_with_nodes(const struct gang *gang)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < gang->member_count; i++)
-        count += gang->members[i].node != NULL;
-    return count;
-}
-
-/* Whether the gang has waited this long. If not, the cycle is to be repeated when it has. */
-static bool has_waited(const struct queue_entry *entry, int64_t duration)
-{
-    struct queue_cycle *cycle = entry->cycle;
-    int64_t due = entry->gang->created + duration;
-    if (!duration || cycle->now >= due)
-        return true;
-    cycle->revisit = MIN(cycle->revisit, due);
-    return false;
-}
-
-static const struct place_request *request_of(const struct queue_entry *entry,
-                                              enum placement_mode mode)
-{
-    struct place_request *request =
-        ARENA_NEW(entry->cycle->snapshot->arena, struct place_request, 1);
-    *request = place_request_of(entry->gang, mode);
-    request->occupant.start = entry->cycle->now;
-    request->occupant.end = run_time_end(entry->cycle->now, entry->decision->run_time);
-    request->occupant.backfills = true;
+    struct place_request request = place_request_of(decision->gang, PLACE_START);
+    request.occupant.workload = decision->moved;
+    request.occupant.position = decision->position;
+    request.occupant.start = now;
+    request.occupant.end = run_time_end(now, decision->run_time);
+    request.occupant.backfills = true;
     return request;
 }
 
-static uint64_t ideal_basis(const struct queue_entry *entry)
+bool could_gain_from_moves(const struct decision *decision)
 {
-    const struct gang *gang = entry->gang;
+    return (decision->cause == WAIT_ROOM || decision->cause == WAIT_IDEAL_SPAN) &&
+           !members_with_nodes(decision->gang) && !decision->victim_count &&
+           !decision->claim.freed && !decision->gang->min_size &&
+           span_compare(&decision->ideal, &(struct span){0}) != 0;
+}
+
+static uint64_t ideal_basis(const struct turn *turn)
+{
+    const struct gang *gang = turn->gang;
     const uint64_t prime = 1099511628211U;
-    uint64_t basis = cache_epoch(entry->cycle->snapshot->cache);
+    uint64_t basis = cache_epoch(turn->queue->snapshot->cache);
     const int settings[] = {gang->required_level, gang->confinement_count,
                             (int)gang->separation_count};
     for (size_t i = 0; i < COUNT(settings); i++)
         basis = basis * prime + (uint64_t)settings[i];
     for (size_t i = 0; i < gang->member_count; i++)
         basis = basis * prime + (uint64_t)gang->members[i].pod->object.created +
-                (uint64_t)entry->class->signatures[i]->gpus;
+                (uint64_t)turn->class->signatures[i]->gpus;
     return basis;
 }
 
-static struct span find_ideal(const struct queue_entry *entry)
+static struct placement place_as(const struct turn *turn, enum placement_mode mode)
 {
-    struct equivalence_class *class = entry->class;
-    struct record *record = entry->record;
-    uint64_t basis = ideal_basis(entry);
-    if (record->ideal_known && record->ideal_basis == basis)
-        class->ideal = record->ideal;
+    struct place_request request = turn->request;
+    request.mode = mode;
+    return place_gang(turn->queue->snapshot, &request);
+}
+
+static struct span find_ideal(const struct turn *turn)
+{
+    struct equivalence_class *class = turn->class;
+    struct known_ideal *known = &turn->decision->known_ideal;
+    uint64_t basis = ideal_basis(turn);
+    if (known->basis == basis)
+        class->ideal = known->span;
     else if (!class->ideal_known)
-        class->ideal = place_gang(entry->cycle->snapshot, request_of(entry, PLACE_IDEAL)).span;
-    class->ideal_known = record->ideal_known = true;
-    record->ideal_basis = basis;
-    record->ideal = class->ideal;
-    return record->ideal;
+        class->ideal = place_as(turn, PLACE_IDEAL).span;
+    class->ideal_known = true;
+    *known = (struct known_ideal){basis, class->ideal};
+    return class->ideal;
 }
 
-static int nodes_in(const struct queue_entry *entry, const struct span *span)
+static int nodes_in(const struct turn *turn, const struct span *span)
 {
-    return span->at[entry->cycle->snapshot->topology->policy->level_count];
+    return span->at[turn->queue->snapshot->topology->policy->level_count];
 }
 
-/* It has a claim in place of a wide start, so it neither earns nor spends the wide budget. */
-static bool goes_by_run_time(const struct queue_entry *entry)
+/* Gangs that would run into the same claims and maintenance fit in the same places. */
+static int64_t horizon_of(const struct queue *queue, int64_t end)
 {
-    return entry->cycle->policy->shortest_first && entry->decision->run_time;
+    int64_t horizon = 0;
+    for (size_t i = 0; i < queue->deadline_count; i++)
+        if (queue->deadlines[i] < end)
+            horizon = MAX(horizon, queue->deadlines[i]);
+    return horizon;
+}
+
+/* Room that is held for a lower priority is the last resort, as to take it breaks that gang. */
+static void find_fit(struct turn *turn)
+{
+    struct queue *queue = turn->queue;
+    struct reservations *table = queue->snapshot->reservations;
+    const struct occupant *occupant = &turn->request.occupant;
+    turn->class = equivalence_class_of(&queue->classes, turn->gang);
+    struct cached_fit *fit = turn->fit =
+        equivalence_fit(&queue->classes, turn->class, horizon_of(queue, occupant->end));
+    if (fit->searched)
+        return;
+    fit->searched = true;
+    fit->placement = place_as(turn, PLACE_START);
+    if (fit->placement.nodes)
+        return;
+    struct reservation_list yielded = reservations_yield(table, occupant, false);
+    fit->takes_held_room = yielded.count > 0;
+    if (yielded.count)
+        fit->placement = place_as(turn, PLACE_START);
+    reservations_put_back(table, &yielded, occupant);
 }
 
 /* A gang that states its own patience gets all of it. */
-static bool runs_out_of_patience(const struct queue_entry *entry)
+static bool runs_out_of_patience(const struct turn *turn)
 {
-    const struct wide_budget *wide_budget = &entry->cycle->queue->wide_budget;
-    const struct placement_policy *policy = entry->cycle->policy;
-    int64_t patience = entry->gang->patience;
-    if (policy->wide_share > 0 && patience == policy->patience && !goes_by_run_time(entry)) {
-        if (wide_budget_ends_patience(wide_budget, entry->gang))
+    const struct wide_budget *wide_budget = &turn->queue->wide_budget;
+    const struct placement_policy *policy = turn->queue->policy;
+    int64_t patience = turn->gang->patience;
+    if (policy->wide_share > 0 && patience == policy->patience && !goes_by_run_time(turn)) {
+        if (wide_budget_ends_patience(wide_budget, turn->gang))
             return true;
         if (wide_budget_halves_patience(wide_budget))
             patience /= 2;
     }
-    return has_waited(entry, patience);
+    return has_waited(turn, patience);
 }
 
-static void start(const struct queue_entry *entry, const struct placement *placement)
+static bool is_wide(const struct decision *decision)
 {
-    struct snapshot *snapshot = entry->cycle->snapshot;
-    if (in_flight_conflict(snapshot, &entry->cycle->in_flight, entry->gang, placement)) {
-        entry->decision->reason =
-            "waits for another gang to be bound, as spread or anti-affinity ties them";
-        return;
-    }
-    if (nodes_in(entry, &entry->decision->ideal) > 1 && !members_with_nodes(entry->gang) &&
-        !goes_by_run_time(entry))
-        wide_budget_count_start(&entry->cycle->queue->wide_budget, entry->cycle->policy->wide_share,
-                                span_compare(&placement->span, &entry->decision->ideal) > 0);
-    struct gang starting = {
-        .key = entry->gang->key,
-        .priority = entry->gang->priority,
-        .members = ARENA_NEW(snapshot->arena, struct member, entry->gang->member_count)};
-    for (size_t i = 0; i < entry->gang->member_count; i++) {
-        struct member *member = &entry->gang->members[i];
-        if (member->node)
-            continue;
-        member->node = placement->nodes[i];
-        colocation_add(entry->cycle->snapshot, member->node, entry->gang->member_count);
-        snapshot_assume(entry->cycle->snapshot, member->node, &member->demand);
-        starting.members[starting.member_count++] = *member;
-    }
-    running_add_planned(&entry->cycle->timeline->jobs, snapshot->cache, snapshot->arena, &starting,
-                        entry->cycle->now);
-    entry->cycle->claims.forecast = NULL;
-    in_flight_note(snapshot->arena, &entry->cycle->in_flight, entry->gang);
-    entry->decision->placed = true;
-    entry->cycle->classes.changes++;
+    return span_compare(&decision->span, &decision->ideal) > 0;
 }
 
-static bool has_reserved(const struct queue_entry *entry, const struct node_info *node)
+static bool wait_for(struct decision *decision, enum wait_cause cause, const char *reason)
 {
-    return text_equal(overlay_reservation(entry->cycle->snapshot->overlay, node).gang,
-                      entry->gang->key);
-}
-
-static void reserve(const struct queue_entry *entry, const struct node_info *node)
-{
-    overlay_reserve(entry->cycle->snapshot->overlay, node,
-                    (struct node_reservation){entry->gang->key, entry->gang->priority,
-                                              entry->decision->claim.start});
-}
-
-static void reserve_all(const struct queue_entry *entry, const struct placement *placement)
-{
-    struct queue_cycle *cycle = entry->cycle;
-    struct decision *decision = entry->decision;
-    for (size_t i = 0; i < entry->gang->member_count; i++) {
-        struct node_info *node = placement->nodes[i];
-        if (entry->gang->members[i].node || has_reserved(entry, node))
-            continue;
-        reserve(entry, node);
-        *ARENA_PUSH(cycle->snapshot->arena, decision->claimed, decision->claimed_count) = node;
-        decision->idle_gpus += cycle->snapshot->capacities[node->position].gpus[0];
-    }
-    if (decision->claim.start)
-        *ARENA_PUSH(cycle->snapshot->arena, cycle->deadlines, cycle->deadline_count) =
-            decision->claim.start;
-    cycle->classes.changes++;
-}
-
-/* Nodes freed for a gang are kept even from the gangs of its priority that are ahead of it. */
-static void guard_freed_nodes(const struct queue_entry *entry, bool guard)
-{
-    const struct snapshot *snapshot = entry->cycle->snapshot;
-    const struct strings *freed = &entry->record->freed;
-    for (size_t i = 0; i < freed->count; i++) {
-        const struct node_info *node =
-            cluster_node(cache_cluster(snapshot->cache), freed->items[i]);
-        if (!node)
-            continue;
-        if (guard && !overlay_reservation(snapshot->overlay, node).gang)
-            reserve(entry, node);
-        else if (!guard && has_reserved(entry, node))
-            overlay_reserve(snapshot->overlay, node, (struct node_reservation){0});
-        entry->cycle->classes.changes++;
-    }
-}
-
-static void remember_freed_nodes(const struct queue_entry *entry)
-{
-    struct record *record = entry->record;
-    arena_free(&record->arena);
-    record->freed = (struct strings){0};
-    for (size_t i = 0; i < entry->decision->claimed_count; i++)
-        *ARENA_PUSH(&record->arena, record->freed.items, record->freed.count) =
-            arena_strdup(&record->arena, entry->decision->claimed[i]->name);
-}
-
-static bool may_preempt(const struct queue_entry *entry)
-{
-    const struct placement_policy *policy = entry->cycle->policy;
-    bool allowed = entry->gang->lone ? placement_keeps_gangs_whole(policy) : policy->preemption;
-    for (size_t i = 0; allowed && i < entry->gang->member_count; i++)
-        allowed = !entry->gang->members[i].pod->never_preempts;
-    return allowed;
-}
-
-static bool preempt(const struct queue_entry *entry)
-{
-    struct queue_cycle *cycle = entry->cycle;
-    struct decision *decision = entry->decision;
-    struct arena *arena = cycle->snapshot->arena;
-    struct victim_rules rules = {.below = cycle->evicting ? INT32_MIN : entry->gang->priority,
-                                 .spared = cycle->queue->context.spared};
-    const struct running_jobs *overdue = &entry->history->evictable;
-    for (size_t i = 0; !cycle->evicting && i < overdue->count; i++)
-        for (size_t at = 0; at < overdue->items[i]->pod_count; at++)
-            *ARENA_PUSH(arena, rules.overran.items, rules.overran.count) =
-                overdue->items[i]->pods[at].pod->object.uid;
-    if ((entry->fit->cannot_preempt && !overdue->count) || !may_preempt(entry))
-        return false;
-    /* Two gangs in one cycle could count on the same victim. The second has its turn next time. */
-    struct victim_choice found =
-        victims_to_preempt(cycle->snapshot, request_of(entry, PLACE_START), &rules);
-    entry->fit->cannot_preempt = !found.placement.nodes;
-    if (!found.placement.nodes)
-        return false;
-    reserve_all(entry, &found.placement);
-    decision->claim = (struct gang_claim){.gang = entry->gang->key,
-                                          .priority = entry->gang->priority,
-                                          .overdue = entry->history->claim.overdue};
-    for (size_t i = 0; i < decision->claimed_count; i++)
-        *ARENA_PUSH(arena, decision->claim.nodes.items, decision->claim.nodes.count) =
-            decision->claimed[i]->name;
-    decision->victims = found.victims;
-    decision->victim_count = found.victim_count;
-    cycle->evicting |= found.victim_count > 0;
+    decision->cause = cause;
+    decision->reason = reason;
     return true;
 }
 
-/*
- * For a gang that fits wider, and so preempts nobody else: all that is left on its claim is
- * overdue.
- */
-static void evict_overdue(const struct queue_entry *entry)
+static bool is_put_off(const struct turn *turn)
 {
-    struct decision *decision = entry->decision;
-    const struct running_jobs *overdue = &entry->history->evictable;
-    if (entry->cycle->evicting || !may_preempt(entry))
+    struct queue *queue = turn->queue;
+    struct decision *decision = turn->decision;
+    if (is_wide(decision) && waits_until(queue->input->timers, queue->input->settled_at))
+        return wait_for(decision, WAIT_SETTLE, "nodes are still being freed");
+    if (decision->awaits_bindings)
+        return wait_for(decision, WAIT_LATE_BINDINGS,
+                        "members may still be bound by its last plan");
+    if (queue->defers)
+        return wait_for(decision, WAIT_OTHER_GANG, "gangs ahead of it are choosing victims");
+    return in_flight_conflict(queue->snapshot, &queue->in_flight, turn->gang,
+                              &turn->fit->placement) &&
+           wait_for(decision, WAIT_OTHER_GANG,
+                    "waits for another gang to be bound, as spread or anti-affinity ties them");
+}
+
+static void start(const struct turn *turn)
+{
+    struct queue *queue = turn->queue;
+    struct snapshot *snapshot = queue->snapshot;
+    struct gang *gang = turn->gang;
+    if (nodes_in(turn, &turn->decision->ideal) > 1 && !members_with_nodes(gang) &&
+        !goes_by_run_time(turn))
+        wide_budget_count_start(&queue->wide_budget, queue->policy->wide_share,
+                                is_wide(turn->decision));
+    int64_t end = gang_end(snapshot->cache, gang, queue->now);
+    for (size_t i = 0; i < gang->member_count; i++) {
+        if (gang->members[i].node)
+            continue;
+        struct node_info *node = turn->fit->placement.nodes[i];
+        colocation_add(snapshot, node, gang->member_count);
+        member_reserve(snapshot->reservations, gang, &gang->members[i], node,
+                       queue->input->ledger->generation + 1, end);
+    }
+    if (turn->fit->takes_held_room) {
+        const struct occupant *occupant = &turn->request.occupant;
+        struct reservation_list held = reservations_yield(snapshot->reservations, occupant, false);
+        reservations_put_back(snapshot->reservations, &held, occupant);
+    }
+    queue->claims.forecast = NULL;
+    in_flight_note(snapshot->arena, &queue->in_flight, gang);
+    turn->decision->placed = true;
+    queue->classes.changes++;
+}
+
+static void try_to_start(const struct turn *turn)
+{
+    struct ledger_quota *quota = turn->queue->input->quota;
+    if (is_put_off(turn)) {
+        claim_placement(turn, &turn->fit->placement);
         return;
-    for (size_t i = 0; i < overdue->count; i++) {
-        const struct running_job *job = overdue->items[i];
-        bool in_the_way = false;
-        for (size_t at = 0; at < job->pod_count; at++)
-            in_the_way |= has_reserved(
-                entry, entry->cycle->snapshot->topology->leaves[job->pods[at].position].node);
-        for (size_t at = 0; in_the_way && at < job->pod_count; at++)
-            *ARENA_PUSH(entry->cycle->snapshot->arena, decision->victims, decision->victim_count) =
-                job->pods[at].pod;
     }
-    entry->cycle->evicting = decision->victim_count > 0;
-}
-
-/* The gangs that hold a claim on nodes which this one could use. */
-static int rival_claims(const struct queue_entry *entry)
-{
-    const struct queue_cycle *cycle = entry->cycle;
-    struct pod_signature *largest = entry->class->signatures[0];
-    for (size_t i = 1; i < entry->gang->member_count; i++)
-        if (entry->class->signatures[i]->gpus > largest->gpus)
-            largest = entry->class->signatures[i];
-    int rivals = 0;
-    for (size_t i = 0; i < cycle->claimant_count; i++) {
-        const struct decision *rival = cycle->claimants[i];
-        bool contends = false;
-        for (size_t at = 0; !contends && at < rival->claimed_count; at++)
-            contends = rival->gang->priority >= entry->gang->priority &&
-                       snapshot_slots(cycle->snapshot, largest, rival->claimed[at]->position,
-                                      LOAD_RESIDENT);
-        rivals += contends;
+    const char *refusal =
+        quota ? quota_refuses_plan(quota, turn->gang, turn->fit->placement.nodes, true) : NULL;
+    if (refusal) {
+        wait_for(turn->decision, WAIT_LEDGER, refusal);
+        turn->decision->work += (int64_t)turn->gang->member_count * WORK_TO_MEASURE_A_MEMBER;
+    } else {
+        start(turn);
     }
-    return rivals;
 }
 
-/* A starved gang may claim any nodes. Others only those that are known to come free soon. */
-static struct claim_search search_claim(const struct queue_entry *entry)
+static void make_wait(const struct turn *turn, bool awaits_victims)
 {
-    struct queue_cycle *cycle = entry->cycle;
-    const struct decision *decision = entry->decision;
-    struct cached_fit *fit = entry->fit;
-    bool resting = claims_rest(&cycle->claims, &entry->history->claim);
-    bool starved = has_waited(entry, cycle->policy->claim_after) ||
-                   (cycle->queue->context.claims_are_due && entry->history->claim.nodes.count);
-    if (fit->cannot_claim || !(starved || goes_by_run_time(entry)))
-        return (struct claim_search){.blocked = starved && fit->blocked};
-    bool has_turn = rival_claims(entry) < cycle->policy->max_claims;
-    struct claim_search found = {0};
-    if (has_turn && starved && !resting)
-        found = claims_search(&cycle->claims, entry->gang, decision->run_time);
-    else if (has_turn)
-        found = claims_search_soon(
-            &cycle->claims, entry->gang, decision->run_time, &decision->ideal,
-            cycle->now + (starved ? CLAIM_SIGHT : MIN(cycle->policy->claim_after, CLAIM_SIGHT)));
-    /* A gang that fits but waits for its ideal gains nothing from a claim that is wider. */
-    if ((fit->placement.nodes && span_compare(&found.placement.span, &decision->ideal) > 0) ||
-        (resting && found.start == cycle->now))
-        found.placement.nodes = NULL;
-    fit->cannot_claim = !found.placement.nodes && !resting;
-    fit->blocked = found.blocked;
-    return found;
-}
+    struct snapshot *snapshot = turn->queue->snapshot;
+    struct arena *arena = snapshot->arena;
+    struct decision *decision = turn->decision;
+    struct cached_fit *fit = turn->fit;
+    const struct gang *gang = turn->gang;
+    bool begun = members_with_nodes(gang) > 0;
+    bool could_fit =
+        nodes_in(turn, &decision->ideal) || (begun && place_as(turn, PLACE_CLAIM).nodes);
 
-/* Gives what to add to the gang's reason, or NULL. */
-static const char *claim(const struct queue_entry *entry)
-{
-    struct queue_cycle *cycle = entry->cycle;
-    struct decision *decision = entry->decision;
-    struct claim_search found = search_claim(entry);
-    if (found.placement.nodes) {
-        decision->claim = claims_make(&cycle->claims, entry->gang, &found);
-        decision->lapsed = !decision->claim.nodes.count;
-    } else if (claims_rest(&cycle->claims, &entry->history->claim)) {
-        decision->claim = entry->history->claim;
-    }
-    if (!decision->claim.gang)
-        return found.blocked
-                   ? "it claims nothing, as it needs nodes whose pods have no end in sight"
-                   : NULL;
-    if (!found.placement.nodes || decision->lapsed)
-        return claims_lapse_reason(&cycle->claims, &decision->claim);
-    reserve_all(entry, &found.placement);
-    *ARENA_PUSH(cycle->snapshot->arena, cycle->claimants, cycle->claimant_count) = decision;
-    if (found.start == cycle->now)
-        evict_overdue(entry);
-    return arena_printf(cycle->snapshot->arena, "it has claimed %s, to take as they drain",
-                        count_of(cycle->snapshot->arena, (int64_t)decision->claimed_count, "node"));
-}
-
-static void make_wait(const struct queue_entry *entry)
-{
-    struct snapshot *snapshot = entry->cycle->snapshot;
-    struct decision *decision = entry->decision;
-    struct cached_fit *fit = entry->fit;
-    bool could_fit = nodes_in(entry, &decision->ideal) ||
-                     (members_with_nodes(entry->gang) &&
-                      place_gang(snapshot, request_of(entry, PLACE_CLAIM)).nodes);
-    if (could_fit)
-        wide_budget_count_wait(&entry->cycle->queue->wide_budget, entry->gang);
     if (fit->placement.nodes) {
-        decision->reason = arena_printf(
-            snapshot->arena, "waits up to %s for its ideal span (%s); the best now is wider (%s)",
-            duration_format(entry->gang->patience).text,
-            span_describe(snapshot->arena, snapshot->topology, &decision->ideal),
-            span_describe(snapshot->arena, snapshot->topology, &decision->span));
+        wait_for(decision, WAIT_IDEAL_SPAN,
+                 arena_printf(arena,
+                              "waits up to %s for its ideal span (%s); the best now is wider (%s)",
+                              duration_format(gang->patience).text,
+                              span_describe(arena, snapshot->topology, &decision->ideal),
+                              span_describe(arena, snapshot->topology, &decision->span)));
     } else {
         if (!fit->diagnosis.reason)
-            fit->diagnosis = diagnose(snapshot, request_of(entry, PLACE_START), could_fit);
+            fit->diagnosis = diagnose(snapshot, &turn->request, could_fit);
         decision->diagnosis = fit->diagnosis;
-        decision->reason = decision->diagnosis.reason;
+        wait_for(decision, WAIT_ROOM, fit->diagnosis.reason);
     }
+    if (!could_fit)
+        return;
 
-    bool preempts = could_fit && !fit->placement.nodes && preempt(entry);
-    if (decision->victim_count || entry->record->freed.count)
-        remember_freed_nodes(entry);
-    const char *more = NULL;
-    if (preempts)
-        more = arena_printf(snapshot->arena, "it has claimed %s, which other pods are to leave",
-                            count_of(snapshot->arena, (int64_t)decision->claimed_count, "node"));
-    else if (could_fit && entry->cycle->policy->max_claims)
-        more = claim(entry);
+    wide_budget_count_wait(&turn->queue->wide_budget, gang);
+    const char *more = awaits_victims || preempt(turn)
+                           ? arena_printf(arena, "it has claimed %s, which other pods are to leave",
+                                          count_of(arena, (int64_t)decision->claimed_count, "node"))
+                           : claim_by_waiting(turn);
     if (more)
-        decision->reason = arena_printf(snapshot->arena, "%s; %s", decision->reason, more);
-    if (could_fit)
-        decision->waiting =
-            (struct waiting){entry->gang, fit,
-                             members_with_nodes(entry->gang) || !entry->gang->patience
-                                 ? 0
-                                 : entry->gang->created + entry->gang->patience};
+        decision->reason = arena_printf(arena, "%s; %s", decision->reason, more);
+    decision->waiting =
+        (struct waiting){gang, fit, begun || !gang->patience ? 0 : gang->created + gang->patience};
 }
 
-/* Gangs that would run into the same claims and maintenance fit in the same places. */
-static int64_t horizon_of(const struct queue_cycle *cycle, int64_t end)
+static void start_or_wait(struct turn *turn)
 {
-    int64_t horizon = 0;
-    for (size_t i = 0; i < cycle->deadline_count; i++)
-        if (cycle->deadlines[i] < end)
-            horizon = MAX(horizon, cycle->deadlines[i]);
-    return horizon;
-}
-
-static void start_or_wait(struct queue_entry *entry)
-{
-    struct gang *gang = entry->gang;
-    struct decision *decision = entry->decision;
-    entry->class = equivalence_class_of(&entry->cycle->classes, gang);
-    struct queue_cycle *cycle = entry->cycle;
-    struct cached_fit *fit = entry->fit =
-        equivalence_fit(&cycle->classes, entry->class,
-                        horizon_of(cycle, run_time_end(cycle->now, decision->run_time)));
-    if (!fit->searched)
-        fit->placement = place_gang(cycle->snapshot, request_of(entry, PLACE_START));
-    fit->searched = true;
-    const struct placement *placement = &fit->placement;
+    struct decision *decision = turn->decision;
+    find_fit(turn);
+    const struct placement *placement = &turn->fit->placement;
     decision->span = placement->span;
-    decision->ideal = nodes_in(entry, &placement->span) == 1 ? placement->span : find_ideal(entry);
+    decision->ideal = nodes_in(turn, &placement->span) == 1 ? placement->span : find_ideal(turn);
     /* Degraded nodes, or members on nodes that are closed now, can beat the ideal. */
-    if (placement->nodes && (!nodes_in(entry, &decision->ideal) ||
-                             span_compare(&placement->span, &decision->ideal) < 0))
+    if (placement->nodes &&
+        (!nodes_in(turn, &decision->ideal) || span_compare(&placement->span, &decision->ideal) < 0))
         decision->ideal = placement->span;
 
-    /* Waiting for a better span would idle the members that run, or waste an eviction. */
-    if (placement->nodes &&
-        (span_compare(&placement->span, &decision->ideal) == 0 || members_with_nodes(gang) ||
-         entry->record->freed.count || runs_out_of_patience(entry)))
-        start(entry, placement);
+    /* To wait for a better span would idle the members that run, or the room that was freed. */
+    bool is_content = placement->nodes && (!is_wide(decision) || members_with_nodes(turn->gang) ||
+                                           decision->moved || fits_as_freed(turn));
+    bool awaits_victims = !is_content && keep_freed_nodes(turn);
+    if (placement->nodes && !awaits_victims && (is_content || runs_out_of_patience(turn)))
+        try_to_start(turn);
     else
-        make_wait(entry);
+        make_wait(turn, awaits_victims);
 }
 
 /* Above its minimum it takes only what is free: it claims nothing, and evicts nobody. */
-static void decide_elastic(struct queue_entry *entry)
+static void decide_elastic(struct turn *turn)
 {
-    struct snapshot *snapshot = entry->cycle->snapshot;
-    struct decision *decision = entry->decision;
-    struct gang *whole = entry->gang;
-    entry->gang = elastic_part(snapshot, request_of(entry, PLACE_START));
-    if (members_with_nodes(entry->gang) < entry->gang->member_count)
-        start_or_wait(entry);
+    struct snapshot *snapshot = turn->queue->snapshot;
+    struct decision *decision = turn->decision;
+    struct gang *whole = turn->gang;
+    turn->request.gang = turn->gang = elastic_part(snapshot, &turn->request);
+    if (members_with_nodes(turn->gang) < turn->gang->member_count)
+        start_or_wait(turn);
     else
         decision->span = decision->ideal = gang_span(snapshot->topology, whole);
-    elastic_adopt(whole, entry->gang);
-    if (!decision->reason && members_with_nodes(whole) < whole->member_count)
-        decision->reason = elastic_reason(snapshot->arena, whole);
+    elastic_adopt(whole, turn->gang);
+    if (!decision->cause && members_with_nodes(whole) < whole->member_count)
+        wait_for(decision, WAIT_GROWTH, elastic_reason(snapshot->arena, whole));
 }
 
-static void decide(struct queue_entry *entry)
+/* By a gang that had its turn before. */
+static bool is_a_victim(const struct reservations *table, const struct gang *gang)
 {
-    struct gang *gang = entry->gang;
-    struct decision *decision = entry->decision;
-    struct queue_cycle *cycle = entry->cycle;
-    guard_freed_nodes(entry, false);
-    entry->history = claims_history(&cycle->claims, gang);
-    decision->overran = entry->history->overran;
-    if (gang->not_ready_reason || gang->foreign_gate) {
-        decision->reason = gang->not_ready_reason
-                               ? gang->not_ready_reason
-                               : "is behind another controller's scheduling gate";
+    for (size_t i = 0; table->stopped && i < gang->member_count; i++)
+        if (gang->members[i].bound)
+            return pod_leaves_at(table, gang->members[i].pod) != NEVER;
+    return false;
+}
+
+static void take_turn(struct queue *queue, struct decision *decision)
+{
+    struct snapshot *snapshot = queue->snapshot;
+    struct reservations *table = snapshot->reservations;
+    struct turn turn = {.queue = queue,
+                        .gang = decision->gang,
+                        .decision = decision,
+                        .request = decision_request(decision, queue->now),
+                        .history = claims_history(&queue->claims, decision->gang)};
+    decision->overran = turn.history->newly_overran;
+    if (turn.history->claim.nodes.count) {
+        reservations_lift_all(table, turn.gang->key, true);
+        queue->classes.changes++;
+    }
+    if (!decision->cause && is_a_victim(table, turn.gang))
+        wait_for(decision, WAIT_STOPPING, "is being stopped");
+    if (decision->cause)
         return;
-    }
-    struct search_backoff *backoff = &entry->record->backoff;
-    if (search_backoff_repeat(backoff, decision, cycle->snapshot->arena, cycle->now)) {
-        cycle->revisit = MIN(cycle->revisit, backoff->until);
-        return;
-    }
-    int64_t work = cycle->snapshot->nodes_searched;
-    if (gang->min_size)
-        decide_elastic(entry);
-    else
-        start_or_wait(entry);
-    search_backoff_note(backoff, decision, cycle->snapshot->nodes_searched - work, cycle->now);
+
+    struct reservation_list own = {0};
+    if (decision->moved || decision->has_holds)
+        own = reservations_yield(table, &turn.request.occupant, true);
+    queue->classes.changes += own.count > 0;
+    decision->work = -snapshot->nodes_searched;
+    (turn.gang->min_size ? decide_elastic : start_or_wait)(&turn);
+    decision->work += snapshot->nodes_searched;
+    reservations_put_back(table, &own, &turn.request.occupant);
+    queue->classes.changes += own.count > 0;
 }
 
-static void note_maintenance(struct queue_cycle *cycle)
+static void note_deadlines(struct queue *queue)
 {
-    const struct topology *topology = cycle->snapshot->topology;
-    for (int i = 0; topology->has_maintenance && i < topology->leaf_count; i++) {
-        const struct maintenance *window = &topology->leaves[i].node->object->maintenance;
-        if (window->end <= cycle->now)
-            continue;
-        cycle->revisit = MIN(cycle->revisit, window->end);
-        cycle->snapshot->overlay->has_reservations = true;
-        if (!cycle->deadline_count || cycle->deadlines[cycle->deadline_count - 1] != window->start)
-            *ARENA_PUSH(cycle->snapshot->arena, cycle->deadlines, cycle->deadline_count) =
-                window->start;
+    const struct reservations *table = queue->snapshot->reservations;
+    for (size_t i = 0; table->has_whole_nodes && i < table->all.count; i++) {
+        const struct reservation *at = table->all.items[i];
+        if (at->kind == RESERVED_BY_MAINTENANCE)
+            waits_until_wall(queue->input->timers, at->end);
+        if (at->start &&
+            (!queue->deadline_count || queue->deadlines[queue->deadline_count - 1] != at->start))
+            *ARENA_PUSH(queue->snapshot->arena, queue->deadlines, queue->deadline_count) =
+                at->start;
     }
 }
 
-struct queue_result queue_run(struct queue *queue, struct planner_cache *cache,
-                              struct overlay *overlay, struct arena *arena,
-                              const struct gangs *gangs, int64_t now)
+/* A stored claim stands until its gang's turn, and lets by those of its priority that are ahead. */
+static void line_up(struct queue *queue, struct decision *decision)
 {
-    struct snapshot *snapshot = snapshot_new(cache, overlay, arena);
-    struct timeline *timeline = ARENA_NEW(arena, struct timeline, 1);
-    *timeline = (struct timeline){.snapshot = snapshot, .now = now};
-    struct queue_cycle cycle = {
-        .queue = queue,
+    struct reservations *table = queue->snapshot->reservations;
+    in_flight_note(queue->snapshot->arena, &queue->in_flight, decision->gang);
+    if (decision->cause)
+        reservations_lift_all(table, decision->gang->key, true);
+    for (struct reservation *at = reservations_of(table, decision->gang->key); at;
+         at = at->next_of_owner)
+        at->position = decision->position;
+}
+
+struct queue_result queue_run(const struct queue_input *input)
+{
+    struct snapshot *snapshot = input->snapshot;
+    struct timeline *timeline = ARENA_NEW(snapshot->arena, struct timeline, 1);
+    *timeline = (struct timeline){.snapshot = snapshot, .now = input->timers->now.wall};
+    struct queue queue = {
+        .input = input,
         .snapshot = snapshot,
-        .policy = &cache_policy(cache)->placement,
+        .policy = &cache_policy(snapshot->cache)->placement,
+        .now = timeline->now,
         .classes = {.snapshot = snapshot},
-        .now = now,
-        .revisit = NEVER,
-        .timeline = timeline,
-        .claims = {.timeline = timeline,
-                   .previous = queue->context.claims,
-                   .spared = &queue->context.spared,
-                   .revisit = NEVER},
+        .wide_budget = {.credit = input->wide_credit},
+        .claims = {timeline, input->ledger, &input->spared, input->timers, .histories = NULL},
     };
-    for (size_t i = 0; i < queue->context.planned.count; i++)
-        *ARENA_PUSH(arena, timeline->jobs.items, timeline->jobs.count) =
-            queue->context.planned.items[i];
-    if (!queue->context.keeps_reservations)
-        overlay_clear_reservations(overlay);
-    note_maintenance(&cycle);
-    claims_begin(&cycle.claims);
-
-    struct decision *decisions = ARENA_NEW(arena, struct decision, gangs->count);
-    for (size_t i = 0; i < gangs->count; i++) {
-        struct gang *gang = gangs->items[i];
-        bool growing = gang_has_minimum(gang);
-        decisions[i] = (struct decision){.gang = gang,
-                                         .growing = growing,
-                                         .run_time = gang_run_time(cache, gang),
-                                         .position = !gang->first_in_line &&
-                                                     (growing || !members_with_nodes(gang))};
+    struct decision *const end = input->decisions + input->count;
+    for (struct decision *decision = input->decisions; decision < end; decision++) {
+        decision->growing = gang_has_minimum(decision->gang);
+        decision->run_time = gang_run_time(snapshot->cache, decision->gang);
     }
-    order_queue(decisions, gangs->count, cycle.policy, now);
+    order_queue(input->decisions, input->count, queue.policy, queue.now);
+    note_deadlines(&queue);
+    claims_begin(&queue.claims);
+    for (struct decision *decision = input->decisions; decision < end; decision++)
+        line_up(&queue, decision);
+    for (size_t i = 0; input->count && i < input->planned.count; i++)
+        in_flight_note(snapshot->arena, &queue.in_flight, input->planned.items[i]);
 
-    queue->cycle_number++;
-    wide_budget_begin_cycle(&queue->wide_budget);
-    struct queue_entry *entries = ARENA_NEW(arena, struct queue_entry, gangs->count);
-    for (size_t i = 0; i < gangs->count; i++) {
-        struct gang *gang = decisions[i].gang;
-        entries[i] = (struct queue_entry){.cycle = &cycle,
-                                          .gang = gang,
-                                          .decision = &decisions[i],
-                                          .record = record_of(queue, gang)};
-        guard_freed_nodes(&entries[i], true);
-        in_flight_note(arena, &cycle.in_flight, gang);
-    }
-    for (size_t i = 0; gangs->count && i < queue->planned.count; i++)
-        in_flight_note(arena, &cycle.in_flight, queue->planned.items[i]);
-    queue->planned = (struct gangs){0};
-    if (!queue->context.partial)
-        forget_the_absent(queue);
-    for (size_t i = 0; i < gangs->count; i++)
-        decide(&entries[i]);
-    queue->context = (struct queue_context){0};
-    return (struct queue_result){decisions, gangs->count, MIN(cycle.revisit, cycle.claims.revisit),
+    for (struct decision *decision = input->decisions; decision < end; decision++)
+        take_turn(&queue, decision);
+    return (struct queue_result){input->decisions, input->count, queue.wide_budget.credit,
                                  timeline};
 }

@@ -1,8 +1,39 @@
-/* One cycle over the waiting gangs: who starts now and where, and why the others wait. */
+/* The waiting gangs take their turns: who starts now and where, and why the others wait. */
 #pragma once
 
+#include "planner/cache/running.h"
+#include "planner/durations.h"
+#include "planner/ledger/quota.h"
 #include "planner/placement/diagnosis.h"
-#include "planner/queue/claim.h"
+#include "planner/victims/victims.h"
+
+/* Where several hold, the first here is the one that is told. */
+enum wait_cause {
+    WAIT_NONE,
+    /* These keep a gang from its turn: */
+    WAIT_STOPPING,     /* it is being stopped, or its move is under way */
+    WAIT_BACKOFF,      /* no scheduler bound its last plan */
+    WAIT_MEMBERS,      /* some do not exist, or ask for something invalid */
+    WAIT_FOREIGN_GATE, /* another controller's scheduling gate */
+    WAIT_LOST_NODE,    /* a member is bound to a node that is gone */
+    WAIT_MORE_PODS,    /* its size is not known, and pods are still coming */
+    /* It fits, and claims those nodes for a moment: */
+    WAIT_SETTLE,
+    WAIT_LATE_BINDINGS,
+    WAIT_OTHER_GANG,
+    /* The rest: */
+    WAIT_LEDGER, /* its plan cannot be stored */
+    WAIT_ROOM,
+    WAIT_IDEAL_SPAN,
+    WAIT_GROWTH,  /* it runs, with fewer members than it has pods */
+    WAIT_OLD_POD, /* a member's node is held for it, until its predecessor has gone */
+};
+
+/* An ideal is dear to find, and holds while its basis does. */
+struct known_ideal {
+    uint64_t basis;
+    struct span span;
+};
 
 /* What a start estimate goes by. */
 struct waiting {
@@ -12,65 +43,83 @@ struct waiting {
 };
 
 struct decision {
+    /* The caller sets these, or just the gang. */
     struct gang *gang;
-    bool placed;        /* its members now have nodes, and their room is in the overlay */
-    bool growing;       /* it is elastic, and had its minimum already */
-    bool backed_off;    /* no search was made: this repeats an earlier decision */
-    const char *reason; /* why a member waits; it changes with the cause, not with the clock */
-    size_t position;    /* in the queue, from 1 */
-    struct span span;   /* if it waits, the best there is now; zero if it does not fit */
-    struct span ideal;  /* zero if it could never fit, or is not ready */
-    struct diagnosis diagnosis; /* if it does not fit */
+    enum wait_cause cause; /* a gang that comes with one has a place, and takes no turn */
+    const char *reason;    /* the cause in words, which do not change with the clock */
+    const char *moved;     /* its work_identity, if a move has reserved room for it */
+    bool has_holds;        /* some are for members that need nodes */
+    bool awaits_bindings;  /* of a plan that has been withdrawn */
+    struct known_ideal known_ideal;
 
-    struct node_info **claimed; /* nodes that it gets as they drain or as the victims leave */
+    bool placed;                /* its members now have nodes, and their room is reserved */
+    bool growing;               /* it is elastic, and had its minimum already */
+    bool goes_first;            /* before all others, whatever their priority */
+    size_t position;            /* in the queue, from 1 */
+    struct span span;           /* if it waits, the best there is now; zero if it does not fit */
+    struct span ideal;          /* zero if it could never fit, or is not ready */
+    struct diagnosis diagnosis; /* if it does not fit */
+    int64_t work;               /* of its turn, in nodes looked at */
+
+    struct gang_claim claim; /* to store; it has no gang if there is none */
+    struct node_info **claimed;
     size_t claimed_count;
-    const struct pod **victims; /* to evict, so that the whole gang can start */
+    int64_t idle_gpus;          /* on those nodes */
+    bool lapsed;                /* in this turn */
+    const struct pod **victims; /* to stop, so that the whole gang can start */
     size_t victim_count;
 
     int64_t run_time;            /* 0 if it is unknown */
-    struct gang_claim claim;     /* for the next cycle; it has no gang if there is none */
-    bool lapsed;                 /* in this cycle */
-    int64_t idle_gpus;           /* on the nodes that it has claimed */
-    struct running_jobs overran; /* backfill on those nodes that has just passed its run time */
+    struct running_jobs overran; /* backfill on its claim that has just passed its run time */
     int64_t estimated_start;     /* 0 unless planner/queue/estimate.h has found one */
     struct waiting waiting;      /* zeroed unless it waits and could fit */
+};
+
+/* A gang as it comes to the queue, with the cause if it cannot be planned whatever is free. */
+struct decision decision_for(struct gang *gang);
+
+struct queue_input {
+    struct decision *decisions; /* one for each gang that needs nodes */
+    size_t count;
+    struct snapshot *snapshot;   /* whose table has the ledger's reservations, and gets the new */
+    const struct ledger *ledger; /* as stored */
+    struct ledger_quota *quota;  /* NULL for no limit */
+    struct timers *timers;
+    struct gangs planned;  /* need no nodes, but may have members to be bound */
+    struct strings spared; /* the UIDs of pods that may not be stopped */
+    int64_t settled_at;    /* monotonic: no wide plan is made before */
+    double wide_credit;
+    bool keeps_claims; /* a gang that has one may keep it, however briefly it has waited */
 };
 
 struct queue_result {
     struct decision *decisions; /* in queue order */
     size_t count;
-    int64_t revisit; /* when time alone could change a decision, or NEVER */
+    double wide_credit;
     struct timeline *timeline;
 };
 
-/* What lasts from one cycle to the next, such as ideals. Losing it loses no correctness. */
-struct queue;
-struct queue *queue_new(void);
-void queue_free(struct queue *queue);
+/* Finds nodes for the members that have none. Every decision is final, if its ledger is stored. */
+struct queue_result queue_run(const struct queue_input *input);
 
-/* What a cycle cannot read from the cache. Any of it may be left out. */
-struct queue_context {
-    struct strings spared;       /* the UIDs of pods that preemption must leave alone */
-    struct running_jobs planned; /* whose room the overlay holds */
-    struct gang_claims claims;   /* as the last cycle left them */
-    bool claims_are_due;     /* a gang that has one may keep it, however briefly it has waited */
-    bool partial;            /* gangs that are not in this cycle may be in a later one */
-    bool keeps_reservations; /* the overlay's, which are of gangs that are not in this cycle */
-};
+/* Reserves the node for a member that has none. `issued` is 0 while it may have no ticket. */
+void member_reserve(struct reservations *table, const struct gang *gang, struct member *member,
+                    struct node_info *node, int64_t issued, int64_t end);
+void member_unreserve(struct reservations *table, struct member *member);
 
-/*
- * The context of the next cycle, for the caller to fill. That cycle borrows from it and clears it.
- */
-struct queue_context *queue_context(struct queue *queue);
+/* What the gang asks of placement, if it starts at `now`. */
+struct place_request decision_request(const struct decision *decision, int64_t now);
 
-/* Gangs that need no nodes but may have members to be bound. Borrowed until the next run ends. */
-void queue_expect(struct queue *queue, const struct gangs *planned);
+/* Whether it waits for room alone, and none of it runs. */
+bool could_gain_from_moves(const struct decision *decision);
 
-/*
- * Finds nodes for the members that have none; those that have one stay. The overlay holds the room
- * of earlier plans, and gets that of the new ones. Its reservations are made afresh. At most one
- * gang in a cycle gets victims. `now` is by the clock that stamped the gangs' creation.
- */
-struct queue_result queue_run(struct queue *queue, struct planner_cache *cache,
-                              struct overlay *overlay, struct arena *arena,
-                              const struct gangs *gangs, int64_t now);
+/* For such a gang, the work to move so that it starts at its ideal span. */
+struct victim_choice decision_moves(const struct decision *decision, struct snapshot *snapshot,
+                                    const struct gangs *movable);
+
+/* Makes this its claim, in place of any other, and reserves the nodes. */
+void decision_claim(struct decision *decision, struct snapshot *snapshot, struct gang_claim claim);
+
+/* The nodes that the placement gives to members that have none, each once. */
+struct strings placement_nodes(struct arena *arena, const struct gang *gang,
+                               const struct placement *placement);

@@ -7,16 +7,21 @@
 struct timeline {
     struct snapshot *snapshot;
     int64_t now;
-    struct running_jobs jobs; /* add the planned ones here, and read through timeline_jobs */
+    struct running_jobs jobs; /* read them through timeline_jobs */
     bool has_bound_jobs;
+    size_t reservations_seen;
 };
 
-/* All that holds room. Most cycles never ask, so the bound pods are looked at only then. */
+/* All that takes room. Most runs of the queue never ask, so it is looked at only then. */
 static inline const struct running_jobs *timeline_jobs(struct timeline *timeline)
 {
+    const struct snapshot *snapshot = timeline->snapshot;
     if (!timeline->has_bound_jobs)
-        running_add_bound(&timeline->jobs, timeline->snapshot->cache, timeline->snapshot->arena,
-                          timeline->now);
+        running_add_bound(&timeline->jobs, snapshot->cache, snapshot->arena,
+                          snapshot->reservations);
+    running_add_reserved(&timeline->jobs, snapshot->cache, snapshot->arena, snapshot->reservations,
+                         timeline->reservations_seen);
     timeline->has_bound_jobs = true;
+    timeline->reservations_seen = snapshot->reservations->all.count;
     return &timeline->jobs;
 }

@@ -3,9 +3,10 @@
 #include <sys/param.h>
 
 enum {
-    MOST_CREDIT = 30, /* and the most debt */
-    OVERDRAFT = 12,   /* for the oldest gangs, when a line has spent the credit */
-    LONGEST_LINE = 5, /* that is needed with little credit; with the most, none is */
+    MOST_CREDIT = 30, /* in wide starts; the debt is bounded alike */
+    OVERDRAFT = 12,   /* up to this debt, patience is still halved */
+    LONGEST_LINE = 5, /* gangs of its size must wait ahead of a gang that starts wide at once: this
+                         many with little credit, and fewer with more */
 };
 
 static int size_class(const struct gang *gang)
@@ -14,11 +15,6 @@ static int size_class(const struct gang *gang)
     while ((size_t)1 << class < gang->member_count)
         class ++;
     return class;
-}
-
-void wide_budget_begin_cycle(struct wide_budget *wide_budget)
-{
-    *wide_budget = (struct wide_budget){.credit = wide_budget->credit};
 }
 
 void wide_budget_count_wait(struct wide_budget *wide_budget, const struct gang *gang)

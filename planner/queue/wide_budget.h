@@ -13,11 +13,10 @@ enum {
 
 /* A zeroed one is ready to use. */
 struct wide_budget {
-    double credit;          /* lasts from cycle to cycle */
-    int line[SIZE_CLASSES]; /* gangs that have been left waiting in this cycle */
+    double credit;          /* lasts from step to step */
+    int line[SIZE_CLASSES]; /* gangs that have been left waiting in this step */
 };
 
-void wide_budget_begin_cycle(struct wide_budget *wide_budget);
 void wide_budget_count_wait(struct wide_budget *wide_budget, const struct gang *gang);
 void wide_budget_count_start(struct wide_budget *wide_budget, double share, bool wide);
 bool wide_budget_ends_patience(const struct wide_budget *wide_budget, const struct gang *gang);

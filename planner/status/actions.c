@@ -37,8 +37,8 @@ struct workload_write workload_write_copy(struct arena *arena, const struct work
 const struct eviction *eviction_copy(struct arena *arena, const struct eviction *eviction)
 {
     struct eviction *copy = ARENA_NEW(arena, struct eviction, 1);
-    *copy =
-        (struct eviction){.gang = arena_strdup(arena, eviction->gang), .cause = eviction->cause};
+    *copy = (struct eviction){.gang = arena_strdup(arena, eviction->gang),
+                              .cause = arena_strdup(arena, eviction->cause)};
     for (size_t i = 0; i < eviction->victim_count; i++) {
         const struct evictee *victim = &eviction->victims[i];
         *ARENA_PUSH(arena, copy->victims, copy->victim_count) =

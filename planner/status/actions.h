@@ -1,11 +1,10 @@
 /*
- * What one cycle of the planner wants done. It lives in the cycle's arena and borrows nothing else.
+ * What one step wants done. It lives in the step's arena, and borrows nothing else.
  */
 #pragma once
 
 #include "planner/gang/gang.h"
 #include "planner/ledger/ledger.h"
-#include "planner/status/reasons.h"
 #include "topology/tree.h"
 
 struct reference {
@@ -23,15 +22,25 @@ struct queue_notes {
     const char *claim; /* for the commands, which cannot read the ledger */
 };
 
+enum pod_write_type {
+    WRITE_RELEASE,   /* set the ticket and the node; remove the reason and the notes */
+    WRITE_WAITING,   /* set the reason and the notes; remove the ticket and the node */
+    WRITE_LIFT_GATE, /* remove topogate's scheduling gate */
+};
+
+/* The writes of one assignment's ticket, each of which has the scheduler try the pod again. */
+struct touches {
+    int64_t issued;
+    unsigned count;
+    unsigned refusals; /* attempts that failed for the node's sake */
+};
+
 /* One patch, which fails if the pod has changed since `resource_version`. */
 struct pod_write {
     struct reference pod;
     const char *resource_version;
-    enum {
-        WRITE_RELEASE,   /* set the ticket and the node; remove the reason and the notes */
-        WRITE_WAITING,   /* set the reason and the notes; remove the ticket and the node */
-        WRITE_LIFT_GATE, /* remove topogate's scheduling gate */
-    } type;
+    enum pod_write_type type;
+    struct touches touches; /* with this one */
     const char *ticket;
     const char *node;
     const char *reason; /* NULL removes it */
@@ -127,12 +136,6 @@ struct comparison {
     size_t level_count;
 };
 
-/* Where a bound member has left. Only the ledger remembers it beyond its cycle. */
-struct departure {
-    const char *gang; /* its key */
-    struct assignment assignment;
-};
-
 struct namespace_wait {
     const char *namespace;
     int64_t gangs;
@@ -158,12 +161,9 @@ struct actions {
     size_t placed_count;
     struct comparison *comparisons;
     size_t comparison_count;
-    const char *shadow_summary; /* of all comparisons so far, if this cycle made one */
-    struct departure *departures;
-    size_t departure_count;
+    const char *shadow_summary; /* of all comparisons so far, if this step made one */
 
-    struct pending_reasons reasons;
-    struct namespace_waits waits; /* one for each of those gangs */
+    size_t waiting_gangs;
     size_t incomplete_gangs;
     size_t stalled_gangs;
     size_t planned_pods;

@@ -1,13 +1,11 @@
 #include "planner/step/leader.h"
 
+#include "planner/durations.h"
+
 #include "base/clock.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
-
-#define RETRY_AFTER (SECOND / 4)
-/* Longer than a deposed leader needs to learn that it is one. */
-#define RETAKE_AFTER (3 * SECOND)
 
 const struct ledger_state *leader_stored(const struct leader *leader)
 {
@@ -93,7 +91,7 @@ void leader_replied(struct leader *leader, enum leader_task task, struct secret_
     if (!reply.secret) {
         /* A name that cannot be stored must not hold up planning each time its scheduler calls. */
         leader->retry_at =
-            now + MAX(reply.retry_after, task == LEADER_ADD_SCHEDULER ? 0 : RETRY_AFTER);
+            now + MAX(reply.retry_after, task == LEADER_ADD_SCHEDULER ? 0 : SECRET_RETRY_AFTER);
         return;
     }
     int64_t term = reply.secret->stored.ledger.term;

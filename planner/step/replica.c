@@ -1,11 +1,8 @@
 #include "planner/step/replica.h"
 
 #include "planner/ledger/codec.h"
-#include "planner/reconcile/reconciler.h"
 
 #include <stdlib.h>
-
-#define RECONCILER ((struct reconciler *)replica->state)
 
 void replica_open(struct replica *replica, const struct policy *policy, bool watches)
 {
@@ -17,7 +14,6 @@ void replica_open(struct replica *replica, const struct policy *policy, bool wat
 void replica_close(struct replica *replica)
 {
     leader_clear(&replica->leader);
-    arena_free(&replica->published);
     planner_state_free(replica->state);
     cache_free(replica->cache);
 }
@@ -40,17 +36,18 @@ bool replica_apply(struct replica *replica, const struct watch_event *event)
     }
     const struct ledger_state *stored = leader_stored(&replica->leader);
     if (stored)
-        lone_pods_use_key(reconciler_lone_pods(RECONCILER), &stored->key);
+        lone_pods_use_key(&replica->state->lone_pods, &stored->key);
+    replica->state->wants_a_step = false;
     cache_apply(replica->cache, event);
     if (event->kind == &pod_kind)
         note_pods_version(replica, event);
-    return reconciler_take_news(RECONCILER) || event->type == WATCH_LIST_END;
+    return replica->state->wants_a_step || event->type == WATCH_LIST_END;
 }
 
 void replica_set_policy(struct replica *replica, const struct policy *policy)
 {
     cache_set_policy(replica->cache, policy);
-    reconciler_reconsider(RECONCILER);
+    planner_state_reconsider(replica->state);
 }
 
 void replica_set_elected(struct replica *replica, bool elected)
@@ -63,7 +60,7 @@ void replica_set_elected(struct replica *replica, bool elected)
 
 void replica_eviction_refused(struct replica *replica, const char *pod_uid, struct instant now)
 {
-    reconciler_eviction_refused(RECONCILER, pod_uid, now.monotonic);
+    planner_state_protect(replica->state, pod_uid, now.monotonic);
 }
 
 bool replica_is_ready(const struct replica *replica)
@@ -75,11 +72,11 @@ void replica_view(struct replica *replica, struct instant now, struct extender_a
 {
     args->cache = replica->cache;
     args->now = now;
-    args->reasons = replica->reasons;
+    args->records = replica->state->records;
     args->proposed = replica->proposed;
     args->stored = leader_stored(&replica->leader);
     args->ready = replica_is_ready(replica);
-    args->lone_pods = replica->watches ? reconciler_lone_pods(RECONCILER) : NULL;
+    args->lone_pods = replica->watches ? &replica->state->lone_pods : NULL;
     args->pods_version = replica->pods_version;
 }
 
@@ -103,16 +100,13 @@ void round_begin(struct replica *replica, struct round *round, struct instant no
     if (replica_is_ready(replica))
         round->next = leader_next(leader, now.monotonic);
     round->scheduler = arena_strdup(&round->arena, leader->new_scheduler);
-    if (round->next.task == LEADER_FOLLOW) {
-        reconciler_follow(RECONCILER);
-        replica->reasons = (struct pending_reasons){0};
-        replica->waits = (struct namespace_waits){0};
-    }
+    if (round->next.task == LEADER_FOLLOW)
+        planner_state_follow(replica->state);
     if (round->next.task != LEADER_RECONCILE)
         return;
     cache_topology(replica->cache);
     if (replica->newly_elected)
-        reconciler_reconsider(RECONCILER);
+        planner_state_reconsider(replica->state);
     replica->newly_elected = false;
 }
 
@@ -162,15 +156,6 @@ void round_propose(struct replica *replica, struct round *round)
 {
     if (!round->step)
         return;
-    const struct actions *actions = &round->step->actions;
-    arena_free(&replica->published);
-    replica->reasons = pending_reasons_publish(&replica->published, &actions->reasons);
-    replica->waits = (struct namespace_waits){0};
-    for (size_t i = 0; i < actions->waits.count; i++) {
-        struct namespace_wait wait = actions->waits.items[i];
-        wait.namespace = arena_strdup(&replica->published, wait.namespace);
-        *ARENA_PUSH(&replica->published, replica->waits.items, replica->waits.count) = wait;
-    }
     replica->proposed = round->call == SECRET_COMMIT ? &round->ledger : NULL;
     step_release_cache(replica->state, round->step);
 }
@@ -190,8 +175,6 @@ void round_end(struct replica *replica, struct round *round, struct secret_reply
         round->wake_at = round->next.task == LEADER_WAIT ? round->next.until : NEVER;
     } else {
         round->wake_at = now.monotonic;
-        if (round->step)
-            reconciler_commit_failed(RECONCILER, &round->step->actions);
     }
 }
 

@@ -22,10 +22,6 @@ struct replica {
     int64_t pods_version;          /* the resourceVersion that the watch of pods has reached */
     const struct ledger *proposed; /* while it is being stored */
     struct recent_picks picks;
-
-    struct arena published;
-    struct pending_reasons reasons;
-    struct namespace_waits waits;
 };
 
 void replica_open(struct replica *replica, const struct policy *policy, bool watches);

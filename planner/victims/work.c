@@ -22,6 +22,14 @@ const struct workload *pod_workload(const struct planner_cache *cache, const str
     return workload_to_suspend(store_of(cache), own_workload(cache, pod), pod);
 }
 
+const char *work_identity(const struct planner_cache *cache, const struct pod *pod, const char *key)
+{
+    const struct workload *workload = pod_workload(cache, pod);
+    if (workload)
+        return workload->object.uid;
+    return key ? key : pod->controller.uid ? pod->controller.uid : pod->object.uid;
+}
+
 /* Kueue marks the pods too, which shows a workload that it manages without a queue's name. */
 static bool is_kueues(const struct planner_cache *cache, const struct pod *pod)
 {
@@ -72,9 +80,9 @@ enum stop_method stop_method_of(const struct planner_cache *cache, const struct 
     return counts[STOP_EVICTION] == count ? STOP_EVICTION : STOP_FOR_GOOD;
 }
 
-struct bound_pods gang_bound_pods(struct arena *arena, const struct gang *gang)
+struct pods gang_bound_pods(struct arena *arena, const struct gang *gang)
 {
-    struct bound_pods pods = {ARENA_NEW(arena, const struct pod *, gang->member_count), 0};
+    struct pods pods = {ARENA_NEW(arena, const struct pod *, gang->member_count), 0};
     for (size_t i = 0; i < gang->member_count; i++)
         if (gang->members[i].bound)
             pods.items[pods.count++] = gang->members[i].pod;
@@ -94,7 +102,7 @@ static bool belongs_to_an_unseen_job(const struct planner_cache *cache, const st
 bool gang_survives_a_move(const struct planner_cache *cache, struct arena *arena,
                           const struct gang *gang)
 {
-    struct bound_pods pods = gang_bound_pods(arena, gang);
+    struct pods pods = gang_bound_pods(arena, gang);
     enum stop_method method = stop_method_of(cache, pods.items, pods.count);
     return method == STOP_SUSPENSION ||
            (method == STOP_EVICTION && !is_kueues(cache, pods.items[0]) &&

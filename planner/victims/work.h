@@ -14,16 +14,18 @@ enum stop_method {
 /* The workload through which the pod would be suspended, or NULL. */
 const struct workload *pod_workload(const struct planner_cache *cache, const struct pod *pod);
 
+/*
+ * What the work's next pods have too, as a RayJob's gang has a new key each time, and so has a lone
+ * pod. `key` is its gang's, or NULL.
+ */
+const char *work_identity(const struct planner_cache *cache, const struct pod *pod,
+                          const char *key);
+
 /* For the pods of one gang, or one lone pod. A gang is suspended only if all of it can be. */
 enum stop_method stop_method_of(const struct planner_cache *cache, const struct pod *const *pods,
                                 size_t count);
 
-struct bound_pods {
-    const struct pod **items;
-    size_t count;
-};
-
-struct bound_pods gang_bound_pods(struct arena *arena, const struct gang *gang);
+struct pods gang_bound_pods(struct arena *arena, const struct gang *gang);
 
 /* Whether it would run again if it were stopped, with no failure counted, and is not Kueue's. */
 bool gang_survives_a_move(const struct planner_cache *cache, struct arena *arena,

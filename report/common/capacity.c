@@ -5,13 +5,44 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static struct level_room room_in(struct planner_cache *cache, const struct overlay *overlay,
+const char *node_closure(const struct node_info *node)
+{
+    if (node_health(node).health == HEALTH_FAILED)
+        return "failed";
+    if (node->object->cordoned)
+        return "cordoned";
+    return node_unready_cause(node->object) ? "not ready" : NULL;
+}
+
+struct gang_room largest_gang(struct planner_cache *cache, const struct reservations *table,
+                              const struct domain *domain)
+{
+    const struct topology *topology = cache_topology(cache);
+    struct gang_room *by_model = xcalloc((size_t)topology->model_count + 1, sizeof *by_model);
+    struct gang_room largest = {0};
+    for (int i = domain->first; i < domain->first + domain->count; i++) {
+        const struct node_info *node = topology->leaves[i].node;
+        int64_t gpus = gpus_unplanned(topology->policy->gpus, &table->overlay, node);
+        if (gpus <= 0 || gpus < cache_free_gpus(cache, node, LOAD_RESIDENT) ||
+            claim_on(table, node) || node_closure(node))
+            continue;
+        struct gang_room *room = &by_model[topology->leaves[i].model];
+        room->nodes++;
+        room->gpus += gpus;
+        if (room->gpus > largest.gpus)
+            largest = *room;
+    }
+    free(by_model);
+    return largest;
+}
+
+static struct level_room room_in(struct planner_cache *cache, const struct reservations *table,
                                  const char *name, int first, int count)
 {
     struct level_room level = {.name = name};
     const struct domain *domains = cache_topology(cache)->domains;
     for (int id = first; id < first + count; id++) {
-        struct gang_room room = largest_gang(cache, overlay, &domains[id]);
+        struct gang_room room = largest_gang(cache, table, &domains[id]);
         if (room.gpus > level.largest.gpus) {
             level.largest = room;
             level.where = &domains[id];
@@ -20,15 +51,15 @@ static struct level_room room_in(struct planner_cache *cache, const struct overl
     return level;
 }
 
-size_t level_rooms(struct planner_cache *cache, const struct overlay *overlay,
+size_t level_rooms(struct planner_cache *cache, const struct reservations *table,
                    struct level_room *levels)
 {
     const struct topology *topology = cache_topology(cache);
     size_t count = 0;
-    levels[count++] = room_in(cache, overlay, "cluster", 0, 1);
+    levels[count++] = room_in(cache, table, "cluster", 0, 1);
     for (const struct tier *tier = topology->tiers; tier < topology->tiers + topology->tier_count;
          tier++)
-        levels[count++] = room_in(cache, overlay, topology_level_name(topology, tier->level),
+        levels[count++] = room_in(cache, table, topology_level_name(topology, tier->level),
                                   tier->first, tier->count);
     return count;
 }
@@ -79,20 +110,19 @@ struct capacity capacity_of(struct planner_cache *cache, struct arena *arena,
                             const struct ledger *ledger)
 {
     const struct topology *topology = cache_topology(cache);
-    struct overlay overlay = {.arena = arena};
-    ledger_overlay(ledger, cache_cluster(cache), INT32_MIN, &overlay);
+    const struct reservations *table = ledger_reservations(arena, ledger, cache, 0);
     struct capacity capacity = {0};
     for (int i = 0; i < topology->leaf_count; i++) {
         const struct node_info *node = topology->leaves[i].node;
-        int64_t idle = MAX(gpus_unplanned(topology->policy->gpus, &overlay, node), 0);
+        int64_t idle = MAX(gpus_unplanned(topology->policy->gpus, &table->overlay, node), 0);
         capacity.used += MAX(cache_free_gpus(cache, node, LOAD_RESIDENT) - idle, 0);
         if (node_closure(node))
             capacity.closed += idle;
-        else if (overlay_reservation(&overlay, node).gang)
+        else if (claim_on(table, node))
             capacity.claimed += idle;
         else
             capacity.free += idle;
     }
-    capacity.level_count = level_rooms(cache, &overlay, capacity.levels);
+    capacity.level_count = level_rooms(cache, table, capacity.levels);
     return capacity;
 }

@@ -10,6 +10,19 @@ enum {
 
 #define OTHER_NAMESPACES "(other)" /* no namespace can have this name */
 
+/* The largest gang of whole nodes that could start in a domain now. */
+struct gang_room {
+    int nodes;
+    int64_t gpus;
+};
+
+/* Why no gang can start on the node: "failed", "cordoned" or "not ready". Else NULL. */
+const char *node_closure(const struct node_info *node);
+
+/* Counts idle GPU nodes of one model that are not closed or claimed. */
+struct gang_room largest_gang(struct planner_cache *cache, const struct reservations *table,
+                              const struct domain *domain);
+
 /* The largest gang that would fit in one domain of a level. */
 struct level_room {
     const char *name;
@@ -18,7 +31,7 @@ struct level_room {
 };
 
 /* Fills the cluster's, then each tier's, and gives their count: at most MAX_LEVELS + 2. */
-size_t level_rooms(struct planner_cache *cache, const struct overlay *overlay,
+size_t level_rooms(struct planner_cache *cache, const struct reservations *table,
                    struct level_room *levels);
 
 /* Each GPU is in one of the four counts. It borrows from the cache. */

@@ -8,68 +8,42 @@
 
 #include <stdlib.h>
 
-static bool shows_claim(struct arena *arena, const struct pod *pod, const char *key,
-                        struct gang_claim *claim)
+static void add_shown_claim(struct arena *arena, struct ledger *ledger, const struct pod *pod,
+                            const char *key)
 {
     const char *shown = labels_get(&pod->annotations, KEY_CLAIM);
-    return shown && claim_parse(arena, shown, claim) && text_equal(claim->gang, key);
+    struct gang_claim claim;
+    if (shown && !pod->node_name && !pod->object.deleting && claim_parse(arena, shown, &claim) &&
+        text_equal(claim.gang, key ? key : lone_pod_key(arena, pod)) &&
+        !ledger_claim(ledger, claim.gang))
+        *ARENA_PUSH(arena, ledger->claims, ledger->claim_count) = claim;
 }
 
-void cluster_status_adopt_lone_claims(struct planner_cache *cache, struct overlay *overlay,
-                                      struct arena *arena)
+/* The commands cannot read the ledger, but the pods show its plans and claims. */
+static struct ledger ledger_from_pods(struct planner_cache *cache, struct arena *arena,
+                                      const struct gangs *gangs)
 {
-    const struct cluster *cluster = cache_cluster(cache);
-    STORE_EACH (entry, cluster_store(cluster), &pod_kind) {
-        const struct pod *pod = (const struct pod *)store_object(entry);
-        struct gang_claim claim;
-        if (pod->node_name || pod->object.deleting ||
-            !shows_claim(arena, pod, lone_pod_key(arena, pod), &claim))
-            continue;
-        for (size_t i = 0; i < claim.nodes.count; i++) {
-            const struct node_info *node = cluster_node(cluster, claim.nodes.items[i]);
-            if (node)
-                overlay_reserve(overlay, node, gang_claim_reservation(&claim));
-        }
-    }
-}
-
-struct gangs cluster_status_adopt_plans(struct planner_cache *cache, struct overlay *overlay,
-                                        struct arena *arena)
-{
-    struct cluster *cluster = cache_cluster(cache);
-    struct gangs gangs = cache_gangs(cache, arena, GANGS_ALL);
-    cluster_status_adopt_lone_claims(cache, overlay, arena);
-    for (size_t i = 0; i < gangs.count; i++) {
-        const struct gang *gang = gangs.items[i];
-        for (struct member *member = gang->members; member < gang->members + gang->member_count;
-             member++) {
-            const char *name = labels_get(&member->pod->annotations, KEY_NODE);
-            struct node_info *node = name ? cluster_node(cluster, name) : NULL;
-            if (member->node || member->bound || member->placeholder || !node || !node->object)
-                continue;
-            member->node = node;
-            overlay_assume(overlay, node, &member->demand);
-        }
-    }
-    return gangs;
-}
-
-struct queue_context cluster_status_context(struct planner_cache *cache, struct arena *arena,
-                                            const struct gangs *gangs, int64_t now)
-{
-    struct queue_context context = {.claims_are_due = true, .keeps_reservations = true};
+    struct ledger ledger = {.generation = 1};
     for (size_t i = 0; i < gangs->count; i++) {
         const struct gang *gang = gangs->items[i];
-        running_add_planned(&context.planned, cache, arena, gang, now);
-        struct gang_claim claim;
-        bool shown = false;
-        for (size_t at = 0; !shown && at < gang->member_count; at++)
-            shown = !gang->members[at].node &&
-                    shows_claim(arena, gang->members[at].pod, gang->key, &claim);
-        if (shown)
-            *ARENA_PUSH(arena, context.claims.items, context.claims.count) = claim;
+        struct plan plan = {.gang = gang->key, .priority = gang->priority};
+        for (const struct member *at = gang->members; at < gang->members + gang->member_count;
+             at++) {
+            const char *node = labels_get(&at->pod->annotations, KEY_NODE);
+            if (node && !at->bound && !at->placeholder)
+                *ARENA_PUSH(arena, plan.assignments, plan.assignment_count) = (struct assignment){
+                    at->pod->object.uid, node, at->rank, ledger.generation, .demand = at->demand};
+            else
+                add_shown_claim(arena, &ledger, at->pod, gang->key);
+        }
+        plan_sort(&plan);
+        if (plan.assignment_count)
+            *ARENA_PUSH(arena, ledger.plans, ledger.plan_count) = plan_copy(arena, &plan);
     }
-    return context;
+    STORE_EACH (entry, cluster_store(cache_cluster(cache)), &pod_kind)
+        add_shown_claim(arena, &ledger, (const struct pod *)store_object(entry), NULL);
+    ledger_sort(&ledger);
+    return ledger;
 }
 
 static int compare_statuses(const void *left, const void *right)
@@ -94,7 +68,7 @@ struct gang_status *cluster_status_owner(const struct cluster_status *cluster_st
                                cache_gang_key(cluster_status->cache, cluster_status->arena, pod));
 }
 
-static enum gang_phase phase_of_placed(const struct gang *gang)
+static enum gang_state state_of_placed(const struct gang *gang)
 {
     for (size_t i = 0; i < gang->member_count; i++)
         if (gang->members[i].node && !gang->members[i].bound)
@@ -102,25 +76,27 @@ static enum gang_phase phase_of_placed(const struct gang *gang)
     return GANG_RUNNING;
 }
 
+static bool is_managed(const struct planner_cache *cache, const struct gang *gang)
+{
+    const struct strings *served = &cache_policy(cache)->placement.scheduler_names;
+    return !served->count || strings_contain(served, gang->scheduler_name);
+}
+
+/* After the step. A member's node is only proposed if this step issued it. */
 static struct gang_status appraise(const struct cluster_status *cluster_status, struct gang *gang)
 {
-    struct gang_status status = {.gang = gang, .state = phase_of_placed(gang)};
+    struct gang_status status = {.gang = gang, .state = state_of_placed(gang)};
     status.proposed = ARENA_NEW(cluster_status->arena, bool, gang->member_count);
-    bool unassigned = false;
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
         status.gpus += cache_gpus(cluster_status->cache, &member->demand);
-        status.proposed[i] = !member->node && !member->bound;
-        unassigned |= status.proposed[i];
+        status.proposed[i] = !member->bound && member->issued != cluster_status->ledger.generation;
     }
-    const struct strings *served = &cache_policy(cluster_status->cache)->placement.scheduler_names;
-    if (unassigned && served->count && !strings_contain(served, gang->scheduler_name)) {
+    if (members_with_nodes(gang) < gang->member_count && !is_managed(cluster_status->cache, gang)) {
         status.state = GANG_UNMANAGED;
         status.reason = arena_printf(cluster_status->arena,
                                      "its scheduler, %s, is not in placement.schedulerNames",
                                      gang->scheduler_name);
-    } else if (unassigned || (gang->not_ready_reason && gang->member_count < gang->size)) {
-        status.state = GANG_WAITING;
     }
     status.span = gang_span(cache_topology(cluster_status->cache), gang);
     return status;
@@ -139,41 +115,43 @@ static void adopt_place(struct gang *gang)
 void cluster_status_open(struct cluster_status *cluster_status, struct planner_cache *cache,
                          struct arena *arena, int64_t now)
 {
-    struct overlay overlay = {.arena = arena};
-    struct gangs gangs = cluster_status_adopt_plans(cache, &overlay, arena);
+    struct gangs gangs = cache_gangs(cache, arena, GANGS_ALL);
     *cluster_status = (struct cluster_status){
         .cache = cache,
         .arena = arena,
-        .overlay = overlay,
+        .ledger = ledger_from_pods(cache, arena, &gangs),
         .now = now,
         .gangs = ARENA_NEW(arena, struct gang_status, gangs.count),
-        .queue = queue_new(),
+        .count = gangs.count,
     };
-    struct gangs waiting = {0};
+    struct step_preview preview = {&cluster_status->ledger, .now = now};
     for (size_t i = 0; i < gangs.count; i++) {
         struct gang *gang = gangs.items[i];
         /* A file written by hand has no times, and its gangs are not starved. */
         if (!gang->created)
             gang->created = now;
         adopt_place(gang);
-        struct gang_status *status = &cluster_status->gangs[cluster_status->count++];
-        *status = appraise(cluster_status, gang);
-        if (status->state == GANG_WAITING)
-            *ARENA_PUSH(arena, waiting.items, waiting.count) = gang;
+        if (ledger_plan(preview.ledger, gang->key) ||
+            (!gang_is_whole(gang) &&
+             (is_managed(cache, gang) || members_bound(gang) == gang->member_count)))
+            *ARENA_PUSH(arena, preview.gangs.items, preview.gangs.count) = gang;
     }
-    qsort(cluster_status->gangs, cluster_status->count, sizeof(struct gang_status),
-          compare_statuses);
+    const struct step *step = step_preview(cache, arena, &preview);
+    cluster_status->reservations = step->reservations;
+    cluster_status->result = step->queue;
+    cluster_status->ledger.claims = step->actions.ledger.claims;
+    cluster_status->ledger.claim_count = step->actions.ledger.claim_count;
+    estimate_starts(&step->queue, step->queue.count);
 
-    *queue_context(cluster_status->queue) = cluster_status_context(cache, arena, &gangs, now);
-    cluster_status->result =
-        queue_run(cluster_status->queue, cache, &cluster_status->overlay, arena, &waiting, now);
-    estimate_starts(&cluster_status->result, waiting.count);
+    for (size_t i = 0; i < gangs.count; i++)
+        cluster_status->gangs[i] = appraise(cluster_status, gangs.items[i]);
+    qsort(cluster_status->gangs, gangs.count, sizeof(struct gang_status), compare_statuses);
     for (size_t i = 0; i < cluster_status->result.count; i++) {
         const struct decision *decision = &cluster_status->result.decisions[i];
         struct gang_status *status = cluster_status_find(cluster_status, decision->gang->key);
         status->reason = decision->reason;
         if (decision->growing && !decision->placed) {
-            status->state = phase_of_placed(decision->gang);
+            status->state = state_of_placed(decision->gang);
             continue;
         }
         status->decision = decision;
@@ -183,23 +161,14 @@ void cluster_status_open(struct cluster_status *cluster_status, struct planner_c
     }
 }
 
-void cluster_status_close(struct cluster_status *cluster_status)
-{
-    queue_free(cluster_status->queue);
-}
-
 void cluster_status_rewind(struct cluster_status *cluster_status, size_t position)
 {
     for (size_t i = position; i < cluster_status->result.count; i++) {
         struct gang *gang = cluster_status->result.decisions[i].gang;
         const bool *proposed = cluster_status_find(cluster_status, gang->key)->proposed;
-        for (size_t j = 0; j < gang->member_count; j++) {
-            struct member *member = &gang->members[j];
-            if (!proposed[j] || !member->node)
-                continue;
-            overlay_forget(&cluster_status->overlay, member->node, &member->demand);
-            member->node = NULL;
-        }
+        for (size_t j = 0; j < gang->member_count; j++)
+            if (proposed[j])
+                member_unreserve(cluster_status->reservations, &gang->members[j]);
     }
 }
 
@@ -207,7 +176,7 @@ void cluster_status_find_ideals(struct cluster_status *cluster_status, struct ga
                                 size_t count)
 {
     struct snapshot *snapshot =
-        snapshot_new(cluster_status->cache, &cluster_status->overlay, cluster_status->arena);
+        snapshot_new(cluster_status->cache, cluster_status->reservations, cluster_status->arena);
     size_t nodes = snapshot->topology->policy->level_count;
     for (struct gang_status *own = gangs; own < gangs + count; own++) {
         if (own->decision || own->state == GANG_UNMANAGED)
@@ -238,7 +207,7 @@ cJSON *gang_status_json(const struct cluster_status *cluster_status,
 {
     struct decision decision = gang_status_decision(status);
     cJSON *json = gang_report_json(cache_topology(cluster_status->cache), &decision);
-    cJSON_AddStringToObject(json, "state", gang_phase_name(status->state));
+    cJSON_AddStringToObject(json, "state", gang_state_name(status->state));
     cJSON_AddNumberToObject(json, "size", (double)status->gang->size);
     cJSON_AddNumberToObject(json, "gpus", (double)status->gpus);
     cJSON_AddNumberToObject(json, "priority", status->gang->priority);
@@ -250,7 +219,7 @@ cJSON *gang_status_json(const struct cluster_status *cluster_status,
     return json;
 }
 
-const char *gang_phase_name(enum gang_phase state)
+const char *gang_state_name(enum gang_state state)
 {
     static const char *const names[] = {
         [GANG_RUNNING] = "running", [GANG_PLANNED] = "planned",     [GANG_PLACEABLE] = "placeable",

@@ -1,12 +1,12 @@
 /*
  * Every gang as the server would see it now, from the cluster's objects alone: its plans and claims
- * are read from the pods' annotations, and its queue is run once.
+ * are read from the pods' annotations, and one step is previewed.
  */
 #pragma once
 
-#include "planner/queue/queue.h"
+#include "planner/step/step.h"
 
-enum gang_phase {
+enum gang_state {
     GANG_RUNNING,   /* every member is bound, or enough of an elastic gang */
     GANG_PLANNED,   /* every member is bound, or planned by the server */
     GANG_PLACEABLE, /* the queue would start it now */
@@ -16,7 +16,7 @@ enum gang_phase {
 
 struct gang_status {
     struct gang *gang;
-    enum gang_phase state;
+    enum gang_state state;
     const char *reason;              /* if a member waits, or it is unmanaged */
     const struct decision *decision; /* NULL unless it is in the queue */
     bool *proposed;                  /* by member: it had no node before the queue ran */
@@ -28,28 +28,16 @@ struct gang_status {
 struct cluster_status {
     struct planner_cache *cache;
     struct arena *arena;
-    struct overlay overlay;
+    struct ledger ledger; /* the plans that the pods show, and the claims after the step */
+    struct reservations *reservations; /* after the step */
     int64_t now;
     struct gang_status *gangs; /* by the gang's key */
     size_t count;
-    struct queue *queue;
     struct queue_result result;
 };
 
-/* All gangs. An unbound member annotated with a node gets that node, and its room is reserved. */
-struct gangs cluster_status_adopt_plans(struct planner_cache *cache, struct overlay *overlay,
-                                        struct arena *arena);
-
-/* Adds the claims of pods outside any gang, as the call above does too. */
-void cluster_status_adopt_lone_claims(struct planner_cache *cache, struct overlay *overlay,
-                                      struct arena *arena);
-/* The plans that these gangs have adopted, and the claims that the server shows on their pods. */
-struct queue_context cluster_status_context(struct planner_cache *cache, struct arena *arena,
-                                            const struct gangs *gangs, int64_t now);
-
 void cluster_status_open(struct cluster_status *cluster_status, struct planner_cache *cache,
                          struct arena *arena, int64_t now);
-void cluster_status_close(struct cluster_status *cluster_status); /* accepts a zeroed one */
 
 /* Takes back the nodes that the queue gave to the gangs behind this position, which may be 0. */
 void cluster_status_rewind(struct cluster_status *cluster_status, size_t position);
@@ -75,4 +63,4 @@ struct decision gang_status_decision(const struct gang_status *status);
 cJSON *gang_status_json(const struct cluster_status *cluster_status,
                         const struct gang_status *status);
 
-const char *gang_phase_name(enum gang_phase state);
+const char *gang_state_name(enum gang_state state);

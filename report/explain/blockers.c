@@ -39,13 +39,7 @@ static struct pod_signature *lacking_signature(struct snapshot *snapshot,
 
 static struct occupant occupant_of(const struct search *search)
 {
-    const struct gang *gang = search->status->gang;
-    int64_t now = search->cluster_status->now;
-    return (struct occupant){.key = gang->key,
-                             .priority = gang->priority,
-                             .start = now,
-                             .end = run_time_end(now, search->status->decision->run_time),
-                             .backfills = true};
+    return decision_request(search->status->decision, search->cluster_status->now).occupant;
 }
 
 /* By position: its closest domain and its claim, or the nodes that would give it its ideal. */
@@ -86,17 +80,16 @@ static const char *why_barred(const struct search *search, const struct node_inf
     const char *cause = filter_node(search->signature->filter, node, LOAD_BOUND);
     if (!cause)
         cause = lacking_resource(search, node);
-    const struct overlay *overlay = search->snapshot->overlay;
     struct occupant occupant = occupant_of(search);
-    if (!cause && maintenance_bars(node, &occupant))
-        cause = arena_printf(arena, "has maintenance from %s",
-                             report_time(node->object->maintenance.start).text);
+    const struct reservation *bar =
+        cause ? NULL : reservation_against(search->snapshot->reservations, node, &occupant);
+    if (bar && bar->kind == RESERVED_BY_MAINTENANCE)
+        return arena_printf(arena, "has maintenance from %s", report_time(bar->start).text);
     const struct gang_status *rival =
-        cluster_status_find(search->cluster_status, overlay_reservation(overlay, node).gang);
-    if (!cause && rival && reservation_bars(overlay, node, &occupant) &&
-        rival->decision->position < search->status->decision->position)
-        cause =
-            arena_printf(arena, "is claimed by %s/%s", rival->gang->namespace, rival->gang->name);
+        cluster_status_find(search->cluster_status, bar ? bar->owner : NULL);
+    if (rival)
+        return arena_printf(arena, "is claimed by %s/%s", rival->gang->namespace,
+                            rival->gang->name);
     return cause;
 }
 
@@ -169,7 +162,8 @@ static void find_pods(struct search *search)
 static int64_t distance(const struct search *search, const struct node_info *node)
 {
     const struct snapshot *snapshot = search->snapshot;
-    if (text_equal(overlay_reservation(snapshot->overlay, node).gang, search->status->gang->key))
+    const struct reservation *claim = claim_on(snapshot->reservations, node);
+    if (claim && text_equal(claim->owner, search->status->gang->key))
         return -1;
     const int16_t *gpus = snapshot->capacities[node->position].gpus;
     return gpus[LOAD_RESIDENT] - gpus[LOAD_BOUND];
@@ -192,7 +186,7 @@ struct blockers blockers_find(struct cluster_status *cluster_status,
         status->gang->foreign_gate)
         return (struct blockers){0};
     struct snapshot *snapshot =
-        snapshot_new(cluster_status->cache, &cluster_status->overlay, cluster_status->arena);
+        snapshot_new(cluster_status->cache, cluster_status->reservations, cluster_status->arena);
     struct search search = {
         .cluster_status = cluster_status,
         .status = status,

@@ -18,16 +18,16 @@ static const char *server_reason(const struct gang_status *status)
     return NULL;
 }
 
-static struct consolidation moves_for(struct cluster_status *cluster_status,
+static struct victim_choice moves_for(struct cluster_status *cluster_status,
                                       const struct decision *decision)
 {
     if (!decision || !could_gain_from_moves(decision))
-        return (struct consolidation){0};
+        return (struct victim_choice){0};
     struct planner_cache *cache = cluster_status->cache;
     struct arena *arena = cluster_status->arena;
     struct gangs movable = movable_work(cache, arena, false);
-    return consolidate_for(snapshot_new(cache, &cluster_status->overlay, arena), decision, &movable,
-                           cluster_status->now);
+    return decision_moves(decision, snapshot_new(cache, cluster_status->reservations, arena),
+                          &movable);
 }
 
 struct strings move_nodes(struct arena *arena, const struct move *move, bool destination)
@@ -46,7 +46,7 @@ struct strings move_nodes(struct arena *arena, const struct move *move, bool des
 struct explanation explanation_of(struct cluster_status *cluster_status, struct gang_status *status)
 {
     /* First, as the gangs that start now must not count on the same room. */
-    struct consolidation consolidation = moves_for(cluster_status, status->decision);
+    struct victim_choice consolidation = moves_for(cluster_status, status->decision);
     cluster_status_rewind(cluster_status, status->decision ? status->decision->position : 0);
     cluster_status_find_ideals(cluster_status, status, 1);
     return (struct explanation){cluster_status,
@@ -154,7 +154,7 @@ static void add_blockers(cJSON *json, const struct explanation *explanation)
     }
 }
 
-static cJSON *moves_json(struct arena *arena, const struct consolidation *consolidation)
+static cJSON *moves_json(struct arena *arena, const struct victim_choice *consolidation)
 {
     cJSON *list = cJSON_CreateArray();
     for (size_t i = 0; i < consolidation->move_count; i++) {

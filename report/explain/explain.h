@@ -1,7 +1,6 @@
 /* `topogate explain`: why one gang waits, or how well it sits. */
 #pragma once
 
-#include "planner/queue/consolidate.h"
 #include "report/explain/blockers.h"
 
 struct explanation {
@@ -9,7 +8,7 @@ struct explanation {
     const struct gang_status *status;
     struct decision decision;
     struct blockers blockers;
-    struct consolidation consolidation; /* whether or not the policy has it on */
+    struct victim_choice consolidation; /* whether or not the policy has it on */
     const char *server_reason; /* what the server last wrote on a member, if that differs */
 };
 

@@ -128,7 +128,7 @@ static cJSON *row_of(struct planner_cache *cache, struct arena *arena,
     cJSON_AddStringToObject(row, "namespace", pods->pod->object.namespace);
     cJSON_AddStringToObject(row, "name", gang ? gang->name : pods->name);
     cJSON_AddStringToObject(row, "state",
-                            gang_phase_name(waits                        ? GANG_WAITING
+                            gang_state_name(waits                        ? GANG_WAITING
                                             : tally.bound < tally.placed ? GANG_PLANNED
                                                                          : GANG_RUNNING));
     cJSON_AddStringToObject(row, "reason",

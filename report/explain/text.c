@@ -125,7 +125,7 @@ static void write_blockers(FILE *out, const struct explanation *explanation)
 static void write_moves(FILE *out, const struct explanation *explanation)
 {
     struct arena *arena = explanation->cluster_status->arena;
-    const struct consolidation *consolidation = &explanation->consolidation;
+    const struct victim_choice *consolidation = &explanation->consolidation;
     struct table table = {.columns = 4};
     table_add(arena, &table, WORDS("KIND", "NAME", "FROM", "TO"));
     for (size_t i = 0; i < consolidation->move_count; i++) {

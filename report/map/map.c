@@ -79,7 +79,7 @@ static void list_cells(struct map *map)
             .leaf = &map->topology->leaves[i],
             .gpus = gpus,
             .used = gpus - gpus_unplanned(map->topology->policy->gpus,
-                                          &map->cluster_status->overlay, node),
+                                          &map->cluster_status->reservations->overlay, node),
             .closure = node_closure(node),
         };
     }
@@ -96,7 +96,7 @@ int64_t cell_free(const struct cell *cell)
 static void fill_area(const struct map *map, struct area *area, int tier)
 {
     area->largest =
-        largest_gang(map->cluster_status->cache, &map->cluster_status->overlay, area->domain);
+        largest_gang(map->cluster_status->cache, map->cluster_status->reservations, area->domain);
     for (const struct cell *cell = area->cells; cell < area->cells + area->cell_count; cell++) {
         area->gpus += cell->gpus;
         area->free += cell_free(cell);
@@ -126,7 +126,7 @@ struct map map_of(struct cluster_status *cluster_status)
     list_gangs(&map, cluster_status);
     list_cells(&map);
     fill_area(&map, &map.cluster, 0);
-    map.level_count = level_rooms(cluster_status->cache, &cluster_status->overlay, map.levels);
+    map.level_count = level_rooms(cluster_status->cache, cluster_status->reservations, map.levels);
     map.faults = health_faults_in(cluster_status->arena, topology, topology->domains);
     return map;
 }

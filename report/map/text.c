@@ -141,7 +141,7 @@ static void add_placed(const struct map *map, struct table *table, const struct 
     const struct gang_status *status = own->status;
     struct ring ring = ring_of(arena, map->topology, status->gang);
     table_add(arena, table,
-              WORDS(own->tag, gang_path(arena, status->gang), gang_phase_name(status->state),
+              WORDS(own->tag, gang_path(arena, status->gang), gang_state_name(status->state),
                     arena_printf(arena, "%" PRId64, status->gpus),
                     arena_printf(arena, "%s%s", span_describe(arena, map->topology, &status->span),
                                  span_compare(&status->span, &status->ideal) > 0 ? " (wide)" : ""),

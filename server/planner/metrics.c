@@ -96,7 +96,7 @@ void report_cycle(const struct actions *actions, double seconds)
         actions = &idle;
 
     int64_t began = actions->oldest_wait_began;
-    metric_set(&waiting, NULL, (double)actions->reasons.count);
+    metric_set(&waiting, NULL, (double)actions->waiting_gangs);
     metric_set(&oldest, NULL, began == NEVER ? 0 : (double)began / SECOND);
     metric_set(&incomplete, NULL, (double)actions->incomplete_gangs);
     metric_set(&stalled, NULL, (double)actions->stalled_gangs);

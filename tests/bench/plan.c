@@ -14,21 +14,26 @@
 #include <err.h>
 #include <stdlib.h>
 
-/* The queue is new each time, so that it remembers nothing of the gang. */
+/* The gang comes with no ideal, as one that has not been seen before. */
 static double time_plan(struct planner_cache *cache)
 {
     struct arena arena = {0};
-    struct queue *queue = queue_new();
-    struct overlay overlay = {.arena = &arena};
     struct gangs gangs = cache_gangs(cache, &arena, GANGS_UNSETTLED);
 
+    if (gangs.count != 1)
+        errx(1, "%zu gangs wait, and not one", gangs.count);
     double began = clock_seconds();
-    struct queue_result pass = queue_run(queue, cache, &overlay, &arena, &gangs, clock_now());
+    struct instant now = clock_instant();
+    struct queue_result pass = queue_run(&(struct queue_input){
+        .decisions = &(struct decision){.gang = gangs.items[0]},
+        .count = 1,
+        .snapshot = snapshot_new(cache, reservations_new(&arena, now.wall), &arena),
+        .ledger = &(struct ledger){0},
+        .timers = &(struct timers){now, NEVER}});
     double took = clock_seconds() - began;
 
-    if (pass.count != 1 || !pass.decisions->placed)
-        errx(1, "no gang was placed: %s", pass.count ? pass.decisions->reason : "none waits");
-    queue_free(queue);
+    if (!pass.decisions->placed)
+        errx(1, "the gang was not placed: %s", pass.decisions->reason);
     arena_free(&arena);
     return took;
 }

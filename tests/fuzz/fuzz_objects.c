@@ -2,6 +2,7 @@
 #include "base/format/yaml.h"
 #include "planner/dryrun/expand.h"
 #include "planner/queue/estimate.h"
+#include "planner/step/step.h"
 
 #include <stdlib.h>
 
@@ -56,11 +57,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct gangs gangs = cache_gangs(cache, &arena, GANGS_UNSETTLED);
     for (size_t i = 0; i < gangs.count; i++)
         check(gangs.items[i]);
-    struct queue *queue = queue_new();
-    struct overlay overlay = {.arena = &arena};
-    struct queue_result result = queue_run(queue, cache, &overlay, &arena, &gangs, 2 * HOUR);
-    estimate_starts(&result, result.count);
-    queue_free(queue);
+    const struct step *step =
+        step_preview(cache, &arena, &(struct step_preview){.gangs = gangs, .now = 2 * HOUR});
+    estimate_starts(&step->queue, step->queue.count);
     cache_free(cache);
     arena_free(&made.arena);
     arena_free(&arena);

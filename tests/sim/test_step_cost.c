@@ -81,13 +81,14 @@ static size_t bytes_of_a_step(struct world *world, int64_t after)
 }
 
 /* As the leader publishes them for its metrics. */
-static struct namespace_wait all_waiting(const struct world *world)
+static struct namespace_wait all_waiting(struct world *world)
 {
-    const struct namespace_waits *waits = &world->lease.holder->replica.waits;
+    struct namespace_waits waits =
+        planner_state_waits(world->lease.holder->replica.state, &world->arena);
     struct namespace_wait sum = {0};
-    for (size_t i = 0; i < waits->count; i++) {
-        sum.gangs += waits->items[i].gangs;
-        sum.gpus += waits->items[i].gpus;
+    for (size_t i = 0; i < waits.count; i++) {
+        sum.gangs += waits.items[i].gangs;
+        sum.gpus += waits.items[i].gpus;
     }
     return sum;
 }

@@ -9,8 +9,7 @@
 
 void rig_open(struct rig *rig, const char *placement, const char *topology)
 {
-    *rig =
-        (struct rig){.queue = queue_new(), .overlay = {.arena = &rig->arena}, .now = 1000 * HOUR};
+    *rig = (struct rig){.now = 1000 * HOUR};
     struct error error;
     const char *text = arena_printf(&rig->arena,
                                     "{apiVersion: policy.platform/v1, kind: GpuFabric, "
@@ -28,7 +27,6 @@ void rig_open(struct rig *rig, const char *placement, const char *topology)
 
 void rig_close(struct rig *rig)
 {
-    queue_free(rig->queue);
     cache_free(rig->cache);
     arena_free(&rig->arena);
 }
@@ -109,18 +107,59 @@ struct gang *rig_gang(struct rig *rig, const char *name, int size, int gpus)
     return gang;
 }
 
+static void add_plan(struct rig *rig, const struct member *member)
+{
+    struct assignment *assignment = ARENA_NEW(&rig->arena, struct assignment, 1);
+    *assignment = member_assignment(member);
+    assignment->pod = "planned";
+    *ARENA_PUSH(&rig->arena, rig->ledger.plans, rig->ledger.plan_count) =
+        (struct plan){"planned", 0, assignment, 1};
+}
+
 void rig_fix(struct rig *rig, struct member *member, const char *node)
 {
     member->node = rig_node_named(rig, node);
-    overlay_assume(&rig->overlay, member->node, &member->demand);
+    add_plan(rig, member);
 }
 
 struct queue_result rig_pass(struct rig *rig, struct gang **gangs)
 {
-    struct gangs list = {gangs, 0};
-    while (gangs[list.count])
-        list.count++;
-    return queue_run(rig->queue, rig->cache, &rig->overlay, &rig->arena, &list, rig->now);
+    struct arena *arena = &rig->arena;
+    struct timers timers = {{rig->now, rig->now}, NEVER};
+    struct ledger *stored =
+        memcpy(ARENA_NEW(arena, struct ledger, 1), &rig->ledger, sizeof *stored);
+    rig->reservations = ledger_reservations(arena, stored, rig->cache, rig->now);
+    struct queue_input input = {.snapshot = snapshot_new(rig->cache, rig->reservations, arena),
+                                .ledger = stored,
+                                .timers = &timers,
+                                .spared = rig->spared,
+                                .wide_credit = rig->wide_credit};
+    struct names *keys = NULL;
+    for (; *gangs; gangs++) {
+        *ARENA_PUSH(arena, input.decisions, input.count) = decision_for(*gangs);
+        names_add(&keys, arena, (*gangs)->key, NULL);
+    }
+    for (size_t i = 0; i < stored->claim_count; i++)
+        if (!names_get(keys, stored->claims[i].gang).count)
+            reservations_lift_all(rig->reservations, stored->claims[i].gang, true);
+    size_t rows = rig->reservations->all.count;
+    struct queue_result result = queue_run(&input);
+
+    rig->revisit = timers.wake;
+    rig->wide_credit = result.wide_credit;
+    rig->ledger.claims = NULL;
+    rig->ledger.claim_count = 0;
+    for (size_t i = 0; i < result.count; i++)
+        if (result.decisions[i].claim.gang)
+            *ARENA_PUSH(arena, rig->ledger.claims, rig->ledger.claim_count) =
+                claim_copy(arena, &result.decisions[i].claim);
+    for (; rows < rig->reservations->all.count; rows++) {
+        const struct reservation *row = rig->reservations->all.items[rows];
+        if (row->kind == RESERVED_BY_PLAN)
+            add_plan(rig, &(struct member){.node = (struct node_info *)row->node,
+                                           .demand = row->amount});
+    }
+    return result;
 }
 
 const char *rig_nodes(struct rig *rig, const struct gang *gang)
@@ -157,7 +196,8 @@ int rig_roll(unsigned short dice[3], int least, int most)
 
 void rig_forget_plans(struct rig *rig)
 {
-    rig->overlay = (struct overlay){.arena = &rig->arena};
+    rig->ledger.plans = NULL;
+    rig->ledger.plan_count = 0;
 }
 
 void rig_segment(struct rig *rig, struct gang *gang, int size, int level)

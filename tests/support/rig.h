@@ -13,8 +13,11 @@
 struct rig {
     struct arena arena;
     struct planner_cache *cache;
-    struct queue *queue;
-    struct overlay overlay;
+    struct ledger ledger;
+    struct reservations *reservations; /* after the latest pass */
+    struct strings spared;
+    double wide_credit;
+    int64_t revisit; /* as the latest pass asked */
     int64_t now;
 };
 
@@ -48,7 +51,7 @@ void rig_fix(struct rig *rig, struct member *member, const char *node);
 /* Drops all planned room. */
 void rig_forget_plans(struct rig *rig);
 
-/* One cycle over the gangs. */
+/* One run of the queue over the gangs. Its plans and claims go to the ledger. */
 #define RIG_PASS(rig, ...) rig_pass((rig), (struct gang *[]){__VA_ARGS__, NULL})
 struct queue_result rig_pass(struct rig *rig, struct gang **gangs);
 

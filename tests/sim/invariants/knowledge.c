@@ -4,14 +4,14 @@
 
 #include <stdlib.h>
 
-static struct record *record_of(const struct world *world, const struct object *object)
+static struct record *api_record_of(const struct world *world, const struct object *object)
 {
     return world->api.changes[strtoul(object->resource_version, NULL, 10) - 1].record;
 }
 
 struct sim_pod *sim_pod_of(const struct world *world, const struct pod *pod)
 {
-    return (struct sim_pod *)record_of(world, &pod->object);
+    return (struct sim_pod *)api_record_of(world, &pod->object);
 }
 
 const struct pod *known_pod(const struct planner_cache *cache, const char *uid)
@@ -72,18 +72,27 @@ static void add_plan(struct node_load *load, const struct planner_cache *cache,
     }
 }
 
+bool is_moved_by(const struct stop_order *order, const struct sim_pod *pod)
+{
+    return key_owns(order->room.gang, pod) ||
+           text_equal(order->workload, pod_of(pod)->controller.uid);
+}
+
 struct node_load node_load(struct world *world, const struct planner_cache *cache,
                            const struct ledger *ledger, const char *node,
                            const struct sim_pod *asker)
 {
     const struct node *known = known_node(cache, node);
-    struct node_load load = {known ? node_gpus(record_of(world, &known->object)) : 0};
+    struct node_load load = {known ? node_gpus(api_record_of(world, &known->object)) : 0};
     EACH_KNOWN_POD (pod, cache)
         if (!pod->finished && text_equal(pod->node_name, node))
             *(pod->object.deleting ? &load.terminating : &load.running) +=
                 sim_pod_of(world, pod)->gpus;
     for (size_t i = 0; i < ledger->plan_count; i++)
         add_plan(&load, cache, &ledger->plans[i], node, asker);
+    for (size_t i = 0; i < ledger->stop_count; i++)
+        if (!is_moved_by(&ledger->stops[i], asker))
+            add_plan(&load, cache, &ledger->stops[i].room, node, asker);
     return load;
 }
 

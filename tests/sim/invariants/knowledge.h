@@ -22,6 +22,9 @@ bool key_owns(const char *key, const struct sim_pod *pod);
 struct sim_pod *waiting_pod(struct world *world, const char *key);
 bool pod_waits(const struct sim_pod *pod);
 
+/* Whether the order is for this pod, or for one that it succeeds. */
+bool is_moved_by(const struct stop_order *order, const struct sim_pod *pod);
+
 /* GPUs. */
 struct node_load {
     int capacity;

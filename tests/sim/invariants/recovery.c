@@ -56,6 +56,9 @@ static void check_nothing_is_left(struct world *world)
             violated(world, RECOVERS, "%s stays suspended", world->workloads[i]->spec.name);
     if (ledger->plan_count)
         violated(world, RECOVERS, "the plan of %s stays", ledger->plans[0].gang);
+    for (size_t i = 0; i < ledger->stop_count; i++)
+        if (ledger->stops[i].running || ledger->stops[i].room.assignment_count)
+            violated(world, RECOVERS, "the order to stop %s stays", ledger->stops[i].room.gang);
     for (size_t i = 0; i < ledger->claim_count; i++)
         if (!waiting_pod(world, ledger->claims[i].gang))
             violated(world, RECOVERS, "%s has a claim, and does not wait", ledger->claims[i].gang);

@@ -19,12 +19,12 @@ static bool is_surely_behind(const struct judged_step *step, const struct sim_po
     return !step->world->policy->placement.shortest_first;
 }
 
-/* Room that was held for a pod to come is the gang's already. */
+/* Room that a plan kept for a pod to come is the gang's already. Not so a lost member's. */
 static bool was_held(const struct judged_step *step, const struct admission *admission)
 {
     const struct plan *plan = ledger_plan(step->before, admission->plan->gang);
     for (size_t i = 0; plan && i < plan->assignment_count; i++)
-        if (text_equal(plan->assignments[i].node, admission->node))
+        if (text_equal(plan->assignments[i].node, admission->node) && !plan->assignments[i].vacated)
             return true;
     return false;
 }
@@ -39,7 +39,7 @@ static void check_claim(const struct judged_step *step, const struct admission *
         return;
     int32_t priority = pod_of(pod)->priority;
     if (priority < after->priority ||
-        (priority == after->priority && is_surely_behind(step, pod, after)))
+        (priority == after->priority && (after->freed || is_surely_behind(step, pod, after))))
         violated(step->world, RESERVED_ROOM_IS_KEPT, "%s is planned on %s, which %s has claimed",
                  pod->record.name, admission->node, after->gang);
 }

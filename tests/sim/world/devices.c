@@ -70,14 +70,15 @@ void devices_allocate(struct world *world, struct sim_pod *pod)
         results = TEXT(world, "%s{request: gpus, driver: " DRIVER ", pool: %s, device: gpu-%d},",
                        results, pod->node->name, i);
     }
-    const cJSON *allocation = api_parse(
-        world, TEXT(world,
-                    "{devices: {results: [%s]}, nodeSelector: {nodeSelectorTerms: [{matchFields: "
-                    "[{key: metadata.name, operator: In, values: [%s]}]}]}}",
-                    results, pod->node->name));
-    api_update(
-        world, claim->record,
-        json_with(&world->arena, claim->record->json, WORDS("status", "allocation"), allocation));
+    const cJSON *status =
+        api_parse(world, TEXT(world,
+                              "{allocation: {devices: {results: [%s]}, nodeSelector: "
+                              "{nodeSelectorTerms: [{matchFields: "
+                              "[{key: metadata.name, operator: In, values: [%s]}]}]}}, "
+                              "reservedFor: [{resource: pods, name: %s, uid: %s}]}",
+                              results, pod->node->name, pod->record.name, pod->record.object->uid));
+    api_update(world, claim->record,
+               json_with(&world->arena, claim->record->json, WORDS("status"), status));
 }
 
 static bool has_ended(const struct sim_pod *pod)

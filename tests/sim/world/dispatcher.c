@@ -190,7 +190,7 @@ static const struct pod_write *pod_write_copy(struct arena *arena, const struct 
     return copy;
 }
 
-static void post(struct world *world, struct outbox *outbox, struct letter letter)
+static void post(struct world *world, struct pending_writes *outbox, struct letter letter)
 {
     const struct pod_write *write = letter.pod_write;
     letter.arrives_at = world->now + 1 + world_draw(world, world->faults.write_delay);
@@ -229,7 +229,7 @@ void dispatcher_queue(struct world *world, struct server *server, const struct a
 
 void dispatcher_act(struct world *world, struct server *server, bool all)
 {
-    struct outbox *outbox = &server->outbox;
+    struct pending_writes *outbox = &server->outbox;
     size_t kept = 0;
     for (size_t i = 0; i < outbox->count; i++) {
         struct letter letter = outbox->items[i];

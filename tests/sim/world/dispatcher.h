@@ -6,7 +6,7 @@
 
 struct server;
 
-struct outbox {
+struct pending_writes {
     struct letter *items;
     size_t count;
 };

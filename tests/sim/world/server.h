@@ -19,7 +19,7 @@ struct server {
     struct replica replica;
     struct recent_guesses guesses;
     struct watch watches[WATCHES];
-    struct outbox outbox;
+    struct pending_writes outbox;
 
     enum call_fate next_commit; /* a scene may set these two, each for one time */
     bool drops_next_writes;

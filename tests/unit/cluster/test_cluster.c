@@ -148,23 +148,6 @@ static void a_node_that_has_gone_takes_no_plan_from_another(void **state)
     arena_free(&scratch);
 }
 
-static void a_reservation_bars_all_but_its_gang_and_higher_priorities(void **state)
-{
-    struct arena scratch = {0};
-    struct overlay overlay = {.arena = &scratch};
-    const struct node_info *node = node_named(cache, "n1");
-    overlay_reserve(&overlay, node, (struct node_reservation){"ns/starved", 5, 0});
-    assert_true(reservation_bars(&overlay, node, &(struct occupant){.key = NULL, .priority = 5}));
-    assert_true(
-        reservation_bars(&overlay, node, &(struct occupant){.key = "ns/other", .priority = 5}));
-    assert_false(
-        reservation_bars(&overlay, node, &(struct occupant){.key = "ns/starved", .priority = 5}));
-    assert_false(reservation_bars(&overlay, node, &(struct occupant){.key = NULL, .priority = 6}));
-    overlay_clear_reservations(&overlay);
-    assert_false(reservation_bars(&overlay, node, &(struct occupant){.key = NULL, .priority = 5}));
-    arena_free(&scratch);
-}
-
 static void a_node_that_goes_keeps_its_pods(void **state)
 {
     PUT_POD(cache, .name = "p", .gpus = 3, .node = "n1");
@@ -287,7 +270,6 @@ int main(void)
         TEST(terminating_pods_hold_their_gpus_and_finished_ones_do_not),
         TEST(each_load_includes_the_ones_below_it),
         TEST(a_node_that_has_gone_takes_no_plan_from_another),
-        TEST(a_reservation_bars_all_but_its_gang_and_higher_priorities),
         TEST(a_node_that_goes_keeps_its_pods),
         TEST(a_relist_drops_what_it_does_not_bring),
         TEST(a_bad_object_names_its_line_and_field),

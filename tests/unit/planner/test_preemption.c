@@ -69,7 +69,7 @@ static void a_protected_pod_stays_and_so_does_its_gang(void **state)
     RIG_BIND(&rig, "g0", "b1-r1-n1", 1, .gang = "g", .gang_size = 2);
     RIG_BIND(&rig, "g1", "b1-r1-n2", 1, .gang = "g", .gang_size = 2);
     RIG_BIND(&rig, "dear", "b1-r1-n3", 8);
-    queue_context(rig.queue)->spared = (struct strings){(const char *[]){"default/g1"}, 1};
+    rig.spared = (struct strings){(const char *[]){"default/g1"}, 1};
     assert_string_equal(victims_of(urgent("a", 1, 8)), "dear");
 }
 
@@ -107,8 +107,9 @@ static void two_gangs_do_not_count_on_one_victim(void **state)
     struct gang *second = urgent("b", 1, 8);
     struct queue_result pass = RIG_PASS(&rig, first, second);
     assert_string_equal(rig_victims(&rig, &pass.decisions[0]), "v1");
-    assert_string_equal(rig_victims(&rig, &pass.decisions[1]), "");
+    assert_string_equal(rig_victims(&rig, &pass.decisions[1]), "v2");
     RIG_BIND(&rig, "v1", "b1-r1-n1", 7, .terminating = true);
+    rig.now += STOP_BEGINS_WITHIN;
     pass = RIG_PASS(&rig, first, second);
     assert_string_equal(rig_victims(&rig, &pass.decisions[0]), "");
     assert_string_equal(rig_victims(&rig, &pass.decisions[1]), "v2");

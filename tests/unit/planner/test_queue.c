@@ -84,7 +84,8 @@ static void patience_ends_with_the_best_there_is(void **state)
     rig_open(&rig, "{patience: 10m}", "1x2x2x8");
     fill(WORDS("b1-r1-n1", "b1-r2-n1"));
     struct gang *gang = rig_gang(&rig, "a", 2, 8);
-    int64_t due = RIG_PASS(&rig, gang).revisit;
+    RIG_PASS(&rig, gang);
+    int64_t due = rig.revisit;
     assert_int_equal(due, rig.now + 10 * MINUTE);
     rig.now = due - 1;
     assert_false(RIG_PASS(&rig, gang).decisions->placed);
@@ -150,7 +151,8 @@ static void patience_is_halved_until_wide_starts_have_run_up_a_debt(void **state
     fill(WORDS("b1-r1-n1", "b1-r2-n1"));
     for (int wide = 0; wide <= 13; wide++) {
         struct gang *gang = rig_gang(&rig, "a", 2, 8);
-        rig.now = RIG_PASS(&rig, gang).revisit;
+        RIG_PASS(&rig, gang);
+        rig.now = rig.revisit;
         assert_int_equal(rig.now - gang->created, wide < 13 ? HOUR / 2 : HOUR);
         assert_true(RIG_PASS(&rig, gang).decisions->placed);
         rig_forget_plans(&rig);
@@ -190,7 +192,7 @@ static void a_starved_gang_gets_the_closest_domain_as_it_drains(void **state)
     struct gang *starved = in_one_rack("starved", 3);
     struct queue_result pass = RIG_PASS(&rig, starved);
     assert_int_equal(pass.decisions->claimed_count, 0);
-    assert_int_equal(pass.revisit, rig.now + HOUR);
+    assert_int_equal(rig.revisit, rig.now + HOUR);
 
     rig.now += HOUR;
     struct gang *elsewhere = rig_gang(&rig, "a", 1, 8);
@@ -206,7 +208,7 @@ static void a_starved_gang_gets_the_closest_domain_as_it_drains(void **state)
 
     rig_delete(&rig, "b1-r2-n1");
     assert_true(RIG_PASS(&rig, starved, barred).decisions->placed);
-    assert_null(overlay_reservation(&rig.overlay, rig_node_named(&rig, "b1-r2-n1")).gang);
+    assert_null(claim_on(rig.reservations, rig_node_named(&rig, "b1-r2-n1")));
 }
 
 static void a_higher_priority_passes_a_claim(void **state)

@@ -88,7 +88,7 @@ static void the_later_one_opens_whole(void **state)
     assert_int_equal(large->since, 1798903259352);
     assert_int_equal(large->stalled_since, 1798903261000);
     assert_true(strings_contain(&large->backfill, "6f3eb7a2d18386dc"));
-    assert_true(strings_contain(&large->overdue, "62362c1067d9401d"));
+    assert_true(strings_contain(&large->overran, "62362c1067d9401d"));
     assert_true(!lapsed->nodes.count && lapsed->lapses == 1);
     assert_int_equal(lapsed->lapsed_until, 1798903271321);
     assert_true(strings_contain(&lapsed->stuck, "b1-r1-n1"));

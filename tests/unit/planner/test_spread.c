@@ -3,8 +3,8 @@
  * could bind the pods one by one. The reference knows the fleet from the generator alone.
  */
 #include "planner/placement/place.h"
-#include "planner/queue/queue.h"
 #include "planner/spread/bind_order.h"
+#include "planner/step/step.h"
 #include "tests/support/cache.h"
 
 #include <limits.h>
@@ -34,7 +34,6 @@ static const char *const key_names[] = {"zone", "block", "rack", "host", "feed"}
 
 static struct planner_cache *cache;
 static struct arena arena;
-static struct overlay overlay;
 static unsigned seed;
 
 static struct trial {
@@ -58,7 +57,6 @@ static int roll(int least, int most)
 static int set_up(void **state)
 {
     cache = test_cache("");
-    overlay = (struct overlay){.arena = &arena};
     return 0;
 }
 
@@ -180,7 +178,7 @@ static void bind_in_waves(const struct gang *gang, const struct placement *place
 
 static struct placement place(const struct gang *gang)
 {
-    return place_gang(snapshot_new(cache, &overlay, &arena),
+    return place_gang(snapshot_new(cache, reservations_new(&arena, 0), &arena),
                       &(struct place_request){.gang = gang, .mode = PLACE_START});
 }
 
@@ -325,12 +323,10 @@ static void gangs_that_are_spread_together_start_one_after_the_other(void **stat
                      i < 2 ? "topologySpreadConstraints: [" SPREAD("rack", "maxSkew: 1") "]" : "");
     for (int i = 0; i < 3; i++)
         gangs[i] = gang_named(cache, &arena, TEXT("g%d", i));
-    struct queue *queue = queue_new();
     struct queue_result result =
-        queue_run(queue, cache, &overlay, &arena, &(struct gangs){gangs, 3}, 0);
+        step_preview(cache, &arena, &(struct step_preview){.gangs = {gangs, 3}})->queue;
     assert_true(result.decisions[0].placed && result.decisions[2].placed);
     assert_non_null(strstr(result.decisions[1].reason, "waits for another gang to be bound"));
-    queue_free(queue);
 }
 
 static void gangs_that_repel_each_other_are_not_planned_onto_one_node(void **state)
@@ -342,13 +338,13 @@ static void gangs_that_repel_each_other_are_not_planned_onto_one_node(void **sta
                      "[{topologyKey: rack, labelSelector: {matchLabels: {app: a}}}]}}");
     struct gang *first = gang_named(cache, &arena, "first");
     struct gang *second = gang_named(cache, &arena, "second");
-    struct queue *queue = queue_new();
-    assert_true(
-        queue_run(queue, cache, &overlay, &arena, &(struct gangs){&first, 1}, 0).decisions->placed);
-    queue_expect(queue, &(struct gangs){&first, 1});
-    assert_false(queue_run(queue, cache, &overlay, &arena, &(struct gangs){&second, 1}, 0)
-                     .decisions->placed);
-    queue_free(queue);
+    const struct step *step =
+        step_preview(cache, &arena, &(struct step_preview){.gangs = {&first, 1}});
+    assert_true(step->queue.decisions->placed);
+    struct gang *both[] = {gang_named(cache, &arena, "first"), second};
+    step = step_preview(cache, &arena, &(struct step_preview){&step->actions.ledger, {both, 2}});
+    assert_int_equal(step->queue.count, 1);
+    assert_int_equal(step->queue.decisions->cause, WAIT_OTHER_GANG);
 }
 
 static void members_that_attract_each_other_may_join_such_pods_in_two_racks(void **state)

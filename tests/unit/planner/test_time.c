@@ -14,20 +14,17 @@
 
 static struct arena arena;
 static struct planner_cache *cache;
-static struct queue *queue;
-static struct overlay overlay;
+static int64_t revisit;
 static struct queue_result result;
-static struct gang_claims claims;
+static struct ledger ledger;
 static int64_t now;
 
 static int close_all(void **state)
 {
-    queue_free(queue);
     cache_free(cache);
     arena_free(&arena);
-    queue = NULL;
     cache = NULL;
-    claims = (struct gang_claims){0};
+    ledger = (struct ledger){0};
     return 0;
 }
 
@@ -69,18 +66,23 @@ static void cycle(void)
     for (size_t i = 0; i < all.count; i++)
         if (!gang_is_whole(all.items[i]))
             *ARENA_PUSH(&arena, waiting.items, waiting.count) = all.items[i];
-    queue_free(queue);
-    queue = queue_new();
-    queue_context(queue)->claims = claims;
-    overlay = (struct overlay){.arena = &arena};
-    result = queue_run(queue, cache, &overlay, &arena, &waiting, now);
+    struct timers timers = {{now, now}, NEVER};
+    struct queue_input input = {
+        .snapshot = snapshot_new(cache, ledger_reservations(&arena, &ledger, cache, now), &arena),
+        .ledger = &ledger,
+        .timers = &timers};
+    for (size_t i = 0; i < waiting.count; i++)
+        *ARENA_PUSH(&arena, input.decisions, input.count) = decision_for(waiting.items[i]);
+    result = queue_run(&input);
+    revisit = timers.wake;
     estimate_starts(&result, result.count);
-    claims = (struct gang_claims){0};
+    ledger = (struct ledger){0};
     for (size_t i = 0; i < result.count; i++) {
         if (!result.decisions[i].claim.gang)
             continue;
         char *text = claim_print(&result.decisions[i].claim);
-        assert_true(claim_parse(&arena, text, ARENA_PUSH(&arena, claims.items, claims.count)));
+        assert_true(
+            claim_parse(&arena, text, ARENA_PUSH(&arena, ledger.claims, ledger.claim_count)));
         free(text);
     }
 }
@@ -165,7 +167,7 @@ static void a_claim_takes_the_rack_that_comes_free_soonest(void **state)
     assert_int_equal(of("large")->claim.start, START + 2 * HOUR);
     assert_int_equal(of("large")->estimated_start, START + 2 * HOUR);
     assert_int_equal(of("large")->idle_gpus, 8);
-    assert_int_equal(result.revisit, START + 2 * HOUR);
+    assert_int_equal(revisit, START + 2 * HOUR);
 
     const char *reason = of("large")->reason;
     now += MINUTE;
@@ -232,7 +234,7 @@ static void a_claim_that_makes_no_progress_lapses_and_returns_for_longer(void **
     now += SECOND;
     SUBMIT("next", 3, .priority = 0);
     cycle();
-    assert_int_equal(result.revisit, now + HOUR);
+    assert_int_equal(revisit, now + HOUR);
 
     now += HOUR - 1;
     drop_object(cache, &pod_kind, "b1-r1-n2");
@@ -252,11 +254,11 @@ static void a_claim_that_makes_no_progress_lapses_and_returns_for_longer(void **
     cycle();
     assert_false(of("large")->lapsed);
     assert_says("large", "its claim has lapsed");
-    assert_int_equal(result.revisit, now + HOUR);
+    assert_int_equal(revisit, now + HOUR);
     now += HOUR;
     cycle();
     assert_int_equal(of("large")->claimed_count, 3);
-    assert_int_equal(result.revisit, now + 2 * HOUR);
+    assert_int_equal(revisit, now + 2 * HOUR);
 }
 
 static void a_claim_stays_while_its_start_is_in_sight_or_it_idles_nothing(void **state)
@@ -292,7 +294,7 @@ static void overrun_on_a_claim(const char *placement, const char *gang_annotatio
     cycle();
     assert_string_equal(claim_of("large"), "b1-r1-n1 b1-r1-n2");
     assert_int_equal(of("large")->overran.count, 0);
-    now = result.revisit;
+    now = revisit;
     assert_int_equal(now, START + 11 * MINUTE);
     cycle();
     assert_int_equal(of("large")->overran.count, 1);
@@ -321,6 +323,9 @@ static void with_preemption_it_is_evicted_once_it_alone_is_in_the_way(void **sta
             cycle();
             assert_int_equal(of("large")->victim_count, 1);
             assert_string_equal(of("large")->victims[0]->object.name, "late");
+            cycle();
+            assert_int_equal(of("large")->victim_count, 0);
+            now += STOP_BEGINS_WITHIN;
         }
     }
 }
@@ -378,8 +383,8 @@ static void only_work_that_ends_in_time_goes_where_maintenance_is_due(void **sta
     now = START + 2 * HOUR;
     cycle();
     assert_false(of("short")->placed);
-    assert_int_equal(result.revisit, START + 3 * HOUR);
-    now = result.revisit;
+    assert_int_equal(revisit, START + 3 * HOUR);
+    now = revisit;
     cycle();
     assert_string_equal(nodes_of("unknown"), "b1-r1-n1");
 }

@@ -32,7 +32,9 @@ static size_t pack(int gpus, const char *const *names)
 {
     struct node_info *nodes[MOST_NODES];
     size_t count = find_nodes(names, nodes);
-    score_packing(cache_topology(rig.cache), &rig.overlay, demand_of(gpus), nodes, count, scores);
+    score_packing(cache_topology(rig.cache),
+                  &ledger_reservations(&rig.arena, &rig.ledger, rig.cache, rig.now)->overlay,
+                  demand_of(gpus), nodes, count, scores);
     return count;
 }
 

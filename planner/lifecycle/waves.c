@@ -1,8 +1,7 @@
-/* Members whose order matters go to the scheduler a few at a time. */
-#include "planner/reconcile/cycle.h"
+#include "planner/lifecycle/cycle.h"
 #include "planner/spread/bind_order.h"
 
-static struct bind_order order_of(struct cycle_state *cycle, const struct gang *gang)
+static struct bind_order order_of(struct cycle *cycle, const struct gang *gang)
 {
     int *positions = ARENA_NEW(cycle->arena, int, gang->member_count);
     struct spread *spread = spread_new(cycle->arena, cycle->cache, NULL, gang, LOAD_BOUND);
@@ -16,7 +15,7 @@ static struct bind_order order_of(struct cycle_state *cycle, const struct gang *
                                ARENA_NEW(cycle->arena, int, gang->member_count), 0};
 }
 
-bool waves_can_finish(struct cycle_state *cycle, const struct gang *gang)
+bool waves_can_finish(struct cycle *cycle, const struct gang *gang)
 {
     size_t planned = 0;
     for (size_t i = 0; i < gang->member_count; i++)
@@ -30,20 +29,20 @@ bool waves_can_finish(struct cycle_state *cycle, const struct gang *gang)
     return bind_order_find(&order);
 }
 
-void waves_hold_back(struct cycle_state *cycle, const struct gang *gang, enum turn *turns)
+void waves_put_off(struct cycle *cycle, const struct gang *gang, enum wave *waves)
 {
     struct bind_order order = order_of(cycle, gang);
     for (int i = 0; i < (int)gang->member_count; i++)
-        if (order.positions[i] >= 0 && turns[i] == TURN_TAKEN) {
+        if (order.positions[i] >= 0 && waves[i] == WAVE_SENT) {
             order.members[order.count++] = i;
             spread_count(order.spread, i, order.positions[i], 1);
         }
     int released = order.count;
     struct bind_order rest = {order.spread, gang, order.positions, order.members + released, 0};
     for (int i = 0; i < (int)gang->member_count; i++)
-        if (order.positions[i] >= 0 && turns[i] == TURN_NOW) {
+        if (order.positions[i] >= 0 && waves[i] == WAVE_NOW) {
             rest.members[rest.count++] = i;
-            turns[i] = TURN_LATER;
+            waves[i] = WAVE_LATER;
         }
     if (!bind_order_find(&rest))
         return;
@@ -51,5 +50,5 @@ void waves_hold_back(struct cycle_state *cycle, const struct gang *gang, enum tu
         spread_count(order.spread, order.members[i], order.positions[order.members[i]], -1);
     order.count += rest.count;
     for (int i = released, end = bind_order_wave(&order, released); i < end; i++)
-        turns[order.members[i]] = TURN_NOW;
+        waves[order.members[i]] = WAVE_NOW;
 }

@@ -1,14 +1,10 @@
-#include "base/clock.h"
 #include "base/hash.h"
 #include "cluster/fields/well_known.h"
 #include "planner/gang/build.h"
 #include "planner/ledger/messages.h"
-#include "planner/reconcile/cycle.h"
-#include "planner/reconcile/reconciler.h"
+#include "planner/lifecycle/cycle.h"
 
 #include <stdlib.h>
-
-#define TELL_AGAIN_AFTER SECOND
 
 enum {
     MOST_RETRIES_AT_ONCE = 256,
@@ -24,16 +20,13 @@ bool is_unplanned_pod(const struct planner_cache *cache, struct arena *arena, co
     return !pod->set_aside && pod->unschedulable && strstr(pod->unschedulable, MESSAGE_PREFIX);
 }
 
-static bool is_queued(struct cycle_state *cycle, const struct pod *pod)
+static bool is_queued(struct cycle *cycle, const struct pod *pod)
 {
-    if (cache_gang_key(cycle->cache, cycle->arena, pod))
-        return true;
-    const struct gang_state *state =
-        gang_state_find(cycle->states, lone_pod_key(cycle->arena, pod));
-    return state && state->seen;
+    return cache_gang_key(cycle->cache, cycle->arena, pod) ||
+           cycle_gang(cycle, lone_pod_key(cycle->arena, pod));
 }
 
-bool unplanned_pods_free(struct cycle_state *cycle, bool wake)
+bool unplanned_pods_free(struct cycle *cycle, bool wake)
 {
     bool any = false;
     STORE_EACH (entry, cluster_store(cache_cluster(cycle->cache)), &pod_kind) {
@@ -44,14 +37,13 @@ bool unplanned_pods_free(struct cycle_state *cycle, bool wake)
         if (!gated && !cycle->policy->shadow && is_queued(cycle, pod))
             continue;
         any = true;
-        if (gated) {
-            cycle_write(cycle, pod)->type = WRITE_LIFT_GATE;
-        } else if (wake) {
-            struct pod_write *write = cycle_write(cycle, pod);
-            write->type = WRITE_WAITING;
+        struct pod_write *write =
+            gated || wake
+                ? outbox_write(&cycle->outbox, pod, gated ? WRITE_LIFT_GATE : WRITE_WAITING)
+                : NULL;
+        if (write && !gated)
             write->reason = arena_printf(cycle->arena, "was kept off some nodes until %s",
-                                         time_format(cycle->wall).text);
-        }
+                                         time_format(cycle->timers.now.wall).text);
     }
     return any;
 }
@@ -81,16 +73,34 @@ static uint64_t shape_of(const struct pod *pod, const struct resources *demand)
 }
 
 /* A nomination that is not topogate's means that the scheduler is making room for it already. */
-static bool waits_on_its_own(struct cycle_state *cycle, const struct ledger_state *stored,
-                             const struct pod *pod)
+static bool is_nominated(const struct pod *pod)
 {
-    return pod->unschedulable && !pod->set_aside &&
-           (!pod->nominated_node || labels_get(&pod->annotations, KEY_PLAN)) &&
-           scheduler_is_served(cache_policy(cycle->cache), stored, pod->scheduler_name);
+    return pod->nominated_node && !labels_get(&pod->annotations, KEY_PLAN);
+}
+
+void unplanned_pods_reserve(struct cycle *cycle)
+{
+    for (const struct lone_pod *entry = cycle->lone_pods->pending; entry; entry = entry->hh.next)
+        if (is_nominated(entry->pod))
+            reserve(
+                cycle->reservations,
+                (struct reservation){
+                    .kind = RESERVED_BY_NOMINATION,
+                    .owner = entry->pod->object.uid,
+                    .node = cluster_node(cache_cluster(cycle->cache), entry->pod->nominated_node),
+                    .amount = cache_demand(cycle->cache, cycle->arena, entry->pod),
+                    .priority = entry->pod->priority,
+                    .end = NEVER});
+}
+
+static bool waits_on_its_own(const struct cycle *cycle, const struct pod *pod)
+{
+    return pod->unschedulable && !pod->set_aside && !is_nominated(pod) &&
+           scheduler_is_served(cache_policy(cycle->cache), cycle->stored, pod->scheduler_name);
 }
 
 /* A lone pod above this priority could displace a member, which /preempt leaves to the planner. */
-static int32_t lowest_member_priority(const struct cycle_state *cycle)
+static int32_t lowest_member_priority(const struct cycle *cycle)
 {
     int32_t lowest = INT32_MAX;
     if (!cycle->lone_pods->pending || !placement_keeps_gangs_whole(cycle->policy))
@@ -107,15 +117,17 @@ static int32_t lowest_member_priority(const struct cycle_state *cycle)
 }
 
 /* Once its victims have gone it outranks nobody, and still has its claim or its plan. */
-static bool is_displacing(const struct cycle_state *cycle, const struct pod *pod, int32_t lowest)
+static bool is_displacing(const struct cycle *cycle, const struct pod *pod, int32_t lowest)
 {
     if (pod->never_preempts || !placement_keeps_gangs_whole(cycle->policy))
         return false;
-    return pod->priority > lowest ||
-           gang_state_find(cycle->states, lone_pod_key(cycle->arena, pod));
+    if (pod->priority > lowest || !(cycle->ledger->claim_count + cycle->ledger->plan_count))
+        return pod->priority > lowest;
+    const char *key = lone_pod_key(cycle->arena, pod);
+    return ledger_claim(cycle->ledger, key) || ledger_plan(cycle->ledger, key);
 }
 
-struct gangs unplanned_pods_starved(struct cycle_state *cycle, const struct ledger_state *stored)
+struct gangs unplanned_pods_starved(struct cycle *cycle)
 {
     struct arena *arena = cycle->arena;
     struct starved *starved = NULL;
@@ -123,13 +135,13 @@ struct gangs unplanned_pods_starved(struct cycle_state *cycle, const struct ledg
     int32_t lowest = lowest_member_priority(cycle);
     for (const struct lone_pod *entry = cycle->lone_pods->pending; entry; entry = entry->hh.next) {
         const struct pod *pod = entry->pod;
-        if (!waits_on_its_own(cycle, stored, pod))
+        if (!waits_on_its_own(cycle, pod))
             continue;
         /* No smaller pod can keep one of a single GPU waiting. */
         struct resources demand = cache_demand(cycle->cache, arena, pod);
-        int64_t left = pod->object.created + cycle->policy->claim_after - cycle->wall;
-        bool starves = cycle->policy->max_claims && cache_gpus(cycle->cache, &demand) > 1 &&
-                       cycle_due(cycle, cycle->now + left);
+        bool starves =
+            cycle->policy->max_claims && cache_gpus(cycle->cache, &demand) > 1 &&
+            !waits_until_wall(&cycle->timers, pod->object.created + cycle->policy->claim_after);
         if ((starves || is_displacing(cycle, pod, lowest)) &&
             !cache_gang_key(cycle->cache, arena, pod))
             *ARENA_PUSH(arena, starved, count) = (struct starved){shape_of(pod, &demand), pod};
@@ -151,21 +163,20 @@ struct gangs unplanned_pods_starved(struct cycle_state *cycle, const struct ledg
     return gangs;
 }
 
-void unplanned_pods_retry(struct cycle_state *cycle, const struct gang_cycle *entry,
-                          const struct plan *plan)
+void unplanned_pods_retry(struct cycle *cycle, const struct gang *gang, const struct plan *plan)
 {
     /* An answer shows a pod to be harmless only if it follows the plan's first ticket. */
     if (!cycle->lone_pods->pending || cycle->lone_pods->newest_issue < plan_issue(plan) ||
         !plan_is_exposed(plan, cache_cluster(cycle->cache)))
         return;
     struct pods racing = lone_pods_racing(cycle->lone_pods, cycle->cache, cycle->arena, plan,
-                                          entry->gang->scheduler_name, MOST_RETRIES_AT_ONCE);
+                                          gang->scheduler_name, MOST_RETRIES_AT_ONCE);
     for (size_t i = 0; i < racing.count; i++) {
         const struct pod *pod = racing.items[i];
-        if (!scheduler_has_answered(pod) || !release_may_write(cycle, entry->state, pod))
+        struct pod_write *write =
+            scheduler_has_answered(pod) ? outbox_write(&cycle->outbox, pod, WRITE_WAITING) : NULL;
+        if (!write)
             continue;
-        struct pod_write *write = cycle_write(cycle, pod);
-        write->type = WRITE_WAITING;
         write->reason =
             arena_printf(cycle->arena, "was tried again at version %s, as a gang was planned",
                          pod->object.resource_version);
@@ -173,23 +184,21 @@ void unplanned_pods_retry(struct cycle_state *cycle, const struct gang_cycle *en
     }
 }
 
-void unplanned_pods_tell_set_aside(struct cycle_state *cycle, const struct ledger_state *stored,
-                                   double *write_tokens)
+void unplanned_pods_tell_set_aside(struct cycle *cycle)
 {
-    for (struct lone_pod *entry = cycle->lone_pods->pending; entry; entry = entry->hh.next) {
+    struct outbox *outbox = &cycle->outbox;
+    for (const struct lone_pod *entry = cycle->lone_pods->pending; entry; entry = entry->hh.next) {
         const struct pod *pod = entry->pod;
-        if (!pod->set_aside || entry->tellings == MOST_TELLINGS ||
+        if (!pod->set_aside || outbox_last_write(outbox, pod)->touches.count == MOST_TELLINGS ||
             text_equal(labels_get(&pod->annotations, KEY_WAITING), pod->set_aside) ||
-            !scheduler_is_served(cache_policy(cycle->cache), stored, pod->scheduler_name) ||
-            (entry->tellings && !cycle_due(cycle, entry->told_at + TELL_AGAIN_AFTER)) ||
-            !cycle_spend(cycle, write_tokens))
+            !scheduler_is_served(cache_policy(cycle->cache), cycle->stored, pod->scheduler_name) ||
+            !outbox_take_token(outbox))
             continue;
-        if (!entry->tellings++)
-            cycle_pod_event(cycle, pod, true, "PodSetAside", pod->set_aside);
-        entry->told_at = cycle->now;
-        cycle_due(cycle, cycle->now + TELL_AGAIN_AFTER);
-        struct pod_write *write = cycle_write(cycle, pod);
-        write->type = WRITE_WAITING;
+        struct pod_write *write = outbox_write(outbox, pod, WRITE_WAITING);
+        if (!write)
+            continue;
         write->reason = arena_strdup(cycle->arena, pod->set_aside);
+        if (!write->touches.count++)
+            outbox_event(outbox, pod_reference(pod), true, "PodSetAside", pod->set_aside);
     }
 }

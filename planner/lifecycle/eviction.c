@@ -3,22 +3,17 @@
  * The mark goes on and off in the same write as the field, so any leader can finish what another
  * began.
  */
-#include "base/clock.h"
-#include "planner/reconcile/cycle.h"
-#include "planner/victims/work.h"
+#include "planner/lifecycle/cycle.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
-
-#define SHORTEST_WAIT (10 * SECOND) /* holdLimit may be 0, and a controller needs a moment */
 
 struct order {
-    struct cycle_state *cycle;
-    const struct gang *gang; /* that it is for */
+    struct cycle *cycle;
+    const struct gang *gang; /* that it is for, or NULL */
     struct eviction eviction;
 };
 
-static bool is_a_move(const char *cause)
+bool cause_is_a_move(const char *cause)
 {
     return words_contain(WORDS(CAUSE_CONSOLIDATION, CAUSE_HEALTH, CAUSE_REPAIR), cause);
 }
@@ -52,6 +47,8 @@ static void tell(struct order *order, struct reference about, const char *verb)
 {
     struct arena *arena = order->cycle->arena;
     struct eviction *eviction = &order->eviction;
+    if (!order->gang)
+        return;
     for (size_t i = eviction->event_count; i-- > 0;)
         if (text_equal(eviction->events[i].about.uid, about.uid))
             return;
@@ -59,13 +56,13 @@ static void tell(struct order *order, struct reference about, const char *verb)
     *ARENA_PUSH(arena, eviction->events, eviction->event_count) =
         event_make(arena, about, true,
                    text_equal(cause, CAUSE_PREEMPTION) ? "GangPreempted"
-                   : is_a_move(cause)                  ? "GangMoved"
+                   : cause_is_a_move(cause)            ? "GangMoved"
                                                        : "GangStopped",
                    arena_printf(arena, "%s %s", verb, stop_purpose(arena, order->gang, cause)));
 }
 
 /* The key that the pod is indexed under, which a Job's lone pod has too. */
-static const char *index_key(struct cycle_state *cycle, const struct pod *pod)
+static const char *index_key(struct cycle *cycle, const struct pod *pod)
 {
     struct membership membership;
     return membership_read(cache_policy(cycle->cache), pod, &membership)
@@ -75,7 +72,7 @@ static const char *index_key(struct cycle_state *cycle, const struct pod *pod)
 
 static void suspend(struct order *order, const struct pod *pod, int64_t created)
 {
-    struct cycle_state *cycle = order->cycle;
+    struct cycle *cycle = order->cycle;
     struct eviction *eviction = &order->eviction;
     const struct workload *workload = pod_workload(cycle->cache, pod);
     for (size_t i = eviction->suspension_count; i-- > 0;)
@@ -85,47 +82,40 @@ static void suspend(struct order *order, const struct pod *pod, int64_t created)
         return;
     struct workload_write write = write_to(workload);
     write.type = WORKLOAD_SUSPEND;
-    write.mark = suspension_mark(cycle->arena, cycle->wall, workload->suspension.generation + 1,
-                                 index_key(cycle, pod));
+    write.mark = suspension_mark(cycle->arena, cycle->timers.now.wall,
+                                 workload->suspension.generation + 1, index_key(cycle, pod));
     write.queued_since = workload_queued_since(workload, created);
-    if (is_a_move(eviction->cause))
-        write.move = suspension_move_note(cycle->arena, cycle->wall, eviction->cause);
+    if (cause_is_a_move(eviction->cause))
+        write.move = suspension_move_note(cycle->arena, cycle->timers.now.wall, eviction->cause);
     *ARENA_PUSH(cycle->arena, eviction->suspensions, eviction->suspension_count) = write;
     tell(order, write.workload, "requeued");
 }
 
 static void tell_evicted(struct order *order, const struct pod *pod, const char *key)
 {
-    struct cycle_state *cycle = order->cycle;
+    struct cycle *cycle = order->cycle;
     const struct gang *gang = key ? cache_gang(cycle->cache, cycle->arena, key) : NULL;
     const struct owner *owner = gang && gang->workload.name ? &gang->workload : &pod->controller;
-    const char *namespace = pod->object.namespace;
-    tell(order, (struct reference){"v1", "Pod", namespace, pod->object.name, pod->object.uid},
-         "evicted");
+    tell(order, pod_reference(pod), "evicted");
     if (owner->kind && owner->name)
-        tell(
-            order,
-            (struct reference){owner->api_version, owner->kind, namespace, owner->name, owner->uid},
-            gang ? "evicted" : "had a pod evicted");
+        tell(order, owner_reference(pod->object.namespace, owner),
+             gang ? "evicted" : "had a pod evicted");
 }
 
 /* One gang's pods, or one lone pod. */
 static void stop_work(struct order *order, const char *key, const struct pod *const *pods,
                       size_t count)
 {
-    struct cycle_state *cycle = order->cycle;
+    struct cycle *cycle = order->cycle;
     struct eviction *eviction = &order->eviction;
     enum stop_method method = stop_method_of(cycle->cache, pods, count);
     if (method == STOP_UNDER_WAY)
         return;
     int64_t created = NEVER;
     for (size_t i = 0; i < count; i++) {
-        const struct object *pod = &pods[i]->object;
-        created = MIN(created, pod->created);
+        created = MIN(created, pods[i]->object.created);
         *ARENA_PUSH(cycle->arena, eviction->victims, eviction->victim_count) =
-            (struct evictee){{"v1", "Pod", pod->namespace, pod->name, pod->uid},
-                             pods[i]->labels,
-                             method == STOP_SUSPENSION};
+            (struct evictee){pod_reference(pods[i]), pods[i]->labels, method == STOP_SUSPENSION};
     }
     for (size_t i = 0; method == STOP_SUSPENSION && i < count; i++)
         suspend(order, pods[i], created);
@@ -133,49 +123,51 @@ static void stop_work(struct order *order, const char *key, const struct pod *co
         tell_evicted(order, pods[0], key);
 }
 
-void cycle_evict(struct cycle_state *cycle, const struct gang *gang, const char *cause,
-                 const struct pod *const *pods, size_t count)
+bool next_work(const struct planner_cache *cache, struct arena *arena, const struct pods *all,
+               struct pods *work, const char **key)
 {
-    struct arena *arena = cycle->arena;
-    struct order order = {
-        cycle,
-        gang,
-        {.gang = arena_printf(arena, "%s/%s", gang->namespace, gang->name), .cause = cause}};
-    for (size_t first = 0, end = 0; first < count; first = end) {
-        const char *key = cache_gang_key(cycle->cache, arena, pods[end++]);
-        while (key && end < count &&
-               text_equal(key, cache_gang_key(cycle->cache, arena, pods[end])))
-            end++;
-        stop_work(&order, key, pods + first, end - first);
-    }
-    if (order.eviction.victim_count)
-        *ARENA_PUSH(arena, cycle->actions->evictions, cycle->actions->eviction_count) =
-            *eviction_copy(arena, &order.eviction);
+    const struct pod **end = all->items + all->count;
+    *work = (struct pods){work->items + work->count, 1};
+    if (work->items == end)
+        return false;
+    *key = cache_gang_key(cache, arena, work->items[0]);
+    while (*key && work->items + work->count < end &&
+           text_equal(*key, cache_gang_key(cache, arena, work->items[work->count])))
+        work->count++;
+    return true;
 }
 
-int64_t stop_deadline(const struct cycle_state *cycle, int64_t since, const struct pod *pod)
+void send_eviction(struct cycle *cycle, const struct gang *gang, const char *name,
+                   const char *cause, const struct pods *pods)
 {
-    return MAX(since, pod ? pod->terminates_at : 0) + MAX(cycle->policy->hold_limit, SHORTEST_WAIT);
+    struct arena *arena = cycle->arena;
+    struct order order = {cycle, gang, {.gang = name, .cause = cause}};
+    const char *key = NULL;
+    for (struct pods work = {pods->items, 0}; next_work(cycle->cache, arena, pods, &work, &key);)
+        stop_work(&order, key, work.items, work.count);
+    if (order.eviction.victim_count)
+        *ARENA_PUSH(arena, cycle->outbox.actions->evictions,
+                    cycle->outbox.actions->eviction_count) = *eviction_copy(arena, &order.eviction);
 }
 
 /* A pod on a dead node never ends, and an operator may be down: neither holds it for ever. */
-static bool has_stopped(struct cycle_state *cycle, const struct workload *workload)
+static bool has_stopped(struct cycle *cycle, const struct workload *workload)
 {
     const struct suspension *suspension = &workload->suspension;
     const struct gang_pods *pods = gang_index_find(cache_index(cycle->cache), suspension->gang);
-    int64_t deadline = stop_deadline(cycle, suspension->suspended_at, NULL);
+    int64_t deadline = suspension->suspended_at;
     bool gone = suspension->acknowledged;
     for (size_t i = 0; pods && i < pods->count; i++) {
         const struct pod *pod = pods->items[i].pod;
         if (pod->finished || !pod->node_name)
             continue;
         gone = false;
-        deadline = MAX(deadline, stop_deadline(cycle, suspension->suspended_at, pod));
+        deadline = MAX(deadline, pod->terminates_at);
     }
-    return gone || cycle->wall >= deadline;
+    return gone || cycle->timers.now.wall >= deadline + stop_limit(cycle->policy);
 }
 
-static bool has_running_pod(struct cycle_state *cycle, const struct workload *workload)
+static bool has_running_pod(struct cycle *cycle, const struct workload *workload)
 {
     const struct gang_pods *pods =
         gang_index_find(cache_index(cycle->cache), workload->suspension.gang);
@@ -185,7 +177,7 @@ static bool has_running_pod(struct cycle_state *cycle, const struct workload *wo
     return false;
 }
 
-static void resume(struct cycle_state *cycle, const struct workload *workload)
+static void resume(struct cycle *cycle, const struct workload *workload)
 {
     const struct suspension *suspension = &workload->suspension;
     /* Two changes to its spec may be a person's resuming it and suspending it again. */
@@ -195,16 +187,16 @@ static void resume(struct cycle_state *cycle, const struct workload *workload)
         return;
     struct workload_write write = write_to(workload);
     write.type = ours ? WORKLOAD_RESUME : WORKLOAD_FORGET;
-    *ARENA_PUSH(cycle->arena, cycle->actions->resumptions, cycle->actions->resumption_count) =
+    *ARENA_PUSH(cycle->arena, cycle->outbox.actions->resumptions,
+                cycle->outbox.actions->resumption_count) =
         workload_write_copy(cycle->arena, &write);
     if (!ours && suspension->suspended)
-        cycle_object_event(
-            cycle, write.workload, true, "GangLeftSuspended",
-            "its spec was changed while it was being requeued, so topogate leaves it "
-            "suspended; resume it yourself");
+        outbox_event(&cycle->outbox, write.workload, true, "GangLeftSuspended",
+                     "its spec was changed while it was being requeued, so topogate leaves it "
+                     "suspended; resume it yourself");
     if (ours && has_running_pod(cycle, workload))
-        cycle_object_event(
-            cycle, write.workload, true, "GangNotStopped",
+        outbox_event(
+            &cycle->outbox, write.workload, true, "GangNotStopped",
             "its pods were not deleted while it was suspended, so topogate resumes it; check "
             "that its controller runs, and can suspend it");
 }
@@ -215,7 +207,7 @@ bool is_requeued(const struct object *object)
            ((const struct workload *)object)->suspension.gang;
 }
 
-bool requeued_resume(struct cycle_state *cycle)
+bool requeued_resume(struct cycle *cycle)
 {
     bool any = false;
     for (const struct kind *const *kind = suspendable_kinds; *kind; kind++)

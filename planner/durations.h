@@ -1,0 +1,98 @@
+/* Every duration that the planner goes by, but for those in the policy. */
+#pragma once
+
+#include "base/clock.h"
+#include "policy/placement.h"
+
+#include <sys/param.h>
+
+/* From a plan to its bindings. */
+#define BINDING_TAKES SECOND /* from /filter to the watch; it cannot be called back */
+#define REWRITE_AFTER SECOND /* a write that the watch has not shown is sent again */
+#define TOUCH_AFTER_FAILURE (SECOND * 3 / 10) /* times the touches so far */
+#define TOUCH_AFTER_SILENCE (3 * SECOND)      /* doubled with each touch */
+#define REFUSED_NODE_AVOIDED_FOR (2 * MINUTE)
+#define ANNOTATE_BOUND_FOR (5 * SECOND) /* a member that was bound before its ticket came */
+#define SHORTEST_BINDING_LIMIT (2 * SECOND)
+#define LONGEST_QUIET_STALL (10 * SECOND) /* before an Event or a gauge shows it */
+
+/* Stopping work. */
+#define STOP_BEGINS_WITHIN (3 * SECOND) /* the dispatcher drops an older order */
+#define SHORTEST_STOP_LIMIT (10 * SECOND)
+#define OVERDUE_AFTER (30 * SECOND) /* past its grace period, a pod is no room to count on */
+#define PROTECTED_FOR (30 * SECOND) /* a pod that could not be stopped is no victim */
+#define MOVE_COOL_DOWN HOUR
+#define LOOK_FOR_MOVES_EVERY SECOND
+#define LOOK_FOR_MOVES_AGAIN_AFTER MINUTE /* when only a limit kept work from moving */
+
+/* The queue. */
+#define CLAIM_SIGHT (48 * HOUR)   /* a claim that starts later than this may lapse */
+#define SHORTEST_RUN_TIME MINUTE  /* under shortestFirst, declaring less gains nothing */
+#define USUAL_RUN_TIME (3 * HOUR) /* likewise, for a gang that declares none */
+#define FLUSH_EVERY (5 * SECOND)  /* the gangs far back are tried again */
+#define LONGEST_SEARCH_BACKOFF (10 * SECOND)
+#define ESTIMATE_EVERY (5 * SECOND)
+#define GATE_GUESS_HOLDS_FOR (5 * SECOND)
+
+/* Telling a gang why it waits. */
+#define FIRST_TELL_AFTER (SECOND / 2) /* doubled while the cause keeps changing */
+#define LONGEST_TELL_INTERVAL MINUTE
+#define NOTE_INTERVAL_A_PLACE (2 * SECOND) /* between new places, times its place in the queue */
+#define LONGEST_NOTE_INTERVAL (2 * MINUTE)
+#define ESTIMATE_TOLERANCE MINUTE
+#define COUNT_NODES_EVERY (5 * SECOND) /* to see whether an autoscaler should see its pods */
+#define PACED_WRITES_RESUME_AFTER (SECOND / 4)
+
+/* The leader. */
+#define RESYNC_EVERY (SECOND / 2) /* the walks over every node, pod or workload */
+#define SECRET_RETRY_AFTER (SECOND / 4)
+#define RETAKE_AFTER (3 * SECOND) /* longer than a deposed leader needs to learn that it is one */
+
+static inline int64_t backoff_delay(int64_t first, unsigned attempts, unsigned most_doublings)
+{
+    return first << MIN(attempts, most_doublings);
+}
+
+/* holdLimit may be 0, and these must give a scheduler or a controller a moment. */
+
+static inline int64_t binding_limit(const struct placement_policy *policy)
+{
+    return MAX(policy->hold_limit, SHORTEST_BINDING_LIMIT);
+}
+
+static inline int64_t stop_limit(const struct placement_policy *policy)
+{
+    return MAX(policy->hold_limit, SHORTEST_STOP_LIMIT);
+}
+
+/* Each lapse doubles it, so that a gang behind long jobs still gets its turn. */
+static inline int64_t claim_limit(const struct placement_policy *policy, int lapses)
+{
+    return backoff_delay(MAX(MAX(policy->claim_after, policy->hold_limit), SECOND),
+                         (unsigned)lapses, 10);
+}
+
+/* The time of one step, and the earliest at which it wants the next. */
+struct timers {
+    struct instant now;
+    int64_t wake; /* monotonic, or NEVER */
+};
+
+/* Whether a monotonic time is still to come. If so, the planner is woken then. */
+static inline bool waits_until(struct timers *timers, int64_t time)
+{
+    if (time > timers->now.monotonic)
+        timers->wake = MIN(timers->wake, time);
+    return time > timers->now.monotonic;
+}
+
+static inline void wake_in(struct timers *timers, int64_t delay)
+{
+    waits_until(timers, timers->now.monotonic + MAX(delay, 1));
+}
+
+/* For a time that is stored, or stamped on an object. */
+static inline bool waits_until_wall(struct timers *timers, int64_t time)
+{
+    return time == NEVER || waits_until(timers, time - timers->now.wall + timers->now.monotonic);
+}

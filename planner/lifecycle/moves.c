@@ -1,0 +1,152 @@
+/* Moves work off faults, to where it is whole again, or out of a waiting gang's way. */
+#include "planner/lifecycle/cycle.h"
+
+enum {
+    GANGS_TO_CONSOLIDATE_FOR = 8 /* at the head of the queue, which bounds the cost of a look */
+};
+
+static bool is_cooling_down(const struct cycle *cycle, const struct gang *gang)
+{
+    const struct pod *pod = gang->members[0].pod;
+    const struct workload *workload = pod_workload(cycle->cache, pod);
+    const char *identity = work_identity(cycle->cache, pod, gang->lone ? NULL : gang->key);
+    int64_t moved_at = workload ? workload->suspension.moved_at : 0;
+    for (size_t i = 0; i < cycle->stop_count; i++) {
+        const struct stop_order *order = &cycle->stops[i].order;
+        /* Of a controller's lone pods, only one made since can be the successor. */
+        if (cause_is_a_move(order->cause) && text_equal(order->workload, identity) &&
+            (workload || !gang->lone || pod->object.created + SECOND > order->at ||
+             text_equal(order->pod, pod->object.uid)))
+            moved_at = MAX(moved_at, order->at);
+    }
+    return moved_at && cycle->timers.now.wall < moved_at + MOVE_COOL_DOWN;
+}
+
+static bool may_move(struct cycle *cycle, const struct gang *gang)
+{
+    bool must_stay = is_cooling_down(cycle, gang);
+    for (size_t i = 0; i < gang->member_count; i++) {
+        const struct pod *pod = gang->members[i].pod;
+        must_stay |= strings_contain(&cycle->spared, pod->object.uid) ||
+                     pod_leaves_at(cycle->reservations, pod) != NEVER;
+    }
+    if (must_stay)
+        wake_in(&cycle->timers, LOOK_FOR_MOVES_AGAIN_AFTER);
+    return !must_stay && gang_survives_a_move(cycle->cache, cycle->arena, gang);
+}
+
+static bool may_repair(struct cycle *cycle)
+{
+    int count = 0;
+    for (size_t i = 0; i < cycle->stop_count; i++) {
+        const struct stop_order *order = &cycle->stops[i].order;
+        count += words_contain(WORDS(CAUSE_REPAIR, CAUSE_HEALTH), order->cause) &&
+                 cycle->timers.now.wall < order->at + HOUR;
+    }
+    if (count >= cycle->policy->max_moves_per_hour)
+        wake_in(&cycle->timers, LOOK_FOR_MOVES_AGAIN_AFTER);
+    return count < cycle->policy->max_moves_per_hour;
+}
+
+static bool order_repair(struct cycle *cycle, struct move move, const char *cause)
+{
+    struct pods pods = gang_bound_pods(cycle->arena, move.gang);
+    stops_add(
+        cycle, move.gang, cause,
+        &(struct victim_choice){
+            .victims = pods.items, .victim_count = pods.count, .moves = &move, .move_count = 1});
+    return true;
+}
+
+/* Shadow mode keeps no timers, so there it goes by the age of the gang's newest pod. */
+static bool has_given_up(struct cycle *cycle, const struct gang *gang)
+{
+    if (!cycle->policy->shadow)
+        return cycle_gang(cycle, gang->key)->life.repair == REPAIR_GIVEN_UP;
+    int64_t newest = 0;
+    for (size_t i = 0; i < gang->member_count; i++)
+        newest = MAX(newest, gang->members[i].pod->object.created);
+    return !waits_until_wall(&cycle->timers, newest + cycle->policy->hold_limit);
+}
+
+static bool move_a_broken_gang(struct cycle *cycle, const struct queue_result *queue)
+{
+    for (size_t i = 0; i < queue->count && !cycle->policy->evict_incomplete; i++) {
+        const struct decision *decision = &queue->decisions[i];
+        const struct gang *gang = decision->gang;
+        if (decision->cause != WAIT_ROOM || decision->claim.freed || gang_has_minimum(gang) ||
+            !members_bound(gang) || !has_given_up(cycle, gang) || !may_move(cycle, gang))
+            continue;
+        struct move move = move_of(cycle_snapshot(cycle), gang, cycle->timers.now.wall);
+        if (move.placement.nodes)
+            return may_repair(cycle) && order_repair(cycle, move, CAUSE_REPAIR);
+    }
+    return false;
+}
+
+static bool leave_a_fault(struct cycle *cycle)
+{
+    const struct topology *topology = cache_topology(cycle->cache);
+    struct gangs work = movable_work(cycle->cache, cycle->arena, true);
+    const enum health worst_first[] = {HEALTH_FAILED, HEALTH_DEGRADED};
+    for (size_t pass = 0; pass < COUNT(worst_first); pass++) {
+        for (size_t i = 0; i < work.count; i++) {
+            const struct gang *gang = work.items[i];
+            if (gang_health(topology, gang) != worst_first[pass] || !may_move(cycle, gang))
+                continue;
+            if (!may_repair(cycle))
+                return false;
+            struct move move = move_of(cycle_snapshot(cycle), gang, cycle->timers.now.wall);
+            if (worst_first[pass] == HEALTH_FAILED || move_health(topology, &move) == HEALTH_OK)
+                return order_repair(cycle, move, CAUSE_HEALTH);
+        }
+    }
+    return false;
+}
+
+static struct gangs work_to_consolidate(struct cycle *cycle)
+{
+    struct gangs work = movable_work(cycle->cache, cycle->arena, false);
+    size_t kept = 0;
+    for (size_t i = 0; i < work.count; i++)
+        if (may_move(cycle, work.items[i]))
+            work.items[kept++] = work.items[i];
+    return (struct gangs){work.items, kept};
+}
+
+/* The claim is stored before any pod leaves, or its successor could take the same node. */
+static void consolidate(struct cycle *cycle, const struct queue_result *queue)
+{
+    struct gangs work = {0};
+    int tried = 0;
+    for (struct decision *decision = queue->decisions;
+         decision < queue->decisions + queue->count && tried < GANGS_TO_CONSOLIDATE_FOR;
+         decision++) {
+        const struct gang *gang = decision->gang;
+        if (!could_gain_from_moves(decision) || !has_enough_free_gpus(cycle_snapshot(cycle), gang))
+            continue;
+        work = tried++ ? work : work_to_consolidate(cycle);
+        struct victim_choice choice = decision_moves(decision, cycle->snapshot, &work);
+        if (!choice.move_count)
+            continue;
+        struct gang_claim claim = {gang->key, gang->priority,
+                                   .nodes = placement_nodes(cycle->arena, gang, &choice.placement)};
+        claim_free(&claim, cycle->timers.now.wall);
+        if (quota_takes_claim(&cycle->quota, &claim)) {
+            decision_claim(decision, cycle->snapshot, claim);
+            stops_add(cycle, gang, CAUSE_CONSOLIDATION, &choice);
+        }
+        return;
+    }
+}
+
+void moves_order(struct cycle *cycle, const struct queue_result *queue)
+{
+    /* Without its order in the ledger, a move would have no cool-down. */
+    if (cycle->stop_bytes > LEDGER_BYTES_FOR_STOPS / 2)
+        wake_in(&cycle->timers, LOOK_FOR_MOVES_AGAIN_AFTER);
+    else if (!(cycle->policy->requeue &&
+               (move_a_broken_gang(cycle, queue) || leave_a_fault(cycle))) &&
+             cycle->policy->consolidate)
+        consolidate(cycle, queue);
+}

@@ -1,0 +1,83 @@
+/*
+ * What the leader remembers of each gang that is not settled. No room depends on it: a new leader
+ * starts these timers afresh, and they are all monotonic.
+ */
+#pragma once
+
+#include "planner/status/tell.h"
+
+enum gang_phase {
+    PHASE_FORMING,     /* it cannot be planned yet, whatever is free */
+    PHASE_QUEUED,      /* it waits for room */
+    PHASE_RESERVING,   /* the same, with a claim */
+    PHASE_BINDING,     /* some of its pods have tickets, and are not bound yet */
+    PHASE_RUNNING,     /* all that it needs are bound */
+    PHASE_REPAIRING,   /* some members are bound, and others missing or without a node */
+    PHASE_BACKING_OFF, /* no scheduler bound its plan, so it sits out for a while */
+    PHASE_STOPPING,    /* it has been told to leave its nodes */
+};
+
+/* A step works on a copy, which replaces this only if the step is accepted. */
+struct life {
+    enum gang_phase phase;
+    int64_t since; /* when it began binding, or backing off */
+    size_t members;
+    int64_t grew_at;            /* when it last gained one */
+    unsigned bindings, changes; /* as many as the record had counted */
+    int64_t progress_at;        /* the latest binding, or when it was first seen incomplete */
+
+    /* While it binds or backs off: */
+    bool tried; /* a scheduler has tried one of its pods with a ticket */
+    unsigned backoffs;
+    uint64_t unbound_pods;       /* a hash of them: other pods are planned at once */
+    int64_t late_bindings_until; /* 0 unless it has lost a plan while no member was bound */
+    struct strings refused;      /* nodes that the scheduler would not give it */
+    int64_t refused_until;
+
+    /* While it is incomplete, in this order: */
+    enum {
+        REPAIR_EXPECTED,
+        REPAIR_LATE, /* it has been warned */
+        REPAIR_GIVEN_UP
+    } repair;
+
+    /* While it waits: */
+    enum wait_cause cause;
+    const char *name, *reason; /* NULL unless some pod waits */
+    struct namespace_wait wait;
+    int64_t waits_since; /* by the wall clock; NEVER if it runs meanwhile */
+    size_t position;     /* in the queue, by the latest step that had every gang; or 0 */
+    int64_t estimated_start;
+    struct known_ideal ideal;
+    int64_t search_at;  /* after a long search that failed, it takes no turn before */
+    int64_t least_gpus; /* if not 0, it is left out of the steps until so many are free */
+    struct telling telling;
+    bool lacks_nodes; /* as last counted, while it had gated members */
+    int64_t count_nodes_at;
+    bool announced; /* its ignored requests, or shadow mode's plan */
+};
+
+/* For what the planner decides; it asserts that the gang may go there from where it is. */
+void life_advance(struct life *life, enum gang_phase phase);
+
+/* Why it waits, as its pods are told. */
+const char *life_reason(struct arena *arena, const struct life *life);
+
+struct gang_record {
+    struct life life;
+    /* Kept by the watch: */
+    unsigned bindings, changes; /* of its pods */
+    struct plan departures;     /* where bound members have left, until a step has held that room */
+    struct arena departure_memory;
+    unsigned step; /* the latest that had it, or that had begun when it changed */
+    UT_hash_handle hh;
+    char key[];
+};
+
+struct gang_record *record_find(struct gang_record *records, const char *key);
+struct gang_record *record_of(struct gang_record **records, const char *key); /* or makes it */
+void record_drop(struct gang_record **records, struct gang_record *record);
+void record_add_departure(struct gang_record *record, const struct assignment *assignment);
+
+/* Copies the life, and forgets the first `departures`. */
+void record_update(struct gang_record *record, const struct life *life, size_t departures);

@@ -1,0 +1,261 @@
+/*
+ * An order to stop work is stored before it is sent. So its pods count as leaving while their
+ * controller is slow, any leader finishes a gang that is half gone, and a move keeps its room.
+ */
+#include "planner/ledger/codec.h"
+#include "planner/lifecycle/cycle.h"
+
+/* What is left of the work on its nodes. */
+struct remains {
+    struct pods running;
+    bool has_begun;
+    bool is_spared;
+    int64_t leaves_at; /* the last of those that are terminating and not overdue, or 0 */
+};
+
+static void add_remains(struct cycle *cycle, struct remains *remains, const struct pod *pod)
+{
+    if (!pod->node_name || pod->finished)
+        return;
+    const struct workload *workload = pod_workload(cycle->cache, pod);
+    remains->has_begun |= pod->object.deleting || (workload && workload->suspension.suspended);
+    if (!pod->object.deleting) {
+        *ARENA_PUSH(cycle->arena, remains->running.items, remains->running.count) = pod;
+        remains->is_spared |= strings_contain(&cycle->spared, pod->object.uid);
+    } else if (waits_until_wall(&cycle->timers, pod->terminates_at + OVERDUE_AFTER)) {
+        remains->leaves_at = MAX(remains->leaves_at, pod->terminates_at);
+    }
+}
+
+static struct remains remains_of(struct cycle *cycle, const struct stop_order *order)
+{
+    struct remains remains = {0};
+    const char *key = order->room.gang;
+    const char *slash = order->pod ? strchr(key, '/') : NULL;
+    const struct pod *lone =
+        slash
+            ? (const struct pod *)store_get(cluster_store(cache_cluster(cycle->cache)), &pod_kind,
+                                            arena_strndup(cycle->arena, key, (size_t)(slash - key)),
+                                            slash + 1)
+            : NULL;
+    if (lone && text_equal(lone->object.uid, order->pod))
+        add_remains(cycle, &remains, lone);
+    const struct gang_pods *pods =
+        gang_index_find(cache_index(cycle->cache), order->pod ? NULL : key);
+    for (size_t i = 0; pods && i < pods->count; i++)
+        if (cache_gang_key(cycle->cache, cycle->arena, pods->items[i].pod))
+            add_remains(cycle, &remains, pods->items[i].pod);
+    remains.has_begun |= (int)remains.running.count < order->running;
+    return remains;
+}
+
+/* One that does not fit in the ledger keeps no room, or is not kept at all. */
+static struct open_stop *keep_order(struct cycle *cycle, struct stop_order order)
+{
+    if (cycle->stop_bytes + stop_text_size(&order) > LEDGER_BYTES_FOR_STOPS)
+        order.room.assignment_count = 0;
+    size_t bytes = cycle->stop_bytes + stop_text_size(&order);
+    if (bytes > LEDGER_BYTES_FOR_STOPS)
+        return NULL;
+    cycle->stop_bytes = bytes;
+    struct open_stop *stop = ARENA_PUSH(cycle->arena, cycle->stops, cycle->stop_count);
+    *stop = (struct open_stop){.order = order, .first_row = cycle->reservations->all.count};
+    stop_reserve(cycle->reservations, cache_cluster(cycle->cache), &order);
+    stop->row_count = cycle->reservations->all.count - stop->first_row;
+    return stop;
+}
+
+/* Gives whether the order stands. */
+static bool follow_running(struct cycle *cycle, struct stop_order *order,
+                           const struct remains *remains, bool repeat)
+{
+    bool is_new = waits_until_wall(&cycle->timers, order->at + STOP_BEGINS_WITHIN);
+    if (remains->is_spared || (!remains->has_begun && !is_new))
+        return false;
+    const struct pods *running = &remains->running;
+    if (!waits_until_wall(&cycle->timers, order->until)) {
+        /* Its controller does not stop it, so for a while other victims are chosen. */
+        for (size_t i = 0; i < running->count; i++)
+            *ARENA_PUSH(cycle->arena, cycle->spared.items, cycle->spared.count) =
+                running->items[i]->object.uid;
+        return waits_until_wall(&cycle->timers, order->until + PROTECTED_FOR);
+    }
+    for (size_t i = 0; i < running->count; i++)
+        reservations_expect_to_leave(cycle->reservations, running->items[i]);
+    struct gang_cycle *entry = order->pod ? NULL : cycle_gang(cycle, order->room.gang);
+    if (entry)
+        gang_wait(entry, WAIT_STOPPING, "is being stopped");
+    cycle->has_new_stop |= !remains->has_begun;
+    if (!is_new && repeat)
+        send_eviction(cycle, NULL, order->room.gang, order->cause, running);
+    return true;
+}
+
+static bool room_is_ready(const struct cycle *cycle, const struct open_stop *stop)
+{
+    const struct reservations *table = cycle->reservations;
+    for (size_t row = stop->first_row; row < stop->first_row + stop->row_count; row++) {
+        const struct node_info *node = table->all.items[row]->node;
+        const struct reservation *claim = claim_on(table, node);
+        if (claim && claim->kind == RESERVED_BY_PREEMPTION)
+            return false;
+        for (size_t i = 0; i < node->pod_count; i++)
+            if (pod_leaves_at(table, node->pods[i]) != NEVER)
+                return false;
+    }
+    return true;
+}
+
+/* A RayJob's gang has a new key each time, so the workload says which gang has come back. */
+static void find_mover(struct cycle *cycle, struct open_stop *stop, bool has_left)
+{
+    for (struct gang_cycle *entry = cycle->gangs; entry < cycle->gangs + cycle->gang_count;
+         entry++) {
+        const struct gang *gang = entry->gang;
+        if (gang->lone || entry->bound ||
+            !text_equal(work_identity(cycle->cache, gang->members->pod, gang->key),
+                        stop->order.workload))
+            continue;
+        stop->mover = entry;
+        entry->entering.moved = stop->order.workload;
+        if (!has_left || !room_is_ready(cycle, stop))
+            gang_wait(entry, WAIT_STOPPING, "waits for moved work to leave its nodes");
+        return;
+    }
+}
+
+void stops_open(struct cycle *cycle, bool repeat)
+{
+    struct reservations *table = cycle->reservations;
+    for (size_t i = 0; i < table->yielding.count; i++)
+        if (table->yielding.items[i]->kind == RESERVED_BY_MOVE)
+            reservation_lift(table, table->yielding.items[i], true);
+
+    for (size_t i = 0; i < cycle->ledger->stop_count; i++) {
+        struct stop_order order = cycle->ledger->stops[i];
+        struct remains remains = {0};
+        if (order.running || order.room.assignment_count)
+            remains = remains_of(cycle, &order);
+        if (remains.leaves_at)
+            order.until = MAX(order.until, remains.leaves_at + stop_limit(cycle->policy));
+        order.running = remains.running.count ? order.running : 0;
+        if (order.running
+                ? !follow_running(cycle, &order, &remains, repeat)
+                : !cause_is_a_move(order.cause) ||
+                      cycle->timers.now.wall >= MAX(order.at + MOVE_COOL_DOWN, order.until))
+            continue;
+
+        /* A lone pod's successor goes to the scheduler, and never comes to the queue. */
+        bool has_left = !order.running && !remains.leaves_at;
+        if (order.room.assignment_count &&
+            ((order.pod ? has_left : !order.running && remains.running.count) ||
+             !waits_until_wall(&cycle->timers, order.until)))
+            order.room.assignment_count = 0;
+        struct open_stop *stop = keep_order(cycle, order);
+        if (stop && stop->row_count && !order.pod)
+            find_mover(cycle, stop, has_left);
+    }
+}
+
+static struct plan room_of(struct arena *arena, const char *key, const struct move *move)
+{
+    struct plan room = {.gang = key, .priority = move ? move->gang->priority : 0};
+    for (size_t i = 0; move && move->placement.nodes && i < move->anew->member_count; i++)
+        *ARENA_PUSH(arena, room.assignments, room.assignment_count) =
+            (struct assignment){.node = move->placement.nodes[i]->name,
+                                .rank = -1,
+                                .demand = move->anew->members[i].demand};
+    plan_sort(&room);
+    return room;
+}
+
+static const struct move *move_with(const struct victim_choice *choice, const struct pod *pod)
+{
+    for (const struct move *move = choice->moves; move < choice->moves + choice->move_count; move++)
+        for (size_t i = 0; i < move->gang->member_count; i++)
+            if (move->gang->members[i].pod == pod)
+                return move;
+    return NULL;
+}
+
+/* One gang's pods, or a lone pod. That needs no order but to move, as one eviction takes it whole.
+ */
+static void order_stop(struct cycle *cycle, const char *cause, const struct victim_choice *choice,
+                       const char *key, const struct pods *pods)
+{
+    struct arena *arena = cycle->arena;
+    const struct pod *pod = pods->items[0];
+    const struct move *move = choice->move_count ? move_with(choice, pod) : NULL;
+    int64_t now = cycle->timers.now.wall;
+    struct stop_order order = {.room = room_of(arena, key ? key : pod->object.key, move),
+                               .pod = key ? NULL : pod->object.uid,
+                               .workload = work_identity(cycle->cache, pod, key),
+                               .cause = cause,
+                               .at = now,
+                               .running = (int)pods->count,
+                               .until = now + stop_limit(cycle->policy)};
+    if (cycle->policy->shadow) {
+        order.running = 0;
+        order.room.assignment_count = 0;
+    }
+    if (key || move)
+        keep_order(cycle, order);
+    struct gang_cycle *entry = cycle_gang(cycle, key);
+    if (entry) {
+        life_advance(&entry->life, PHASE_STOPPING);
+        plan_withdraw(cycle, entry);
+        reservations_lift_all(cycle->reservations, key, true);
+    }
+}
+
+void stops_add(struct cycle *cycle, const struct gang *gang, const char *cause,
+               const struct victim_choice *choice)
+{
+    struct arena *arena = cycle->arena;
+    struct actions *actions = cycle->outbox.actions;
+    struct pods all = {choice->victims, choice->victim_count};
+    const char *key = NULL;
+    for (struct pods work = {all.items, 0}; next_work(cycle->cache, arena, &all, &work, &key);)
+        order_stop(cycle, cause, choice, key, &work);
+    for (size_t i = 0; cycle->policy->shadow && i < choice->move_count; i++) {
+        const struct gang *moved = choice->moves[i].gang;
+        *ARENA_PUSH(arena, actions->placed, actions->placed_count) =
+            (struct placed){.gang = arena_printf(arena, "%s/%s", moved->namespace, moved->name),
+                            .message = arena_printf(arena, "%s %s would be stopped %s",
+                                                    moved->lone ? "pod" : "gang", moved->name,
+                                                    stop_purpose(arena, gang, cause)),
+                            .shadow = true};
+    }
+    wake_in(&cycle->timers, LOOK_FOR_MOVES_EVERY);
+    if (cycle->policy->shadow)
+        return;
+    send_eviction(cycle, gang, arena_printf(arena, "%s/%s", gang->namespace, gang->name), cause,
+                  &all);
+    cycle->has_new_stop = true;
+}
+
+/* A move's room ends with its gang's turn, or when a higher priority takes any of it. */
+static bool room_is_spent(const struct cycle *cycle, const struct open_stop *stop)
+{
+    for (size_t row = stop->first_row; row < stop->first_row + stop->row_count; row++)
+        if (cycle->reservations->all.items[row]->lifted)
+            return true;
+    const struct gang_cycle *mover = stop->mover;
+    return mover && (members_with_nodes(mover->gang) ||
+                     (mover->decision && mover->decision->cause >= WAIT_LEDGER));
+}
+
+void stops_close(struct cycle *cycle, struct ledger *next)
+{
+    struct arena *arena = cycle->arena;
+    for (const struct open_stop *stop = cycle->stops; stop < cycle->stops + cycle->stop_count;
+         stop++) {
+        struct stop_order order = stop->order;
+        order.room.assignment_count = room_is_spent(cycle, stop) ? 0 : order.room.assignment_count;
+        order.room = plan_copy(arena, &order.room);
+        order.pod = arena_strdup(arena, order.pod);
+        order.workload = arena_strdup(arena, order.workload);
+        order.cause = arena_strdup(arena, order.cause);
+        *ARENA_PUSH(arena, next->stops, next->stop_count) = order;
+    }
+}

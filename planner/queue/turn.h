@@ -1,0 +1,63 @@
+/* What the files of the queue share. */
+#pragma once
+
+#include "planner/queue/claim.h"
+#include "planner/queue/equivalence.h"
+#include "planner/queue/in_flight.h"
+#include "planner/queue/queue.h"
+#include "planner/queue/wide_budget.h"
+
+/* One run of the queue. */
+struct queue {
+    const struct queue_input *input;
+    struct snapshot *snapshot;
+    const struct placement_policy *policy;
+    int64_t now; /* by the wall clock, which stamped the gangs' creation */
+    struct equivalence_classes classes;
+    struct in_flight in_flight;
+    struct wide_budget wide_budget;
+    struct claims claims;
+    struct decision **claimants; /* those that have claimed nodes by waiting */
+    size_t claimant_count;
+    int64_t *deadlines; /* when claims and maintenance start */
+    size_t deadline_count;
+    int preemptions;
+    bool defers; /* a gang must wait for the next run to preempt, so none behind it may start */
+};
+
+struct turn {
+    struct queue *queue;
+    struct gang *gang; /* the whole, or the part of an elastic one that is to be placed */
+    struct decision *decision;
+    struct place_request request;
+    struct equivalence_class *class;
+    struct cached_fit *fit;
+    const struct claim_history *history;
+};
+
+static inline bool has_waited(const struct turn *turn, int64_t duration)
+{
+    return !duration ||
+           !waits_until_wall(turn->queue->input->timers, turn->gang->created + duration);
+}
+
+/* It has a claim in place of a wide start, so it neither earns nor spends the wide budget. */
+static inline bool goes_by_run_time(const struct turn *turn)
+{
+    return turn->queue->policy->shortest_first && turn->decision->run_time;
+}
+
+/* Whether it fits in no more than the span that work was stopped for. */
+bool fits_as_freed(const struct turn *turn);
+
+/* reserving.c: how a gang that does not start comes by a claim. Each gives whether it has one. */
+
+/* Work has been stopped for it, and is worth waiting for still. */
+bool keep_freed_nodes(const struct turn *turn);
+bool preempt(const struct turn *turn);
+
+/* It fits there, and is only put off. */
+bool claim_placement(const struct turn *turn, const struct placement *placement);
+
+/* Gives what to add to the gang's reason, or NULL. */
+const char *claim_by_waiting(const struct turn *turn);

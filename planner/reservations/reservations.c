@@ -1,0 +1,177 @@
+#include "planner/reservations/reservations.h"
+
+#include "planner/durations.h"
+
+static bool is_whole_node(const struct reservation *reservation)
+{
+    return reservation->kind >= RESERVED_BY_CLAIM;
+}
+
+static bool owns(const struct occupant *occupant, const struct reservation *reservation)
+{
+    return text_equal(reservation->owner,
+                      reservation->kind == RESERVED_BY_MOVE ? occupant->workload : occupant->key);
+}
+
+static bool is_ahead(const struct occupant *occupant, const struct reservation *claim)
+{
+    return occupant->priority == claim->priority &&
+           (occupant->returns || (occupant->position && occupant->position < claim->position));
+}
+
+bool may_use(const struct reservation *reservation, const struct occupant *occupant)
+{
+    bool outranks = occupant->priority > reservation->priority;
+    switch (reservation->kind) {
+    case RESERVED_BY_PLAN:
+        return false; /* but for the pod whose ticket names it */
+    case RESERVED_BY_HOLD:
+    case RESERVED_BY_MOVE:
+    case RESERVED_BY_NOMINATION:
+    case RESERVED_BY_PREEMPTION:
+        return outranks || owns(occupant, reservation);
+    case RESERVED_BY_CLAIM:
+        return outranks || is_ahead(occupant, reservation) ||
+               (occupant->backfills && occupant->end <= reservation->start) ||
+               owns(occupant, reservation);
+    case RESERVED_BY_MAINTENANCE:
+        return !maintenance_overlaps(
+            &(struct maintenance){reservation->start, reservation->end, false}, occupant->start,
+            occupant->end);
+    }
+    return false;
+}
+
+struct reservations *reservations_new(struct arena *arena, int64_t now)
+{
+    struct reservations *table = ARENA_NEW(arena, struct reservations, 1);
+    table->overlay.arena = arena;
+    table->now = now;
+    return table;
+}
+
+static void count_amount(struct reservations *table, const struct reservation *reservation)
+{
+    if (is_whole_node(reservation))
+        return;
+    (reservation->lifted ? overlay_forget : overlay_assume)(&table->overlay, reservation->node,
+                                                            &reservation->amount);
+    *ARENA_PUSH(table->overlay.arena, table->changes.items, table->changes.count) =
+        reservation->node;
+}
+
+struct reservation *reserve(struct reservations *table, struct reservation reservation)
+{
+    struct arena *arena = table->overlay.arena;
+    const struct node_info *node = reservation.node;
+    if (!node || !node->object)
+        return NULL;
+    struct reservation *added = ARENA_NEW(arena, struct reservation, 1);
+    *added = reservation;
+    *ARENA_PUSH(arena, table->all.items, table->all.count) = added;
+    if (added->kind != RESERVED_BY_PLAN && !is_whole_node(added))
+        *ARENA_PUSH(arena, table->yielding.items, table->yielding.count) = added;
+    table->has_whole_nodes |= is_whole_node(added);
+
+    if (!table->by_node)
+        table->by_node = ARENA_NEW(arena, struct reservation *, cluster_nodes(node->cluster).count);
+    added->next_on_node = table->by_node[node->index];
+    table->by_node[node->index] = added;
+    if (added->owner) {
+        struct name *owner = names_add(&table->by_owner, arena, added->owner, NULL);
+        added->next_of_owner = owner->value;
+        owner->value = added;
+    }
+    count_amount(table, added);
+    return added;
+}
+
+void reservation_lift(struct reservations *table, struct reservation *reservation, bool lifted)
+{
+    if (!reservation || reservation->lifted == lifted)
+        return;
+    reservation->lifted = lifted;
+    count_amount(table, reservation);
+}
+
+struct reservation *reservations_on(const struct reservations *table, const struct node_info *node)
+{
+    return table->by_node && node->object ? table->by_node[node->index] : NULL;
+}
+
+struct reservation *reservations_of(const struct reservations *table, const char *owner)
+{
+    return names_get(table->by_owner, owner).value;
+}
+
+void reservations_lift_all(struct reservations *table, const char *owner, bool whole_nodes)
+{
+    for (struct reservation *at = reservations_of(table, owner); at; at = at->next_of_owner)
+        if (at->kind != RESERVED_BY_MOVE && is_whole_node(at) == whole_nodes)
+            reservation_lift(table, at, true);
+}
+
+struct reservation_list reservations_yield(struct reservations *table,
+                                           const struct occupant *occupant, bool only_its_own)
+{
+    struct reservation_list lifted = {0};
+    for (size_t i = 0; i < table->yielding.count; i++) {
+        struct reservation *at = table->yielding.items[i];
+        if (at->lifted || !(only_its_own ? owns(occupant, at) : may_use(at, occupant)))
+            continue;
+        reservation_lift(table, at, true);
+        *ARENA_PUSH(table->overlay.arena, lifted.items, lifted.count) = at;
+    }
+    return lifted;
+}
+
+/* Whether the occupant has reserved room on the same node since, and left too little. */
+static bool is_taken(const struct reservations *table, const struct reservation *reservation,
+                     const struct occupant *occupant)
+{
+    for (const struct reservation *at = reservations_on(table, reservation->node);
+         at != reservation; at = at->next_on_node)
+        if (!at->lifted && !is_whole_node(at) && owns(occupant, at))
+            return !overlay_slots(&table->overlay, reservation->node, &reservation->amount);
+    return false;
+}
+
+void reservations_put_back(struct reservations *table, const struct reservation_list *lifted,
+                           const struct occupant *occupant)
+{
+    for (size_t i = 0; i < lifted->count; i++)
+        reservation_lift(table, lifted->items[i], is_taken(table, lifted->items[i], occupant));
+}
+
+const struct reservation *reservation_against(const struct reservations *table,
+                                              const struct node_info *node,
+                                              const struct occupant *occupant)
+{
+    const struct reservation *found = NULL;
+    for (const struct reservation *at = reservations_on(table, node); at; at = at->next_on_node)
+        if (!at->lifted && is_whole_node(at) && !may_use(at, occupant) &&
+            (!found || at->kind > found->kind))
+            found = at;
+    return found;
+}
+
+const struct reservation *claim_on(const struct reservations *table, const struct node_info *node)
+{
+    const struct reservation *at = reservations_on(table, node);
+    while (at && (at->lifted || !is_whole_node(at) || !at->owner))
+        at = at->next_on_node;
+    return at;
+}
+
+void reservations_expect_to_leave(struct reservations *table, const struct pod *pod)
+{
+    names_add(&table->stopped, table->overlay.arena, pod->object.uid, NULL);
+}
+
+int64_t pod_leaves_at(const struct reservations *table, const struct pod *pod)
+{
+    if (!pod->object.deleting)
+        return table->stopped && names_get(table->stopped, pod->object.uid).count ? table->now
+                                                                                  : NEVER;
+    return table->now < pod->terminates_at + OVERDUE_AFTER ? pod->terminates_at : NEVER;
+}

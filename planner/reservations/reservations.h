@@ -1,0 +1,107 @@
+/*
+ * All room that is kept for somebody, and the one rule for who may use it. A step, a request or a
+ * command builds its own table from the ledger, and it holds until the cluster changes.
+ */
+#pragma once
+
+#include "base/string_map.h"
+#include "cluster/overlay.h"
+
+enum reservation_kind {
+    /* An amount of a node: */
+    RESERVED_BY_PLAN,       /* for a pod that exists */
+    RESERVED_BY_HOLD,       /* for a member's pod that is yet to be made */
+    RESERVED_BY_MOVE,       /* for work that has been stopped, to start there */
+    RESERVED_BY_NOMINATION, /* for a lone pod that the scheduler is preempting for */
+    /* A whole node: */
+    RESERVED_BY_CLAIM,       /* for a waiting gang, as the node drains */
+    RESERVED_BY_PREEMPTION,  /* the same, where work has been stopped for that gang */
+    RESERVED_BY_MAINTENANCE, /* for nobody */
+};
+
+struct reservation {
+    enum reservation_kind kind;
+    const char *owner; /* borrowed: a gang's key, or a moved workload's UID */
+    const struct node_info *node;
+    struct resources amount;
+    int32_t priority;
+    int64_t start;   /* the owner needs a whole node no sooner; 0 if that is not known */
+    int64_t end;     /* when the owner will have done with it; NEVER if it does not say */
+    size_t position; /* of a claimant in the queue, or 0 */
+    int rank;        /* of a hold's member, or -1 */
+    bool vacated;    /* a hold that a lost member has left */
+    bool lifted;     /* it counts for nothing, for good or during a trial */
+    struct reservation *next_on_node, *next_of_owner;
+};
+
+/* Who would use room, and when. */
+struct occupant {
+    const char *key;      /* the gang's */
+    const char *workload; /* as work_identity gives it, or NULL */
+    int32_t priority;
+    size_t position;    /* in the queue, or 0 outside it */
+    bool returns;       /* a lost member's successor, which goes before the whole queue */
+    int64_t start, end; /* end is NEVER without a run time; both 0: no maintenance bars it */
+    bool backfills;     /* it may use a claimed node if it ends in time */
+};
+
+bool may_use(const struct reservation *reservation, const struct occupant *occupant);
+
+struct reservation_list {
+    struct reservation **items;
+    size_t count;
+};
+
+struct reservations {
+    struct overlay overlay; /* the amounts, added up by node */
+    int64_t now;
+    struct reservation_list all;
+    struct reservation_list yielding; /* the amounts among them that are no plan's */
+    bool has_whole_nodes;
+    struct reservation **by_node; /* by the node's index */
+    struct names *by_owner;
+    struct names *stopped; /* the UIDs of the pods that are expected to leave */
+    struct {
+        const struct node_info **items;
+        size_t count;
+    } changes; /* each node whose amounts have changed, in order, for snapshots to follow */
+};
+
+/* An empty table. */
+struct reservations *reservations_new(struct arena *arena, int64_t now);
+
+/* NULL if the node does not exist. */
+struct reservation *reserve(struct reservations *table, struct reservation reservation);
+
+/* Lifts it, or puts it back. Accepts NULL. */
+void reservation_lift(struct reservations *table, struct reservation *reservation, bool lifted);
+
+/* The first of a list, which has lifted ones too. */
+struct reservation *reservations_on(const struct reservations *table, const struct node_info *node);
+struct reservation *reservations_of(const struct reservations *table, const char *owner);
+
+/* Lifts the owner's amounts, or its whole nodes. */
+void reservations_lift_all(struct reservations *table, const char *owner, bool whole_nodes);
+
+/*
+ * For a trial: lifts the amounts that the occupant may use, or only those that are its own.
+ * reservations_put_back then leaves lifted only those whose room has been planned for it.
+ */
+struct reservation_list reservations_yield(struct reservations *table,
+                                           const struct occupant *occupant, bool only_its_own);
+void reservations_put_back(struct reservations *table, const struct reservation_list *lifted,
+                           const struct occupant *occupant);
+
+/* What keeps the whole node from the occupant, or NULL. */
+const struct reservation *reservation_against(const struct reservations *table,
+                                              const struct node_info *node,
+                                              const struct occupant *occupant);
+
+/* The latest claim on the node, or NULL. */
+const struct reservation *claim_on(const struct reservations *table, const struct node_info *node);
+
+/* The pod has been told to leave, though the watch may not show it yet. */
+void reservations_expect_to_leave(struct reservations *table, const struct pod *pod);
+
+/* When a bound pod's room comes free: NEVER unless it is leaving, and not overdue. */
+int64_t pod_leaves_at(const struct reservations *table, const struct pod *pod);
