@@ -334,6 +334,16 @@ static bool begun_parts_first(struct search *search, const struct domain *within
     return fits;
 }
 
+static bool lacks_room(struct placement_attempt *attempt, const struct group *group,
+                       const struct domain *within)
+{
+    struct arena arena = {0};
+    struct groups alike = subgroups_split(attempt, &arena, group, 0, NULL);
+    bool lacks = !may_have_room(attempt, &alike, within);
+    arena_free(&arena);
+    return lacks;
+}
+
 static bool in_parts(struct placement_attempt *attempt, const struct group *group,
                      const struct domain *within, confinement_set open)
 {
@@ -350,11 +360,8 @@ static bool in_parts(struct placement_attempt *attempt, const struct group *grou
     if (as_alike(&search, within, 0) && is_unbeatable(&search, 0))
         return adopt(&search);
     bool outermost = attempt->placed == attempt->fixed_members;
-    if (outermost && !search.positions) {
-        struct groups alike = subgroups_split(attempt, &search.arena, group, 0, NULL);
-        if (!may_have_room(attempt, &alike, within))
-            return adopt(&search);
-    }
+    if (outermost && !search.positions && lacks_room(attempt, group, within))
+        return adopt(&search);
     method *place = outermost && search.parts.count <= MOST_PERMUTED_PARTS &&
                             group->count <= MOST_PERMUTED_MEMBERS
                         ? in_every_order
@@ -412,6 +419,9 @@ static bool place_unassigned(struct placement_attempt *attempt, const struct dom
     attempt->exact = members_alike(attempt, &unassigned) &&
                      subgroups_as_segments(attempt, &unassigned, open, &segments) &&
                      !(attempt->has_spread && repel_by_label(attempt, &unassigned));
+    /* On a fork most searches fail: each asks whether one more victim can stay. */
+    if (attempt->snapshot->parent && !attempt->exact && lacks_room(attempt, &unassigned, within))
+        return false;
     bool fits = level >= 0 && !before ? in_one_domain(attempt, &unassigned, within, open, level)
                                       : place_group(attempt, &unassigned, within, open);
     if (fits && has_bind_order(attempt, before))

@@ -1,6 +1,7 @@
 /*
  * Times the queue's pass over a cluster that has one waiting gang, in turn with cJSON's parsing of
- * a request, and prints the times as JSON. The cluster comes as one object a line.
+ * a request, and prints the times as JSON. The cluster comes as one object a line. For a gang
+ * with a priority, it times the search for victims instead.
  *
  *   plan REQUEST_FILE RUNS < CLUSTER
  */
@@ -9,10 +10,28 @@
 #include "base/format/json.h"
 #include "planner/cache/cache.h"
 #include "planner/queue/queue.h"
+#include "planner/victims/victims.h"
 #include "tests/bench/cluster_lines.h"
 
 #include <err.h>
 #include <stdlib.h>
+
+static double time_victims(struct planner_cache *cache, const struct gang *gang)
+{
+    struct arena arena = {0};
+    struct place_request request = place_request_of(gang, PLACE_START);
+
+    double began = clock_seconds();
+    struct victim_choice choice =
+        victims_to_preempt(snapshot_new(cache, reservations_new(&arena, clock_now()), &arena),
+                           &request, &(struct victim_rules){.below = gang->priority});
+    double took = clock_seconds() - began;
+
+    if (!choice.victim_count)
+        errx(1, "no victim was chosen");
+    arena_free(&arena);
+    return took;
+}
 
 /* The gang comes with no ideal, as one that has not been seen before. */
 static double time_plan(struct planner_cache *cache)
@@ -59,9 +78,11 @@ int main(int argc, char **argv)
         errx(2, "%s", error.text);
     struct planner_cache *cache = cache_new(policy);
     read_cluster(cache);
+    struct gangs gangs = cache_gangs(cache, &arena, GANGS_UNSETTLED);
+    const struct gang *preemptor = gangs.count && gangs.items[0]->priority ? gangs.items[0] : NULL;
 
     for (int64_t run = 0; run < runs; run++) {
-        double plan = time_plan(cache);
+        double plan = preemptor ? time_victims(cache, preemptor) : time_plan(cache);
         printf("%s[%.4f,%.4f]", run ? "," : "[", plan * 1000, time_parse_of(request) * 1000);
     }
     puts("]");

@@ -5,6 +5,7 @@ import statistics
 import subprocess
 
 from harness import gang, pod
+from harness.objects import merged
 from harness.operators import KUBEFLOW
 
 from . import shapes
@@ -60,6 +61,21 @@ def spread_over_blocks(size):
     return alike(size, topologySpreadConstraints=[rule])
 
 
+def preemption_row(bench):
+    fleet, size = shapes.nodes(bench.scaled(2000, least=50)), bench.scaled(128, least=4) // 4 * 4
+    small = [
+        pod(f"on-{name}-{i}", gpus=1, nodeName=name)
+        for name in shapes.names(fleet)
+        for i in range(8)
+    ]
+    times = []
+    for members in (in_roles(size), alike(size)):
+        urgent = [merged(member, {"spec": {"priority": 100}}) for member in members]
+        times.append(time_plan(bench, fleet, small, urgent, 5)[0])
+    work = f"victims among {len(small):,} pods, for {size} in three roles, against alike members"
+    return Row(work, *times, "ms", 5)
+
+
 def run(bench):
     fleet, size = shapes.nodes(bench.scaled(5000, least=50)), bench.scaled(512, least=4) // 4 * 4
     cases = [(8, shapes.half_full, "half of them full"), (2, shapes.partly_full, "all partly used")]
@@ -79,3 +95,4 @@ def run(bench):
     ]:
         times = [time_plan(bench, fleet, running, each, 30)[0] for each in (members, baseline)]
         yield Row(f"plan, {size} pods {what}, against alike members", *times, "ms", 5)
+    yield preemption_row(bench)

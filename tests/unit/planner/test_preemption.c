@@ -1,222 +1,519 @@
-/* Whom the queue would evict for a gang. */
-#include "tests/support/rig.h"
+/* Whom the search for victims would stop for a gang. */
+#include "planner/victims/victims.h"
+#include "planner/victims/work.h"
+#include "tests/support/cache.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
+#define TEXT(...) arena_printf(&arena, __VA_ARGS__)
+#define RUN(...) PUT_POD(cache, __VA_ARGS__)
+#define URGENT_GANG(size, ...) PUT_GANG(cache, size, "a", .priority = URGENT, __VA_ARGS__)
+#define IN_GANG(name, size) "topogate.io/gang: " name ", topogate.io/gang-size: '" size "'"
+#define IN_ONE_RACK "topogate.io/required-level: rack"
+#define HOST "kubernetes.io/hostname"
+#define TERM(kind, app, key, more)                                                                 \
+    "affinity: {" kind ": {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " key    \
+    ", labelSelector: {matchLabels: {app: " app "}}, " more "}]}}"
+#define AVOIDS(app, key) TERM("podAntiAffinity", app, key, "")
+#define NEAR(app, key) TERM("podAffinity", app, key, "")
+#define PORT "ports: [{containerPort: 80, hostPort: 80}]"
+#define DRA "apiVersion: resource.k8s.io/v1, "
+#define CLAIMS(name) "resourceClaims: [{name: c, resourceClaimName: " name "}]"
+#define FROM_TEMPLATE "resourceClaims: [{name: c, resourceClaimTemplateName: t}]"
+#define SELECTS(expression) "selectors: [{cel: {expression: \"" expression "\"}}]"
+#define UNREADABLE SELECTS("device.attributes['d'].model.startsWith('n')")
+
 enum {
-    RACK = 1,
     URGENT = 10
 };
 
-static struct rig rig;
+static struct planner_cache *cache;
+static struct arena arena;
+static struct victim_rules rules;
+static struct victim_choice choice;
 
-static int close_rig(void **state)
+static int tear_down(void **state)
 {
-    rig_close(&rig);
+    cache_free(cache);
+    cache = NULL;
+    arena_free(&arena);
     return 0;
 }
 
-static struct gang *urgent(const char *name, int size, int gpus)
+static void open_fleet(int racks, int nodes, int gpus)
 {
-    struct gang *gang = rig_gang(&rig, name, size, gpus);
-    gang->priority = URGENT;
-    gang->required_level = RACK;
-    return gang;
+    tear_down(NULL);
+    cache = test_cache("");
+    rules = (struct victim_rules){.below = URGENT};
+    put_fleet(cache, 1, racks, nodes, gpus);
 }
 
-static const char *victims_of(struct gang *gang)
+static struct snapshot *snapshot(void)
 {
-    return rig_victims(&rig, RIG_PASS(&rig, gang).decisions);
+    return snapshot_new(cache, reservations_new(&arena, 0), &arena);
 }
 
-static void it_is_off_by_default(void **state)
+static struct place_request request(void)
 {
-    rig_open(&rig, "{}", "1x1x1x8");
-    RIG_BIND(&rig, .node = "b1-r1-n1", .gpus = 8);
-    assert_string_equal(victims_of(urgent("a", 1, 8)), "");
+    return place_request_of(gang_named(cache, &arena, "a"), PLACE_START);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Sorted, or "none helps". */
+static const char *chosen_names(void)
+{
+    struct strings names = {ARENA_NEW(&arena, const char *, choice.victim_count), 0};
+    for (; names.count < choice.victim_count; names.count++)
+        names.items[names.count] = choice.victims[names.count]->object.name;
+    qsort(names.items, names.count, sizeof *names.items, compare_names);
+    return choice.placement.nodes ? strings_join(&arena, &names, " ") : "none helps";
+}
+
+static const char *victims(void)
+{
+    struct place_request urgent = request();
+    choice = victims_to_preempt(snapshot(), &urgent, &rules);
+    return chosen_names();
 }
 
 static void nobody_is_evicted_unless_the_whole_gang_could_start_in_its_level(void **state)
 {
-    rig_open(&rig, "{preemption: true}", "1x2x2x8");
-    RIG_BIND(&rig, "low1", "b1-r1-n1", 8);
-    RIG_BIND(&rig, "peer", "b1-r1-n2", 8, .priority = URGENT);
-    RIG_BIND(&rig, "low2", "b1-r2-n1", 8);
-    RIG_BIND(&rig, "high", "b1-r2-n2", 8, .priority = URGENT + 1);
-    struct gang *gang = urgent("a", 2, 8);
-    assert_string_equal(victims_of(gang), "");
-    gang->required_level = -1;
-    assert_string_equal(victims_of(gang), "low1 low2");
-    ((struct pod *)gang->members->pod)->never_preempts = true;
-    assert_string_equal(victims_of(gang), "");
+    open_fleet(2, 2, 8);
+    RUN("low1", .node = "b1-r1-n1", .gpus = 8);
+    RUN("peer", .node = "b1-r1-n2", .gpus = 8, .priority = URGENT);
+    RUN("low2", .node = "b1-r2-n1", .gpus = 8);
+    RUN("high", .node = "b1-r2-n2", .gpus = 8, .priority = URGENT + 1);
+    URGENT_GANG(2, .gpus = 8, .labels = IN_ONE_RACK);
+    assert_string_equal(victims(), "none helps");
+    URGENT_GANG(2, .gpus = 8);
+    assert_string_equal(victims(), "low1 low2");
 }
 
-static void a_victim_gang_counts_and_goes_whole(void **state)
+static void a_victim_gang_counts_goes_and_is_spared_whole(void **state)
 {
-    rig_open(&rig, "{preemption: true}", "1x1x4x8");
-    RIG_BIND(&rig, "g0", "b1-r1-n1", 3, .gang = "g", .gang_size = 2);
-    RIG_BIND(&rig, "g1", "b1-r1-n2", 3, .gang = "g", .gang_size = 2);
-    RIG_BIND(&rig, "four", "b1-r1-n3", 4);
-    RIG_BIND(&rig, "five", "b1-r1-n4", 5);
-    assert_string_equal(victims_of(urgent("a", 1, 8)), "four");
-    assert_string_equal(victims_of(urgent("b", 2, 8)), "g0 g1");
+    open_fleet(1, 4, 8);
+    RUN("g0", .node = "b1-r1-n1", .gpus = 3, .labels = IN_GANG("g", "2"));
+    RUN("g1", .node = "b1-r1-n2", .gpus = 3, .labels = IN_GANG("g", "2"));
+    RUN("four", .node = "b1-r1-n3", .gpus = 4);
+    RUN("five", .node = "b1-r1-n4", .gpus = 5);
+    URGENT_GANG(1, .gpus = 8);
+    assert_string_equal(victims(), "four");
+    URGENT_GANG(2, .gpus = 8);
+    assert_string_equal(victims(), "g0 g1");
+    rules.spared = (struct strings){(const char *[]){"g1"}, 1};
+    assert_string_equal(victims(), "five four");
 }
 
-static void a_protected_pod_stays_and_so_does_its_gang(void **state)
+static void leaving_pods_go_first_and_then_those_that_overran(void **state)
 {
-    rig_open(&rig, "{preemption: true}", "1x1x3x8");
-    RIG_BIND(&rig, "g0", "b1-r1-n1", 1, .gang = "g", .gang_size = 2);
-    RIG_BIND(&rig, "g1", "b1-r1-n2", 1, .gang = "g", .gang_size = 2);
-    RIG_BIND(&rig, "dear", "b1-r1-n3", 8);
-    rig.spared = (struct strings){(const char *[]){"default/g1"}, 1};
-    assert_string_equal(victims_of(urgent("a", 1, 8)), "dear");
+    open_fleet(1, 3, 8);
+    RUN("leaving", .node = "b1-r1-n1", .gpus = 8, .container = PORT, .terminating = true);
+    RUN("small", .node = "b1-r1-n2", .gpus = 1);
+    RUN("late", .node = "b1-r1-n3", .gpus = 8, .priority = URGENT);
+    rules.overran = (struct strings){(const char *[]){"late"}, 1};
+    URGENT_GANG(1, .gpus = 8, .container = PORT);
+    assert_string_equal(victims(), "");
+    URGENT_GANG(2, .gpus = 8);
+    assert_string_equal(victims(), "late");
+    rules.below = INT32_MIN;
+    assert_string_equal(victims(), "late");
+    URGENT_GANG(3, .gpus = 8);
+    assert_string_equal(victims(), "none helps");
 }
 
-static void the_freed_nodes_are_kept_and_nobody_else_is_evicted_meanwhile(void **state)
+static void the_span_may_be_limited(void **state)
 {
-    rig_open(&rig, "{preemption: true, patience: 1h}", "1x2x2x8");
-    RIG_BIND(&rig, "v1", "b1-r1-n1", 2);
-    RIG_BIND(&rig, "v2", "b1-r1-n2", 2);
-    RIG_BIND(&rig, "other1", "b1-r2-n1", 8);
-    RIG_BIND(&rig, "other2", "b1-r2-n2", 8);
-    struct gang *older = urgent("older", 1, 8);
-    ((struct pod *)older->members->pod)->never_preempts = true;
-    rig.now++;
-    struct gang *gang = urgent("a", 2, 8);
-    assert_string_equal(rig_victims(&rig, &RIG_PASS(&rig, older, gang).decisions[1]), "v1 v2");
-
-    rig_delete(&rig, "v1");
-    RIG_BIND(&rig, "v2", "b1-r1-n2", 2, .terminating = true);
-    struct queue_result pass = RIG_PASS(&rig, older, gang, rig_gang(&rig, "small", 1, 1));
-    assert_false(pass.decisions[0].placed || pass.decisions[2].placed);
-    assert_string_equal(rig_victims(&rig, &pass.decisions[1]), "");
-    assert_string_equal(rig_claims(&rig, &pass.decisions[1]), "b1-r1-n1 b1-r1-n2");
-
-    rig_delete(&rig, "v2");
-    RIG_PASS(&rig, older, gang);
-    assert_string_equal(rig_nodes(&rig, gang), "b1-r1-n1 b1-r1-n2");
+    open_fleet(2, 2, 8);
+    RUN("v1", .node = "b1-r1-n1", .gpus = 2);
+    RUN("v2", .node = "b1-r2-n1", .gpus = 1);
+    URGENT_GANG(2, .gpus = 8);
+    assert_string_equal(victims(), "");
+    struct place_request ideal = place_request_of(request().gang, PLACE_IDEAL);
+    struct span widest = place_gang(snapshot(), &ideal).span;
+    rules.widest = &widest;
+    assert_string_equal(victims(), "v2");
 }
 
-static void two_gangs_do_not_count_on_one_victim(void **state)
+static void a_victims_host_port_goes_with_it(void **state)
 {
-    rig_open(&rig, "{preemption: true}", "1x1x2x8");
-    RIG_BIND(&rig, "v1", "b1-r1-n1", 7);
-    RIG_BIND(&rig, "v2", "b1-r1-n2", 8);
-    struct gang *first = urgent("a", 1, 8);
-    struct gang *second = urgent("b", 1, 8);
-    struct queue_result pass = RIG_PASS(&rig, first, second);
-    assert_string_equal(rig_victims(&rig, &pass.decisions[0]), "v1");
-    assert_string_equal(rig_victims(&rig, &pass.decisions[1]), "v2");
-    RIG_BIND(&rig, "v1", "b1-r1-n1", 7, .terminating = true);
-    rig.now += STOP_BEGINS_WITHIN;
-    pass = RIG_PASS(&rig, first, second);
-    assert_string_equal(rig_victims(&rig, &pass.decisions[0]), "");
-    assert_string_equal(rig_victims(&rig, &pass.decisions[1]), "v2");
+    open_fleet(1, 1, 8);
+    RUN("listener", .node = "b1-r1-n1", .container = "ports: [{hostPort: 80, hostIP: 10.0.0.1}]");
+    RUN("other", .node = "b1-r1-n1", .gpus = 1);
+    URGENT_GANG(1, .gpus = 1, .container = PORT);
+    assert_string_equal(victims(), "listener");
+    URGENT_GANG(2, .gpus = 1, .container = PORT);
+    assert_string_equal(victims(), "none helps");
+}
+
+static void anti_affinity_in_either_direction_makes_a_victim_on_another_node(void **state)
+{
+    for (int ours = 0; ours <= 1; ours++) {
+        open_fleet(2, 2, 8);
+        RUN("near", .node = "b1-r1-n1", .labels = "app: v",
+            .spec = ours ? "" : AVOIDS("a", "rack"));
+        RUN("high", .node = "b1-r1-n1", .gpus = 8, .priority = URGENT);
+        RUN("far", .node = "b1-r2-n1", .labels = "app: v", .spec = ours ? "" : AVOIDS("a", "rack"));
+        RUN("high1", .node = "b1-r2-n1", .gpus = 8, .priority = URGENT);
+        RUN("high2", .node = "b1-r2-n2", .gpus = 8, .priority = URGENT);
+        URGENT_GANG(1, .gpus = 8, .labels = "app: a", .spec = ours ? AVOIDS("v", "rack") : "");
+        assert_string_equal(victims(), "near");
+    }
+}
+
+static void a_gang_never_counts_on_being_near_a_victim(void **state)
+{
+    open_fleet(1, 2, 8);
+    RUN("store", .node = "b1-r1-n1", .gpus = 1, .labels = "app: store");
+    RUN("other", .node = "b1-r1-n2", .gpus = 8);
+    URGENT_GANG(1, .gpus = 8, .spec = NEAR("store", "rack"));
+    assert_string_equal(victims(), "other");
+    rules.spared = (struct strings){(const char *[]){"other"}, 1};
+    assert_string_equal(victims(), "none helps");
+    RUN("copy", .node = "b1-r1-n2", .labels = "app: store", .priority = URGENT);
+    assert_string_equal(victims(), "store");
+}
+
+static void victims_leave_the_spread_counts(void **state)
+{
+    open_fleet(2, 2, 8);
+    RUN("counted", .node = "b1-r1-n1", .labels = "app: a");
+    RUN("other", .node = "b1-r1-n1", .gpus = 1);
+    RUN("high1", .node = "b1-r2-n1", .gpus = 8, .priority = URGENT);
+    RUN("high2", .node = "b1-r2-n2", .gpus = 8, .priority = URGENT);
+    URGENT_GANG(1, .gpus = 8, .labels = "app: a",
+                .spec =
+                    "topologySpreadConstraints: [{topologyKey: rack, maxSkew: 1, "
+                    "whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: a}}}]");
+    assert_string_equal(victims(), "counted");
+}
+
+static void nobody_is_evicted_by_a_namespace_label_that_is_not_known(void **state)
+{
+    const char *guess =
+        TERM("podAntiAffinity", "a", HOST, "namespaceSelector: {matchLabels: {x: z}}");
+    open_fleet(1, 1, 8);
+    RUN("v", .node = "b1-r1-n1", .spec = guess);
+    URGENT_GANG(1, .gpus = 8, .labels = "app: a");
+    assert_string_equal(victims(), "none helps");
+    RUN("v", .node = "b1-r1-n1", .labels = "app: a");
+    URGENT_GANG(1, .gpus = 8, .spec = guess);
+    assert_string_equal(victims(), "none helps");
+}
+
+static void put_class(const char *spec)
+{
+    put_yaml(cache, "{" DRA "kind: DeviceClass, metadata: {name: gpu.nvidia.com}, spec: {%s}}",
+             spec);
+}
+
+/* The claim has the name of its device. */
+static void hold(const char *device, const char *const *pods)
+{
+    const char *consumers = "";
+    for (; *pods; pods++)
+        consumers = TEXT("%s{resource: pods, name: %s, uid: %s}, ", consumers, *pods, *pods);
+    put_yaml(cache,
+             "{" DRA "kind: ResourceClaim, metadata: {name: %s, namespace: ns}, spec: {devices: "
+             "{requests: [{exactly: {deviceClassName: gpu.nvidia.com}}]}}, status: {reservedFor: "
+             "[%s], allocation: {nodeSelector: {nodeSelectorTerms: [{matchFields: [{key: "
+             "metadata.name, operator: In, values: [b1-r1-n1]}]}]}, devices: {results: [{driver: "
+             "d, pool: p, device: %s}]}}}}",
+             device, consumers, device);
+}
+
+static void ask_for(const char *request, const char *constraints)
+{
+    put_yaml(cache,
+             "{" DRA
+             "kind: ResourceClaimTemplate, metadata: {name: t, namespace: ns}, spec: {spec: "
+             "{devices: {requests: [{exactly: {deviceClassName: gpu.nvidia.com, %s}}], "
+             "constraints: [%s]}}}}",
+             request, constraints);
+    URGENT_GANG(1, .spec = FROM_TEMPLATE);
+}
+
+/* One node, whose devices `old` and `new` are held by the pods v1 and v2. */
+static void open_devices(void)
+{
+    open_fleet(1, 1, 0);
+    put_class("");
+    put_yaml(cache,
+             "{" DRA "kind: ResourceSlice, metadata: {name: s}, spec: {driver: d, pool: {name: "
+             "p}, nodeName: b1-r1-n1, devices: [{name: old, attributes: {model: {string: "
+             "old}}}, {name: new, attributes: {model: {string: new}}}]}}");
+    hold("old", WORDS("v1"));
+    hold("new", WORDS("v2"));
+    RUN("v1", .node = "b1-r1-n1", .spec = CLAIMS("old"));
+    RUN("v2", .node = "b1-r1-n1", .spec = CLAIMS("new"));
+}
+
+static void a_victim_frees_the_very_devices_that_it_holds(void **state)
+{
+    open_devices();
+    ask_for(SELECTS("device.attributes['d'].model == 'new'"), "");
+    assert_string_equal(victims(), "v2");
+    ask_for(SELECTS("device.attributes['d'].model == 'old'"), "");
+    assert_string_equal(victims(), "v1");
+    rules.spared = (struct strings){(const char *[]){"v1"}, 1};
+    assert_string_equal(victims(), "none helps");
+}
+
+static void a_shared_claim_is_freed_by_the_last_of_its_pods(void **state)
+{
+    open_devices();
+    ask_for("count: 2", "");
+    hold("new", WORDS("v2", "v3"));
+    RUN("v3", .node = "b1-r1-n1", .spec = CLAIMS("new"));
+    assert_string_equal(victims(), "v1 v2 v3");
+    RUN("v3", .node = "b1-r1-n1", .spec = CLAIMS("new"), .priority = URGENT);
+    assert_string_equal(victims(), "none helps");
+    RUN("v3", .spec = CLAIMS("new"));
+    assert_string_equal(victims(), "none helps");
+}
+
+static void a_claim_that_outlives_its_pod_can_be_awaited(void **state)
+{
+    open_devices();
+    ask_for("count: 1", "");
+    drop_object(cache, &pod_kind, "v1");
+    assert_string_equal(victims(), "v2");
+    rules.awaits_devices = true;
+    assert_string_equal(victims(), "");
+}
+
+static void nobody_is_evicted_for_devices_that_may_not_suit(void **state)
+{
+    open_devices();
+    ask_for(UNREADABLE, "");
+    assert_string_equal(victims(), "none helps");
+    ask_for("count: 2", "{matchAttribute: d/model}");
+    assert_string_equal(victims(), "none helps");
+    ask_for("count: 2", "");
+    assert_string_equal(victims(), "v1 v2");
+    put_class("extendedResourceName: nvidia.com/gpu, " UNREADABLE);
+    assert_string_equal(victims(), "none helps");
+    URGENT_GANG(1, .gpus = 2);
+    assert_string_equal(victims(), "none helps");
+    put_class("extendedResourceName: nvidia.com/gpu");
+    assert_string_equal(victims(), "v1 v2");
+}
+
+static void moved_work_keeps_away_from_the_gang_that_it_avoids(void **state)
+{
+    open_fleet(1, 2, 8);
+    RUN("v", .node = "b1-r1-n1", .gpus = 1, .labels = "topogate.io/movable: 'true'",
+        .spec = AVOIDS("a", HOST));
+    RUN("fixed", .node = "b1-r1-n2", .gpus = 5);
+    URGENT_GANG(1, .gpus = 7, .labels = "app: a");
+    struct gangs movable = movable_work(cache, &arena, false);
+    struct place_request urgent = request();
+    struct place_request empty = place_request_of(urgent.gang, PLACE_IDEAL);
+    struct span ideal = place_gang(snapshot(), &empty).span;
+    choice = victims_to_move(snapshot(), &urgent, &ideal, &movable, 0);
+    assert_string_equal(chosen_names(), "v");
+    assert_string_equal(choice.moves->placement.nodes[0]->name, "b1-r1-n2");
 }
 
 enum {
-    RACKS = 2,
     RACK_SIZE = 3,
-    NODES = RACKS * RACK_SIZE,
+    NODES = 2 * RACK_SIZE,
     JOBS = 9,
+    MOST_ROLES_DRAWN = 2,
 };
 
-struct running {
-    int priority;
-    int pods;
-    int gpus[NODES];
+enum tie {
+    TIE_NONE,
+    TIE_PORT,
+    TIE_NODE, /* anti-affinity, as is the next */
+    TIE_RACK,
 };
 
-static void run_random_jobs(unsigned short *dice, struct running *jobs)
+/* A seeded case, with what brute force needs to know of it. */
+struct scene {
+    unsigned short dice[3];
+    struct job {
+        int priority;
+        int pods;
+        int gpus[NODES];
+        enum tie tie;
+    } jobs[JOBS];
+    int gpus[MOST_ROLES_DRAWN], counts[MOST_ROLES_DRAWN];
+    bool in_one_rack, has_port;
+};
+
+static int roll(struct scene *scene, int least, int most)
 {
+    return least + (int)(nrand48(scene->dice) % (most - least + 1));
+}
+
+static void draw_jobs(struct scene *scene, enum tie widest_tie)
+{
+    static const char *const specs[] = {"", "", AVOIDS("a", HOST), AVOIDS("a", "rack")};
     int used[NODES] = {0};
-    for (int job = 0; job < JOBS; job++) {
-        int size = rig_roll(dice, 0, 1) ? 1 : rig_roll(dice, 2, 3);
-        jobs[job] = (struct running){.priority = rig_roll(dice, 0, 6) / 3 * URGENT / 2};
+    for (int id = 0; id < JOBS; id++) {
+        struct job *job = &scene->jobs[id];
+        int size = roll(scene, 0, 1) ? 1 : roll(scene, 2, 3);
+        job->priority = roll(scene, 0, 6) / 3 * URGENT / 2;
+        job->tie = roll(scene, 0, 2) ? TIE_NONE : (enum tie)roll(scene, 0, (int)widest_tie);
         for (int rank = 0; rank < size; rank++) {
-            int node = rig_roll(dice, 0, NODES - 1);
-            int gpus = rig_roll(dice, 1, 6);
+            int node = roll(scene, 0, NODES - 1);
+            int gpus = roll(scene, 1, 6);
             if (used[node] + gpus > 8)
                 continue;
-            RIG_BIND(
-                &rig, arena_printf(&rig.arena, "j%d-%d", job, rank),
-                arena_printf(&rig.arena, "b1-r%d-n%d", node / RACK_SIZE + 1, node % RACK_SIZE + 1),
-                gpus, jobs[job].priority, size > 1 ? arena_printf(&rig.arena, "j%d", job) : NULL,
-                size);
+            RUN(TEXT("j%d-%d", id, rank), .gpus = gpus, .priority = job->priority,
+                .node = TEXT("b1-r%d-n%d", node / RACK_SIZE + 1, node % RACK_SIZE + 1),
+                .labels = size > 1 ? TEXT(IN_GANG("j%d", "%d"), id, size) : "",
+                .spec = specs[job->tie], .container = job->tie == TIE_PORT ? PORT : "");
             used[node] += gpus;
-            jobs[job].gpus[node] += gpus;
-            jobs[job].pods++;
+            job->gpus[node] += gpus;
+            job->pods++;
         }
     }
 }
 
-/* The top priority, then GPUs, then pods; INT_MAX if the set is not allowed or not enough. */
-static int cost_of(const struct running *jobs, int set, const struct gang *gang)
+static void draw_gang(struct scene *scene, int roles, bool may_have_port)
 {
-    int room[RACKS] = {0};
+    scene->in_one_rack = roll(scene, 0, 1);
+    scene->has_port = may_have_port && roll(scene, 0, 1);
+    for (int role = 0; role < roles; role++) {
+        scene->gpus[role] = roles > 1 ? roll(scene, 2, 8) : 2 << roll(scene, 0, 2);
+        scene->counts[role] = roles > 1 || scene->has_port ? roll(scene, 1, 2)
+                                                           : roll(scene, 8, 32) / scene->gpus[role];
+    }
+    int size = scene->counts[0] + scene->counts[1];
+    for (int rank = 0; rank < size; rank++)
+        RUN(TEXT("a-%d", rank), .gpus = scene->gpus[rank >= scene->counts[0]], .priority = URGENT,
+            .labels = TEXT("app: a, " IN_GANG("a", "%d") ", %s", size,
+                           scene->in_one_rack ? IN_ONE_RACK : ""),
+            .container = scene->has_port ? PORT : "");
+}
+
+static bool members_fit(const struct scene *scene, int *free_gpus, int nodes, int rank)
+{
+    if (rank == scene->counts[0] + scene->counts[1])
+        return true;
+    int gpus = scene->gpus[rank >= scene->counts[0]];
+    for (int node = 0; node < nodes; node++) {
+        int before = free_gpus[node];
+        if (before < gpus)
+            continue;
+        free_gpus[node] = scene->has_port ? 0 : before - gpus;
+        bool fits = members_fit(scene, free_gpus, nodes, rank + 1);
+        free_gpus[node] = before;
+        if (fits || !scene->counts[1]) /* alike members need no second try */
+            return fits;
+    }
+    return false;
+}
+
+static bool is_enough(const struct scene *scene, int set)
+{
+    int free_gpus[NODES] = {8, 8, 8, 8, 8, 8};
+    for (const struct job *job = scene->jobs; job < scene->jobs + JOBS; job++, set >>= 1)
+        for (int node = 0; !(set & 1) && node < NODES; node++) {
+            bool bars = job->tie > TIE_PORT || (job->tie == TIE_PORT && scene->has_port);
+            free_gpus[node] -= job->gpus[node] && bars ? 8 : job->gpus[node];
+            for (int i = 0; job->gpus[node] && job->tie == TIE_RACK && i < RACK_SIZE; i++)
+                free_gpus[node / RACK_SIZE * RACK_SIZE + i] = 0;
+        }
+    return scene->in_one_rack ? members_fit(scene, free_gpus, RACK_SIZE, 0) ||
+                                    members_fit(scene, free_gpus + RACK_SIZE, RACK_SIZE, 0)
+                              : members_fit(scene, free_gpus, NODES, 0);
+}
+
+enum {
+    PRIORITY_COST = 10000
+};
+
+/* The top priority, then GPUs, then pods; INT_MAX if the set is not allowed or not enough. */
+static int cost_of(const struct scene *scene, int set)
+{
     int priority = 0;
     int cost = 0;
-    for (int node = 0; node < NODES; node++) {
-        int free_gpus = 8;
-        for (int job = 0; job < JOBS; job++)
-            if (set >> job & 1)
-                cost += 100 * jobs[job].gpus[node];
-            else
-                free_gpus -= jobs[job].gpus[node];
-        room[gang->required_level == RACK ? node / RACK_SIZE : 0] +=
-            free_gpus / (int)gang->members->demand.items->amount;
+    for (int id = 0; id < JOBS; id++) {
+        if (!(set >> id & 1))
+            continue;
+        priority = MAX(priority, scene->jobs[id].priority);
+        cost += scene->jobs[id].pods;
+        for (int node = 0; node < NODES; node++)
+            cost += 100 * scene->jobs[id].gpus[node];
     }
-    for (int job = 0; job < JOBS; job++)
-        if (set >> job & 1) {
-            priority = MAX(priority, jobs[job].priority);
-            cost += jobs[job].pods;
-        }
-    bool enough = MAX(room[0], room[1]) >= (int)gang->size;
-    return enough && priority < URGENT ? 10000 * priority + cost : INT_MAX;
+    return priority < URGENT && is_enough(scene, set) ? PRIORITY_COST * priority + cost : INT_MAX;
+}
+
+/* Every set is enough, has the lowest top priority, and has no victim that could be spared. */
+static void compare_with_brute_force(int seeds, enum tie widest_tie, int roles, bool is_cheapest)
+{
+    int evictions = 0;
+    for (int seed = 0; seed < seeds; seed++) {
+        struct scene scene = {.dice = {0x330e, (unsigned short)seed, 0}};
+        open_fleet(2, RACK_SIZE, 8);
+        draw_jobs(&scene, widest_tie);
+        draw_gang(&scene, roles, widest_tie != TIE_NONE);
+        int least = INT_MAX;
+        for (int set = 0; set < 1 << JOBS; set++)
+            least = MIN(least, cost_of(&scene, set));
+
+        const char *names = victims();
+        int chosen = 0;
+        for (size_t i = 0; i < choice.victim_count; i++)
+            chosen |= 1 << (choice.victims[i]->object.name[1] - '0');
+        int cost = cost_of(&scene, chosen);
+        if (is_cheapest ? cost != least : cost / PRIORITY_COST != least / PRIORITY_COST)
+            fail_msg("seed %d: %s cost %d, and the least is %d", seed, names, cost, least);
+        assert_int_equal(choice.victim_count, least == INT_MAX ? 0 : cost % 100);
+        for (int id = 0; id < JOBS; id++)
+            if (chosen >> id & 1 && is_enough(&scene, chosen & ~(1 << id)))
+                fail_msg("seed %d: j%d could be spared among %s", seed, id, names);
+        evictions += chosen != 0;
+    }
+    assert_in_range(evictions, seeds * 3 / 10, seeds * 9 / 10);
 }
 
 static void the_set_is_the_cheapest_of_all(void **state)
 {
-    int evictions = 0;
-    for (int seed = 0; seed < 1000; seed++) {
-        unsigned short dice[3] = {0x330e, (unsigned short)seed, 0};
-        struct running jobs[JOBS];
-        rig_open(&rig, "{preemption: true}", "1x2x3x8");
-        run_random_jobs(dice, jobs);
-        int gpus = 2 << rig_roll(dice, 0, 2);
-        struct gang *gang = urgent("a", rig_roll(dice, 8, 32) / gpus, gpus);
-        gang->required_level = rig_roll(dice, 0, 1) ? RACK : -1;
-        int least = INT_MAX;
-        for (int set = 0; set < 1 << JOBS; set++)
-            least = MIN(least, cost_of(jobs, set, gang));
-
-        const struct decision *decision = RIG_PASS(&rig, gang).decisions;
-        int chosen = 0;
-        for (size_t i = 0; i < decision->victim_count; i++)
-            chosen |= 1 << (decision->victims[i]->object.name[1] - '0');
-        if (cost_of(jobs, chosen, gang) != least)
-            fail_msg("seed %d: the cost is %d, and the least %d", seed, cost_of(jobs, chosen, gang),
-                     least);
-        assert_int_equal(decision->victim_count, least == INT_MAX ? 0 : least % 100);
-        evictions += chosen != 0;
-        rig_close(&rig);
-    }
-    assert_in_range(evictions, 300, 900);
+    compare_with_brute_force(1000, TIE_NONE, 1, true);
 }
 
-#define TEST(name) cmocka_unit_test_teardown(name, close_rig)
+static void so_it_is_with_ports_and_anti_affinity_on_one_node(void **state)
+{
+    compare_with_brute_force(500, TIE_NODE, 1, true);
+}
+
+static void with_anti_affinity_on_racks_or_with_roles_no_victim_could_be_spared(void **state)
+{
+    compare_with_brute_force(500, TIE_RACK, 1, false);
+    compare_with_brute_force(500, TIE_RACK, MOST_ROLES_DRAWN, false);
+}
+
+#define TEST(name) cmocka_unit_test_teardown(name, tear_down)
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(it_is_off_by_default),
         TEST(nobody_is_evicted_unless_the_whole_gang_could_start_in_its_level),
-        TEST(a_victim_gang_counts_and_goes_whole),
-        TEST(a_protected_pod_stays_and_so_does_its_gang),
-        TEST(the_freed_nodes_are_kept_and_nobody_else_is_evicted_meanwhile),
-        TEST(two_gangs_do_not_count_on_one_victim),
-        cmocka_unit_test(the_set_is_the_cheapest_of_all),
+        TEST(a_victim_gang_counts_goes_and_is_spared_whole),
+        TEST(leaving_pods_go_first_and_then_those_that_overran),
+        TEST(the_span_may_be_limited),
+        TEST(a_victims_host_port_goes_with_it),
+        TEST(anti_affinity_in_either_direction_makes_a_victim_on_another_node),
+        TEST(a_gang_never_counts_on_being_near_a_victim),
+        TEST(victims_leave_the_spread_counts),
+        TEST(nobody_is_evicted_by_a_namespace_label_that_is_not_known),
+        TEST(a_victim_frees_the_very_devices_that_it_holds),
+        TEST(a_shared_claim_is_freed_by_the_last_of_its_pods),
+        TEST(a_claim_that_outlives_its_pod_can_be_awaited),
+        TEST(nobody_is_evicted_for_devices_that_may_not_suit),
+        TEST(moved_work_keeps_away_from_the_gang_that_it_avoids),
+        TEST(the_set_is_the_cheapest_of_all),
+        TEST(so_it_is_with_ports_and_anti_affinity_on_one_node),
+        TEST(with_anti_affinity_on_racks_or_with_roles_no_victim_could_be_spared),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
