@@ -2,8 +2,6 @@
 
 #include "planner/cache/running.h"
 
-#include <stdlib.h>
-
 /* An elastic gang that runs needs a place only for the members that it has now. */
 static const struct gang *unplaced_copy(struct arena *arena, const struct gang *gang)
 {
@@ -54,17 +52,18 @@ struct move move_of(struct snapshot *snapshot, const struct gang *gang, int64_t 
     return move;
 }
 
-static enum health health_of(const struct topology *topology, struct node_info *const *nodes,
-                             size_t count)
+/* A placement with no nodes stands for those that the members have. */
+static enum health health_of(const struct topology *topology, const struct gang *gang,
+                             struct placement placement)
 {
     int rack = topology_rack_tier(topology);
-    struct span span = topology_span(topology, nodes, count);
-    bool leaves_rack = rack >= 0 && span.at[topology->tiers[rack].level] > 1;
+    bool leaves_rack = rack >= 0 && placement.span.at[topology->tiers[rack].level] > 1;
     enum health worst = HEALTH_OK;
-    for (size_t i = 0; i < count; i++) {
-        if (!topology_leaf(topology, nodes[i]))
+    for (size_t i = 0; i < gang->member_count; i++) {
+        const struct node_info *node = placement.nodes ? placement.nodes[i] : gang->members[i].node;
+        if (!topology_leaf(topology, node))
             continue;
-        struct node_health health = node_health(nodes[i]);
+        struct node_health health = node_health(node);
         if (health.health == HEALTH_FAILED)
             return HEALTH_FAILED;
         if (health.health != HEALTH_OK || (leaves_rack && health.uplink_degraded))
@@ -75,17 +74,10 @@ static enum health health_of(const struct topology *topology, struct node_info *
 
 enum health gang_health(const struct topology *topology, const struct gang *gang)
 {
-    struct node_info **nodes = xcalloc(gang->member_count + 1, sizeof *nodes);
-    for (size_t i = 0; i < gang->member_count; i++)
-        nodes[i] = gang->members[i].node;
-    enum health health = health_of(topology, nodes, gang->member_count);
-    free(nodes);
-    return health;
+    return health_of(topology, gang, (struct placement){.span = gang_span(topology, gang)});
 }
 
 enum health move_health(const struct topology *topology, const struct move *move)
 {
-    return move->placement.nodes
-               ? health_of(topology, move->placement.nodes, move->anew->member_count)
-               : HEALTH_FAILED;
+    return move->placement.nodes ? health_of(topology, move->anew, move->placement) : HEALTH_FAILED;
 }
