@@ -1,8 +1,8 @@
 #include "planner/cache/snapshot.h"
 
-#include "base/string_map.h"
 #include "planner/cache/snapshot_fill.h"
 
+#include <search.h>
 #include <sys/param.h>
 #include <utlist.h>
 
@@ -125,13 +125,16 @@ static int *number_values(struct snapshot *snapshot, const char *key)
 {
     const struct topology *topology = snapshot->topology;
     int *ids = ARENA_NEW(snapshot->arena, int, (size_t)topology->leaf_count);
-    struct names *seen = NULL;
+    struct hsearch_data seen = {0};
+    if (!hcreate_r(2 * (size_t)topology->leaf_count, &seen))
+        must(NULL);
     for (int i = 0; i < topology->leaf_count; i++) {
-        const char *value = labels_get(&topology->leaves[i].node->object->labels, key);
-        if (value)
-            ids[i] =
-                (int)((int *)names_add(&seen, snapshot->arena, value, &ids[i])->value - ids) + 1;
+        ENTRY entry = {(char *)labels_get(&topology->leaves[i].node->object->labels, key), &ids[i]};
+        ENTRY *first = NULL;
+        if (entry.key && hsearch_r(entry, ENTER, &first, &seen))
+            ids[i] = (int)((int *)first->data - ids) + 1;
     }
+    hdestroy_r(&seen);
     return ids;
 }
 
