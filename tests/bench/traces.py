@@ -1,6 +1,7 @@
 """Prints the tables of docs/simulate.md. The simulator is deterministic, so they repeat exactly."""
 
 import json
+import os
 import subprocess
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -54,7 +55,7 @@ def settings():
 
 
 def run_seeds(flags, limits=0.0, seeds=SEEDS):
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return list(
             pool.map(
                 lambda seed: simulate(job_mix.trace(seed, limits=limits), [*FLEET, *flags]), seeds
