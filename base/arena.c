@@ -14,6 +14,7 @@
 
 enum {
     ALIGNMENT = 8,
+    SHORT_TEXT = 256,
     SMALLEST_CHUNK = 4096,
     LARGEST_CHUNK = 64 * 1024
 };
@@ -82,11 +83,21 @@ char *arena_strdup(struct arena *arena, const char *text)
 
 char *arena_vprintf(struct arena *arena, const char *format, va_list arguments)
 {
-    char *text = NULL;
-    int length = vasprintf(&text, format, arguments);
-    char *copy = arena_strndup(arena, must(length < 0 ? NULL : text), (size_t)length);
-    free(text);
-    return copy;
+    /* Most texts are short, and vasprintf would allocate twice for each. */
+    char start[SHORT_TEXT];
+    va_list again;
+    va_copy(again, arguments);
+    int length = vsnprintf(start, sizeof start, format, arguments);
+    if (length < 0)
+        must(NULL);
+    size_t size = (size_t)length + 1;
+    char *text = take(arena, size, 1);
+    if (size <= sizeof start)
+        memcpy(text, start, size);
+    else
+        vsnprintf(text, size, format, again);
+    va_end(again);
+    return text;
 }
 
 char *arena_printf(struct arena *arena, const char *format, ...)

@@ -6,6 +6,10 @@
 #include <stdlib.h>
 #include <uthash.h>
 
+/* Each link of a chain is a cache miss, and a step looks up every claimed node several times. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 4U
+
 struct entry {
     struct node_info node;
     UT_hash_handle hh;
