@@ -133,7 +133,7 @@ static bool same_claims(const struct pod *a, const struct pod *b)
 
 bool filter_same(const struct pod *a, const struct pod *b)
 {
-    return a->shape == b->shape && same_claims(a, b);
+    return a == b || (a->shape == b->shape && same_claims(a, b));
 }
 
 static uint64_t neighbours_hash(const struct filter *filter)

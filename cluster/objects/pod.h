@@ -74,6 +74,13 @@ static inline bool pod_is_running(const struct pod *pod)
     return pod && pod->node_name && !pod->finished && !pod->object.deleting;
 }
 
+/* Whether both declare the same run time, and have one controller that may shorten it. */
+static inline bool same_run_time(const struct pod *a, const struct pod *b)
+{
+    return a->run_time.source == b->run_time.source && a->run_time.length == b->run_time.length &&
+           text_equal(a->controller.name, b->controller.name);
+}
+
 /* By a claim, or by an extended resource. */
 bool pod_asks_for_devices(const struct pod *pod);
 

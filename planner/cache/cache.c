@@ -1,9 +1,9 @@
 #include "planner/cache/cache.h"
 
+#include "base/string_map.h"
 #include "cluster/device_counts.h"
 #include "cluster/fields/well_known.h"
 #include "cluster/objects/volumes.h"
-
 #include "planner/gang/build.h"
 #include "planner/gang/gang_of_one.h"
 #include "policy/gpus.h"
@@ -100,7 +100,6 @@ void cache_free(struct planner_cache *cache)
     forget_topology(cache);
     gang_index_clear(&cache->index);
     cluster_free(cache->cluster);
-
     policy_release(cache->policy);
     free(cache);
 }
@@ -187,7 +186,7 @@ void cache_observe(struct planner_cache *cache, store_observer *observer, void *
     cache->context = context;
 }
 
-static struct membership_context context_of(const struct planner_cache *cache, struct arena *arena)
+struct membership_context cache_context(const struct planner_cache *cache, struct arena *arena)
 {
     return (struct membership_context){cache->policy, cluster_store(cache->cluster), arena};
 }
@@ -195,7 +194,7 @@ static struct membership_context context_of(const struct planner_cache *cache, s
 static struct gang *gang_of(const struct planner_cache *cache, struct arena *arena,
                             const struct gang_pods *pods, size_t placeholder_bytes)
 {
-    struct membership_context context = context_of(cache, arena);
+    struct membership_context context = cache_context(cache, arena);
     return pods ? gang_build(&context, cache->cluster, pods, cache->clique_nodes > 0,
                              placeholder_bytes)
                 : NULL;
@@ -210,7 +209,7 @@ struct gang *cache_gang(const struct planner_cache *cache, struct arena *arena, 
 struct gang *cache_gang_of_one(const struct planner_cache *cache, struct arena *arena,
                                const struct pod *pod, const char *key)
 {
-    struct membership_context context = context_of(cache, arena);
+    struct membership_context context = cache_context(cache, arena);
     return gang_of_one(&context, cache->cluster, pod, key, cache->clique_nodes > 0);
 }
 
@@ -234,11 +233,6 @@ static int compare_placeholders(const void *left, const void *right)
     return (a->arrival > b->arrival) - (a->arrival < b->arrival);
 }
 
-struct namespace_share {
-    size_t bytes;
-    UT_hash_handle hh;
-};
-
 /* Builds again, now with placeholders, the smallest of the gangs that want some. */
 static void add_placeholders(const struct planner_cache *cache, struct arena *arena,
                              const struct gangs *gangs)
@@ -252,25 +246,19 @@ static void add_placeholders(const struct planner_cache *cache, struct arena *ar
         return;
     qsort(wanting, count, sizeof *wanting, compare_placeholders);
 
-    struct namespace_share *shares = NULL;
+    struct names *shares = NULL; /* the bytes of each namespace */
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
         const struct gang *gang = *wanting[i];
         size_t bytes = gang->placeholder_bytes;
-        struct namespace_share *share = NULL;
-        HASH_FIND_STR(shares, gang->namespace, share);
-        if (!share) {
-            share = ARENA_NEW(arena, struct namespace_share, 1);
-            HASH_ADD_KEYPTR(hh, shares, gang->namespace, strlen(gang->namespace), share);
-        }
-        if (total + bytes > PLACEHOLDER_BYTES ||
-            share->bytes + bytes > PLACEHOLDER_BYTES_A_NAMESPACE)
+        size_t *share =
+            names_add(&shares, arena, gang->namespace, ARENA_NEW(arena, size_t, 1))->value;
+        if (total + bytes > PLACEHOLDER_BYTES || *share + bytes > PLACEHOLDER_BYTES_A_NAMESPACE)
             continue;
         total += bytes;
-        share->bytes += bytes;
+        *share += bytes;
         *wanting[i] = gang_of(cache, arena, gang_index_find(&cache->index, gang->key), bytes);
     }
-    HASH_CLEAR(hh, shares);
 }
 
 /* A copy for the caller to plan. Most gangs wait unchanged through many steps. */
@@ -284,6 +272,11 @@ static struct gang *waiting_gang(const struct planner_cache *cache, struct arena
         arena_reserve(&pods->built_in, BYTES_A_GANG + pods->count * BYTES_A_MEMBER);
         pods->built = gang_of(cache, &pods->built_in, pods, 0);
         pods->built_at = cache->changes;
+        for (size_t i = 1; pods->built && i < pods->built->member_count; i++) {
+            const struct member *at = &pods->built->members[i];
+            pods->built->uniform = (i == 1 || pods->built->uniform) && same_shape(at - 1, at) &&
+                                   same_run_time(at[-1].pod, at->pod);
+        }
     }
     if (!pods->built)
         return NULL;
@@ -340,7 +333,7 @@ const struct gang_index *cache_index(const struct planner_cache *cache)
 const char *cache_gang_key(const struct planner_cache *cache, struct arena *arena,
                            const struct pod *pod)
 {
-    struct membership_context context = context_of(cache, arena);
+    struct membership_context context = cache_context(cache, arena);
     struct membership membership;
     return membership_read(cache->policy, pod, &membership) &&
                    pod_is_member(&context, &membership, pod)

@@ -23,6 +23,7 @@ bool cache_listed(const struct planner_cache *cache);
 
 const struct policy *cache_policy(const struct planner_cache *cache);
 struct cluster *cache_cluster(const struct planner_cache *cache);
+struct membership_context cache_context(const struct planner_cache *cache, struct arena *arena);
 /* Built again here after a node or the policy has changed. */
 const struct topology *cache_topology(struct planner_cache *cache);
 /* Changes whenever a gang's ideal could: not for ordinary pods, nor for reservations. */

@@ -22,14 +22,6 @@ static struct run_time with_workload(const struct planner_cache *cache, const st
     return run_time;
 }
 
-/* Members that follow each other are mostly alike, and then the workload is looked up once. */
-static bool says_the_same(const struct pod *a, const struct pod *b)
-{
-    return a == b ||
-           (a->run_time.source == b->run_time.source && a->run_time.length == b->run_time.length &&
-            text_equal(a->controller.name, b->controller.name));
-}
-
 static struct run_time run_time_of(const struct planner_cache *cache, const struct pod *pod)
 {
     struct membership membership;
@@ -45,8 +37,8 @@ int64_t pod_run_time(const struct planner_cache *cache, const struct pod *pod)
 int64_t gang_run_time(const struct planner_cache *cache, const struct gang *gang)
 {
     struct run_time run_time = {0};
-    for (size_t i = 0; i < gang->member_count; i++)
-        if (!i || !says_the_same(gang->members[i - 1].pod, gang->members[i].pod))
+    for (size_t i = 0; i < gang->member_count && !(i && gang->uniform); i++)
+        if (!i || !same_run_time(gang->members[i - 1].pod, gang->members[i].pod))
             run_time = run_time_beside(run_time, run_time_of(cache, gang->members[i].pod));
     return run_time.length;
 }
@@ -77,7 +69,7 @@ static int64_t indexed_run_time(const struct planner_cache *cache, const struct 
     for (const struct indexed_pod *at = pods->items; at < pods->items + pods->count; at++) {
         if (running && !pod_is_running(at->pod))
             continue;
-        if (!last || !says_the_same(last, at->pod))
+        if (!last || !same_run_time(last, at->pod))
             run_time = run_time_beside(run_time, with_workload(cache, at->pod, &at->membership));
         last = at->pod;
     }
@@ -90,11 +82,9 @@ int64_t indexed_end(const struct planner_cache *cache, const char *key, int64_t 
     return pods ? end_of(pods->items->pod, now, indexed_run_time(cache, pods, false)) : END_UNKNOWN;
 }
 
-static struct running_pod running_pod(const struct planner_cache *cache, const struct pod *pod,
-                                      int position, struct resources demand)
+static int gpus_of(const struct planner_cache *cache, const struct resources *demand)
 {
-    return (struct running_pod){pod, position, (int)MIN(cache_gpus(cache, &demand), INT16_MAX),
-                                demand};
+    return (int)MIN(cache_gpus(cache, demand), INT16_MAX);
 }
 
 static struct running_job *add_job(struct running_jobs *jobs, struct arena *arena, const char *key,
@@ -120,42 +110,40 @@ struct census {
 };
 
 static void add_bound_pod(struct census *census, struct running_job *job, const struct pod *pod,
-                          int position, int64_t run_time)
+                          int position, int64_t run_time, const struct indexed_pod *entry)
 {
     /* A file written by hand has no times. */
     int64_t start = pod->started ? pod->started : census->table->now;
     job->start = MAX(job->start, start);
     job->end = MAX(job->end, end_of(pod, start, run_time));
     job->priority = MAX(job->priority, pod->priority);
-    job->pods[job->pod_count++] =
-        running_pod(census->cache, pod, position, cache_demand(census->cache, census->arena, pod));
+    struct resources demand = cache_demand(census->cache, census->arena, pod);
+    int gpus = entry && !pod->claim_count ? entry->gpus : gpus_of(census->cache, &demand);
+    job->pods[job->pod_count++] = (struct running_pod){pod, position, gpus, demand};
 }
 
 /* From the index, which spares building each running gang. */
 static void add_gang(struct census *census, const struct gang_pods *pods)
 {
-    const struct cluster *cluster = cache_cluster(census->cache);
     const struct indexed_pod *first = pods->items;
-    while (first < pods->items + pods->count && !pod_is_running(first->pod))
+    while (first < pods->items + pods->count && !(first->node && pod_is_running(first->pod)))
         first++;
     if (first == pods->items + pods->count)
         return;
     int64_t run_time = indexed_run_time(census->cache, pods, true);
-    struct membership_context context = {cache_policy(census->cache), cluster_store(cluster),
-                                         census->arena};
+    struct membership_context context = cache_context(census->cache, census->arena);
     bool together = pod_is_member(&context, &first->membership, first->pod);
     struct running_job *job = NULL;
-    for (const struct indexed_pod *at = pods->items; at < pods->items + pods->count; at++) {
-        const struct node_info *node = cluster_node(cluster, at->pod->node_name);
-        if (!pod_is_running(at->pod) || !topology_leaf(census->topology, node))
+    struct counted *counted = ARENA_NEW(census->arena, struct counted, pods->count);
+    for (const struct indexed_pod *at = first; at < pods->items + pods->count; at++) {
+        if (!pod_is_running(at->pod) || !topology_leaf(census->topology, at->node))
             continue;
         if (!job || !together)
             job = add_job(census->jobs, census->arena, together ? pods->key : at->pod->object.uid,
                           together ? pods->count : 1);
-        add_bound_pod(census, job, at->pod, node->position, run_time);
-        struct counted *counted = ARENA_NEW(census->arena, struct counted, 1);
-        *counted = (struct counted){at->pod, census->counted[node->position]};
-        census->counted[node->position] = counted;
+        add_bound_pod(census, job, at->pod, at->node->position, run_time, at);
+        *counted = (struct counted){at->pod, census->counted[at->node->position]};
+        census->counted[at->node->position] = counted++;
     }
 }
 
@@ -170,7 +158,7 @@ static void add_others(struct census *census, const struct node_info *node)
             continue;
         struct running_job *job = add_job(census->jobs, census->arena, pod->object.uid, 1);
         add_bound_pod(census, job, pod, node->position,
-                      with_workload(census->cache, pod, NULL).length);
+                      with_workload(census->cache, pod, NULL).length, NULL);
         if (pod->object.deleting) {
             job->end = pod_leaves_at(census->table, pod);
             job->leaving = job->end != NEVER;
@@ -207,7 +195,7 @@ void running_add_reserved(struct running_jobs *jobs, struct planner_cache *cache
                                         .pods = NULL};
             *ARENA_PUSH(arena, jobs->items, jobs->count) = job;
         }
-        *ARENA_PUSH(arena, job->pods, job->pod_count) =
-            running_pod(cache, NULL, room->node->position, room->amount);
+        *ARENA_PUSH(arena, job->pods, job->pod_count) = (struct running_pod){
+            NULL, room->node->position, gpus_of(cache, &room->amount), room->amount};
     }
 }

@@ -75,9 +75,7 @@ struct pod_signature **snapshot_signatures(struct snapshot *snapshot, const stru
     snapshot->latest.signatures = signatures;
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
-        bool as_before =
-            i && resources_equal(&member[-1].demand, &member->demand) &&
-            (member[-1].pod == member->pod || filter_same(member[-1].pod, member->pod));
+        bool as_before = i && (gang->uniform || same_shape(member - 1, member));
         signatures[i] = as_before ? signatures[i - 1] : find_signature(snapshot, member);
     }
     return signatures;

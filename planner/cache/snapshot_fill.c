@@ -72,31 +72,30 @@ static int16_t slots_under(const struct listing *listing, const struct node_info
     return (int16_t)slots;
 }
 
+static int16_t at_most(int64_t amount, int limit)
+{
+    return (int16_t)MIN(amount, limit);
+}
+
 static int16_t gpus_under(const struct listing *listing, const struct node_info *node,
                           enum load load)
 {
     int64_t gpus = 0;
     for (size_t i = 0; i < listing->gpu_count; i++)
         gpus += MIN(MAX(node->usage[listing->gpus[i]].free[load], 0), INT16_MAX);
-    return (int16_t)MIN(gpus, INT16_MAX);
+    return at_most(gpus, INT16_MAX);
 }
 
 static int16_t unplanned_gpus(const struct snapshot *snapshot, const struct node_info *node)
 {
-    int64_t gpus = gpus_unplanned(snapshot->topology->policy->gpus, snapshot->overlay, node);
-    return (int16_t)MIN(gpus, INT16_MAX);
+    const struct gpu_policy *gpus = snapshot->topology->policy->gpus;
+    return at_most(gpus_unplanned(gpus, snapshot->overlay, node), INT16_MAX);
 }
 
 static int16_t unplanned_slots(const struct snapshot *snapshot,
                                const struct pod_signature *signature, const struct node_info *node)
 {
-    int slots = overlay_slots(snapshot->overlay, node, &signature->demand);
-    return (int16_t)MIN(slots, MOST_MEMBERS);
-}
-
-static int16_t at_most(int64_t amount, int limit)
-{
-    return (int16_t)MIN(amount, limit);
+    return at_most(overlay_slots(snapshot->overlay, node, &signature->demand), MOST_MEMBERS);
 }
 
 void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)

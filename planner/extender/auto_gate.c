@@ -90,8 +90,7 @@ bool auto_gate_wanted(const struct extender_args *args, struct recent_guesses *r
     if (!args->ready)
         return false;
     const struct cluster *cluster = cache_cluster(args->cache);
-    struct membership_context context = {cache_policy(args->cache), cluster_store(cluster),
-                                         args->arena};
+    struct membership_context context = cache_context(args->cache, args->arena);
     struct gang_index alone = {0};
     gang_index_apply(&alone, context.policy, cluster, NULL, args->pod);
     struct gang *gang = alone.by_key ? gang_build(&context, cluster, alone.by_key, false, 0) : NULL;

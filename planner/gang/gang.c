@@ -18,6 +18,11 @@ size_t members_bound(const struct gang *gang)
     return count;
 }
 
+bool same_shape(const struct member *a, const struct member *b)
+{
+    return resources_equal(&a->demand, &b->demand) && filter_same(a->pod, b->pod);
+}
+
 bool gang_is_whole(const struct gang *gang)
 {
     return members_bound(gang) == gang->size;

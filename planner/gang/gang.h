@@ -66,6 +66,7 @@ struct gang {
     size_t min_size;        /* 0 unless it is elastic: then it may run with this many */
     struct member *members; /* by rank; no terminating or finished pod is among them */
     size_t member_count;
+    bool uniform;   /* its members are known to have one demand, filter and run time */
     size_t leaving; /* its terminating pods that still hold a node */
     struct gang_role *roles;
     size_t role_count; /* 0 stands for one without a name */
@@ -98,6 +99,9 @@ struct gangs {
 /* How many have a node, and how many are bound. */
 size_t members_with_nodes(const struct gang *gang);
 size_t members_bound(const struct gang *gang);
+
+/* Whether they ask for the same, and may use the same nodes. */
+bool same_shape(const struct member *a, const struct member *b);
 
 /* Whether every member that should be running is bound. */
 bool gang_is_whole(const struct gang *gang);

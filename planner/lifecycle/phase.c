@@ -387,8 +387,10 @@ static void note_wait(struct cycle *cycle, struct gang_cycle *entry)
     const char *reason = life->cause ? entry->decision->reason : entry->returning;
     life->cause = life->cause || !reason ? life->cause : WAIT_OLD_POD;
     life->wait = (struct namespace_wait){.gangs = 1};
-    for (const struct member *at = gang->members; at < gang->members + gang->member_count; at++)
-        life->wait.gpus += at->bound ? 0 : cache_gpus(cycle->cache, &at->demand);
+    for (int64_t i = 0, gpus = 0; i < (int64_t)gang->member_count; i++) {
+        gpus = i && gang->uniform ? gpus : cache_gpus(cycle->cache, &gang->members[i].demand);
+        life->wait.gpus += gang->members[i].bound ? 0 : gpus;
+    }
     life->reason = arena_strdup(cycle->arena, reason);
     life->name = life->cause ? arena_strdup(cycle->arena, gang->name) : NULL;
     life->wait.namespace = life->cause ? arena_strdup(cycle->arena, gang->namespace) : NULL;
