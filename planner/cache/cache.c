@@ -242,9 +242,8 @@ static void add_placeholders(const struct planner_cache *cache, struct arena *ar
     for (size_t i = 0; i < gangs->count; i++)
         if (gangs->items[i]->placeholder_bytes)
             *ARENA_PUSH(arena, wanting, count) = &gangs->items[i];
-    if (!count)
-        return;
-    qsort(wanting, count, sizeof *wanting, compare_placeholders);
+    if (count)
+        qsort(wanting, count, sizeof *wanting, compare_placeholders);
 
     struct names *shares = NULL; /* the bytes of each namespace */
     size_t total = 0;

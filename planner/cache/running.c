@@ -9,9 +9,8 @@ static struct run_time with_workload(const struct planner_cache *cache, const st
                                      const struct membership *membership)
 {
     const struct store *store = cluster_store(cache_cluster(cache));
-    const struct workload *owners[2] = {0};
-    if (membership)
-        owners[0] = membership_workload(store, membership, pod);
+    const struct workload *owners[2] = {membership ? membership_workload(store, membership, pod)
+                                                   : NULL};
     if (pod->controller.name && text_equal(pod->controller.kind, job_kind.name))
         owners[1] = (const struct workload *)store_get(store, &job_kind, pod->object.namespace,
                                                        pod->controller.name);
@@ -190,10 +189,9 @@ void running_add_reserved(struct running_jobs *jobs, struct planner_cache *cache
         if (room->lifted || (room->kind != RESERVED_BY_PLAN && room->kind != RESERVED_BY_HOLD))
             continue;
         if (!job || job->key != room->owner) {
-            job = ARENA_NEW(arena, struct running_job, 1);
+            job = add_job(jobs, arena, room->owner, 0);
             *job = (struct running_job){room->owner, table->now, room->end, room->priority,
                                         .pods = NULL};
-            *ARENA_PUSH(arena, jobs->items, jobs->count) = job;
         }
         *ARENA_PUSH(arena, job->pods, job->pod_count) = (struct running_pod){
             NULL, room->node->position, gpus_of(cache, &room->amount), room->amount};

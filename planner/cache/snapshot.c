@@ -23,38 +23,55 @@ struct snapshot *snapshot_new(struct planner_cache *cache, struct reservations *
                                   .topology = cache_topology(cache),
                                   .arena = arena,
                                   .neighbours = {.arena = arena, .cluster = cache_cluster(cache)}};
-    snapshot->feasible_nodes =
-        ARENA_NEW(arena, struct feasible_node, (size_t)snapshot->topology->leaf_count);
-    snapshot->capacities =
-        ARENA_NEW(arena, struct node_capacity, (size_t)snapshot->topology->leaf_count);
+    size_t count = (size_t)snapshot->topology->leaf_count;
+    snapshot->feasible_nodes = ARENA_NEW(arena, struct feasible_node, count);
+    snapshot->capacities = ARENA_NEW(arena, struct node_capacity, count);
     return snapshot;
+}
+
+/* By the filter, or without one by the pod. */
+static struct pod_signature *known_signature(const struct snapshot *snapshot,
+                                             const struct member *member,
+                                             const struct filter *filter)
+{
+    for (struct pod_signature *at = snapshot ? snapshot->signatures : NULL; at; at = at->next)
+        if (resources_equal(&at->demand, &member->demand) &&
+            (filter ? filter_equal(at->filter, filter) : filter_same(at->pod, member->pod)))
+            return at;
+    return NULL;
 }
 
 static struct pod_signature *find_signature(struct snapshot *snapshot, const struct member *member)
 {
-    struct pod_signature *signature = NULL;
-    LL_FOREACH (snapshot->signatures, signature)
-        if (resources_equal(&signature->demand, &member->demand) &&
-            filter_same(signature->pod, member->pod))
-            return signature;
+    struct pod_signature *signature = known_signature(snapshot, member, NULL);
+    if (signature)
+        return signature;
     const struct filter *filter =
         filter_among(&snapshot->neighbours, cache_policy(snapshot->cache), member->pod);
-    LL_FOREACH (snapshot->signatures, signature)
-        if (resources_equal(&signature->demand, &member->demand) &&
-            filter_equal(signature->filter, filter))
-            return signature;
+    signature = known_signature(snapshot, member, filter);
+    if (signature)
+        return signature;
 
+    size_t count = (size_t)snapshot->topology->leaf_count;
+    int16_t *slots = ARENA_NEW(snapshot->arena, int16_t, 2 * count);
     signature = ARENA_NEW(snapshot->arena, struct pod_signature, 1);
     *signature = (struct pod_signature){
         .pod = member->pod,
         .demand = member->demand,
         .gpus = (int)MIN(cache_gpus(snapshot->cache, &member->demand), INT16_MAX),
         .filter = filter,
-        .slots = {ARENA_NEW(snapshot->arena, int16_t, (size_t)snapshot->topology->leaf_count),
-                  ARENA_NEW(snapshot->arena, int16_t, (size_t)snapshot->topology->leaf_count)},
+        .slots = {slots, slots + count},
     };
-    snapshot_fill(snapshot, signature);
-    for (int i = 0; snapshot->nodes && i < snapshot->topology->leaf_count; i++) {
+    struct snapshot *parent = snapshot->parent;
+    const struct pod_signature *inherited = known_signature(parent, member, filter);
+    if (inherited) {
+        snapshot_refresh(parent);
+        memcpy(snapshot->capacities, parent->capacities, count * sizeof *parent->capacities);
+        memcpy(slots, inherited->slots[0], 2 * count * sizeof *slots);
+    } else {
+        snapshot_fill(snapshot, signature);
+    }
+    for (int i = 0; snapshot->nodes && i < (int)count; i++) {
         const struct node_info *node = snapshot->topology->leaves[i].node;
         if (view_node(snapshot->nodes, node) != node)
             snapshot_recount(snapshot, signature, i);
@@ -68,11 +85,10 @@ struct pod_signature **snapshot_signatures(struct snapshot *snapshot, const stru
     snapshot_refresh(snapshot);
     if (snapshot->latest.members == gang->members && snapshot->latest.count == gang->member_count)
         return snapshot->latest.signatures;
-    struct pod_signature **signatures =
-        ARENA_NEW(snapshot->arena, struct pod_signature *, gang->member_count);
     snapshot->latest.members = gang->members;
     snapshot->latest.count = gang->member_count;
-    snapshot->latest.signatures = signatures;
+    struct pod_signature **signatures = snapshot->latest.signatures =
+        ARENA_NEW(snapshot->arena, struct pod_signature *, gang->member_count);
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
         bool as_before = i && (gang->uniform || same_shape(member - 1, member));

@@ -102,7 +102,7 @@ int snapshot_label(struct snapshot *snapshot, const char *key, int position);
 
 /*
  * A snapshot of the same cluster and reservations, from which pods can go: with their requests,
- * ports, affinity, spread counts and devices. The functions below are for such a fork.
+ * ports, affinity, spread counts and devices. `parent` is no fork. The functions below are for one.
  */
 struct snapshot *snapshot_fork(struct snapshot *parent, struct arena *arena);
 /* As view_set_gone. If the pod bears on a signature's affinity, forget the signatures too. */

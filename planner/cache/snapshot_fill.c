@@ -77,25 +77,13 @@ static int16_t at_most(int64_t amount, int limit)
     return (int16_t)MIN(amount, limit);
 }
 
-static int16_t gpus_under(const struct listing *listing, const struct node_info *node,
+static int64_t gpus_under(const struct listing *listing, const struct node_info *node,
                           enum load load)
 {
     int64_t gpus = 0;
     for (size_t i = 0; i < listing->gpu_count; i++)
         gpus += MIN(MAX(node->usage[listing->gpus[i]].free[load], 0), INT16_MAX);
-    return at_most(gpus, INT16_MAX);
-}
-
-static int16_t unplanned_gpus(const struct snapshot *snapshot, const struct node_info *node)
-{
-    const struct gpu_policy *gpus = snapshot->topology->policy->gpus;
-    return at_most(gpus_unplanned(gpus, snapshot->overlay, node), INT16_MAX);
-}
-
-static int16_t unplanned_slots(const struct snapshot *snapshot,
-                               const struct pod_signature *signature, const struct node_info *node)
-{
-    return at_most(overlay_slots(snapshot->overlay, node, &signature->demand), MOST_MEMBERS);
+    return gpus;
 }
 
 void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)
@@ -119,10 +107,12 @@ void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)
             !node->alias_count && (!has_devices || counts_suffice(node, &signature->demand, NULL));
         bool planned = !listed || overlay_find(snapshot->overlay, node);
         snapshot->capacities[i] = (struct node_capacity){
-            .gpus = {(int16_t)(planned ? unplanned_gpus(snapshot, node)
-                                       : gpus_under(&listing, node, LOAD_BOUND)),
-                     (int16_t)(listed ? gpus_under(&listing, node, LOAD_RESIDENT)
-                                      : at_most(gpus_free(gpus, node, LOAD_RESIDENT), INT16_MAX))},
+            .gpus = {at_most(planned ? gpus_unplanned(gpus, snapshot->overlay, node)
+                                     : gpus_under(&listing, node, LOAD_BOUND),
+                             INT16_MAX),
+                     at_most(listed ? gpus_under(&listing, node, LOAD_RESIDENT)
+                                    : gpus_free(gpus, node, LOAD_RESIDENT),
+                             INT16_MAX)},
             .degraded = node->health != HEALTH_OK,
             .weak_uplink = node->uplink_degraded,
         };
@@ -133,8 +123,10 @@ void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)
             when_empty = at_most(node_slots(node, &signature->demand, LOAD_RESIDENT), MOST_MEMBERS);
         signature->slots[1][i] = when_empty;
         if (!minds_neighbours || !filter_node(signature->filter, node, LOAD_BOUND))
-            signature->slots[0][i] = (int16_t)(planned ? unplanned_slots(snapshot, signature, node)
-                                                       : slots_under(&listing, node, LOAD_BOUND));
+            signature->slots[0][i] =
+                at_most(planned ? overlay_slots(snapshot->overlay, node, &signature->demand)
+                                : slots_under(&listing, node, LOAD_BOUND),
+                        MOST_MEMBERS);
     }
 }
 
@@ -142,15 +134,16 @@ void snapshot_recount(struct snapshot *snapshot, struct pod_signature *signature
 {
     const struct node_info *node =
         view_node(snapshot->nodes, snapshot->topology->leaves[position].node);
-    int16_t gpus = snapshot->capacities[position].gpus[0] = unplanned_gpus(snapshot, node);
+    int64_t gpus = gpus_unplanned(snapshot->topology->policy->gpus, snapshot->overlay, node);
+    snapshot->capacities[position].gpus[0] = at_most(gpus, INT16_MAX);
     for (; signature; signature = signature->next) {
         /* Most members leave no GPU for another, and then no more need be counted. */
         bool suits = signature->slots[1][position] &&
                      (signature->gpus <= MAX(gpus, 0) || node->slices.count) &&
                      !(filter_minds_neighbours(signature->filter) &&
                        filter_node(signature->filter, node, LOAD_BOUND));
-        signature->slots[0][position] =
-            (int16_t)(suits ? unplanned_slots(snapshot, signature, node) : 0);
+        signature->slots[0][position] = at_most(
+            suits ? overlay_slots(snapshot->overlay, node, &signature->demand) : 0, MOST_MEMBERS);
     }
 }
 

@@ -119,7 +119,6 @@ void attempt_open(struct placement_attempt *attempt, struct snapshot *snapshot,
     }
     for (int i = 0; i < (int)gang->member_count; i++) {
         const struct member *member = &gang->members[i];
-
         attempt->positions[i] = -1;
         if (mode == PLACE_IDEAL)
             continue;

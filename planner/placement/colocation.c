@@ -34,7 +34,7 @@ static int *find_smallest_gangs(const struct snapshot *snapshot)
 {
     const struct topology *topology = snapshot->topology;
     int *smallest = ARENA_NEW(snapshot->arena, int, (size_t)topology->leaf_count);
-    size_t *indexed = xcalloc((size_t)topology->leaf_count + 1, sizeof *indexed);
+    size_t *indexed = ARENA_NEW(snapshot->arena, size_t, (size_t)topology->leaf_count);
     for (const struct gang_pods *pods = cache_index(snapshot->cache)->by_key; pods;
          pods = pods->hh.next) {
         size_t size = 0;
@@ -59,7 +59,6 @@ static int *find_smallest_gangs(const struct snapshot *snapshot)
                 smallest[position] = 1;
         }
     }
-    free(indexed);
     return smallest;
 }
 

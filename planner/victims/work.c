@@ -119,20 +119,15 @@ static bool is_movable(const struct planner_cache *cache, const struct pod *pod)
     return (own && own->suspension.movable) || (outer && outer->suspension.movable);
 }
 
-struct seen {
-    struct names *gangs;
-    const struct pod **members; /* by position: one of theirs, whose key so need not be made */
-};
-
 /* NULL if the pod's gang has been given before. Any member's word holds for all of them. */
 static struct gang *work_of(struct planner_cache *cache, struct arena *arena, const struct pod *pod,
-                            struct seen *seen)
+                            struct names **seen, const struct pod **members)
 {
     const char *key = cache_gang_key(cache, arena, pod);
     if (!key)
         return is_movable(cache, pod) ? cache_gang_of_one(cache, arena, pod, pod->object.key)
                                       : NULL;
-    if (names_add(&seen->gangs, arena, key, NULL)->count > 1)
+    if (names_add(seen, arena, key, NULL)->count > 1)
         return NULL;
     const struct gang_pods *pods = gang_index_find(cache_index(cache), key);
     struct membership_context context = cache_context(cache, arena);
@@ -142,7 +137,7 @@ static struct gang *work_of(struct planner_cache *cache, struct arena *arena, co
         movable = movable || is_movable(cache, at->pod);
         if (topology_leaf(cache_topology(cache), at->node) &&
             pod_is_member(&context, &at->membership, at->pod))
-            seen->members[at->node->position] = at->pod;
+            members[at->node->position] = at->pod;
     }
     return movable ? cache_gang(cache, arena, key) : NULL;
 }
@@ -151,7 +146,9 @@ struct gangs movable_work(struct planner_cache *cache, struct arena *arena, bool
 {
     const struct topology *topology = cache_topology(cache);
     struct gangs found = {0};
-    struct seen seen = {NULL, ARENA_NEW(arena, const struct pod *, (size_t)topology->leaf_count)};
+    struct names *seen = NULL;
+    /* By position: a member of a gang that has been seen, whose key so need not be made. */
+    const struct pod **members = ARENA_NEW(arena, const struct pod *, (size_t)topology->leaf_count);
     for (int i = 0; i < topology->leaf_count; i++) {
         const struct node_info *node = topology->leaves[i].node;
         struct node_health health = node_health(node);
@@ -159,10 +156,10 @@ struct gangs movable_work(struct planner_cache *cache, struct arena *arena, bool
             continue;
         for (size_t at = 0; at < node->pod_count; at++) {
             const struct pod *pod = node->pods[at];
-            if (pod == seen.members[i] || pod->object.deleting || pod->resident || pod->set_aside ||
+            if (pod == members[i] || pod->object.deleting || pod->resident || pod->set_aside ||
                 (!pod->claim_count && !cache_gpus(cache, &pod->requests)))
                 continue;
-            struct gang *gang = work_of(cache, arena, pod, &seen);
+            struct gang *gang = work_of(cache, arena, pod, &seen, members);
             if (gang && !gang->not_ready_reason && (gang_is_whole(gang) || gang_has_minimum(gang)))
                 *ARENA_PUSH(arena, found.items, found.count) = gang;
         }
