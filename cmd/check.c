@@ -255,6 +255,27 @@ static check_writer *writer_for(const char *format, bool audit)
                                          : check_write_text;
 }
 
+static bool load_policy(struct checker *checker, const struct strings *paths, bool offline)
+{
+    if (offline || source_connect(&checker->source, &checker->error))
+        checker->policy = source_policy(&checker->source, paths, &checker->error);
+    if (checker->policy && !checker->policy->gate_count)
+        fputs("topogate: warning: the policy has no GpuTopologyGate, so everything passes; "
+              "--policy replaces the built-in floor\n",
+              stderr);
+    return checker->policy != NULL;
+}
+
+/* Files need no cluster, so none is opened for them, even in a pod. */
+static int check_policy_only(struct checker *checker, const struct strings *paths)
+{
+    if (!load_policy(checker, paths, paths->count > 0))
+        return command_fail("check", "%s", hf_token_redact(checker->error.text));
+    printf("the policy loads: %s\n",
+           count_of(&checker->arena, (int64_t)checker->policy->gate_count, "gate"));
+    return EXIT_YES;
+}
+
 int cmd_check(int argc, char **argv)
 {
     struct checker checker = {.registry_time = MINUTE, .source.nodes_optional = true};
@@ -262,6 +283,7 @@ int cmd_check(int argc, char **argv)
     struct strings files = {0};
     const char *format = "text";
     const char *namespace = NULL;
+    bool policy_only = false;
     const struct flag flags[] = {
         FLAG_POLICY(&policies),
         FLAGS_SOURCE(&checker.source),
@@ -278,6 +300,9 @@ int cmd_check(int argc, char **argv)
         {.name = "fix",
          .on = &checker.fix,
          .help = "print the files as YAML, with what `harden: true` would fill in"},
+        {.name = "policy-only",
+         .on = &policy_only,
+         .help = "load the policy and check nothing else"},
         FLAG_OUTPUT(&format, "text", "json", "sarif", "junit"),
     };
     const struct usage usage = {
@@ -288,6 +313,13 @@ int cmd_check(int argc, char **argv)
     if (!options_parse(&checker.arena, &usage, argc, argv, &files, &status))
         goto cleanup;
 
+    if (policy_only) {
+        status = files.count || checker.fix || !text_equal(format, "text")
+                     ? command_fail("check", "--policy-only takes no FILE, --fix or --output; "
+                                             "name the policy with --policy")
+                     : check_policy_only(&checker, &policies);
+        goto cleanup;
+    }
     if (checker.fix && (!files.count || !text_equal(format, "text"))) {
         status = command_fail("check", "--fix takes a FILE and prints YAML, so it has no --output");
         goto cleanup;
@@ -295,17 +327,12 @@ int cmd_check(int argc, char **argv)
     checker.namespace = namespace ? namespace : "default";
     checker.results.audit = files.count == 0;
     bool offline = files.count && !source_available(&checker.source);
-    if (offline || source_connect(&checker.source, &checker.error))
-        checker.policy = source_policy(&checker.source, &policies, &checker.error);
-    if (!checker.policy || !read_files(&checker, &files) || !load_cluster(&checker) ||
+    if (!load_policy(&checker, &policies, offline) || !read_files(&checker, &files) ||
+        !load_cluster(&checker) ||
         !(files.count ? add_objects(&checker, &files) : read_running_pods(&checker, namespace))) {
         status = command_fail("check", "%s", hf_token_redact(checker.error.text));
         goto cleanup;
     }
-    if (!checker.policy->gate_count)
-        fputs("topogate: warning: the policy has no GpuTopologyGate, so everything passes; "
-              "--policy replaces the built-in floor\n",
-              stderr);
     evaluate_all(&checker);
     status = checker.results.denied ? EXIT_NO : EXIT_YES;
     if (!checker.fix)
