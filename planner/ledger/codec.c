@@ -144,6 +144,7 @@ static void write_stop(FILE *out, const void *item)
     write_text_if_any(out, "pod", order->pod);
     write_text_if_any(out, "workload", order->workload);
     write_text_if_any(out, "cause", order->cause);
+    write_text_if_any(out, "for", order->sake);
     write_number_if_any(out, "at", order->at);
     write_number_if_any(out, "running", order->running);
     write_number_if_any(out, "until", order->until);
@@ -335,6 +336,7 @@ static struct stop_order read_stop(struct reader *reader, const cJSON *json)
         .pod = read_string(reader, json, "pod"),
         .workload = required_string(reader, json, "workload"),
         .cause = required_string(reader, json, "cause"),
+        .sake = required_string(reader, json, "for"),
         .at = read_int(reader, json, "at", 0, LARGEST_COUNTER, 0),
         .running = (int)read_int(reader, json, "running", 0, INT32_MAX, 0),
         .until = read_int(reader, json, "until", 0, LARGEST_COUNTER, 0),

@@ -106,11 +106,21 @@ static bool predecessor_is_leaving(const struct restore *restore, const struct n
     return false;
 }
 
+/* It is a hold until the step ends, so that a higher priority in the queue may still take it. */
 static void hold_for_member(struct restore *restore, struct member *member, struct node_info *node,
                             int64_t issued, const struct assignment *assignment)
 {
-    member_reserve(restore->cycle->reservations, restore->gang, member, node, issued, restore->end);
+    member_reserve(restore->cycle->reservations, restore->gang, member, node, 0, restore->end);
+    member->issued = member->placeholder ? 0 : issued;
     member->reserved->vacated = assignment->vacated && !member->issued;
+}
+
+static bool is_barred(const struct restore *restore, const struct node_info *node,
+                      const struct occupant *occupant, bool is_new)
+{
+    const struct reservation *bar = reservation_against(restore->cycle->reservations, node, occupant);
+    /* Work may have been stopped for a gang that counts on this hold. */
+    return bar && (is_new || (bar->kind == RESERVED_BY_PREEMPTION && bar->priority > occupant->priority));
 }
 
 /*
@@ -130,12 +140,13 @@ static void offer(struct restore *restore, struct member *member, struct assignm
     restore->offered[member - restore->gang->members] = true;
     assignment->node = NULL;
     if (!still_suits(restore, member, node, LOAD_RESIDENT) ||
-        (is_new && !member->pinned &&
-         reservation_against(cycle->reservations, node, &request.occupant)))
+        (!member->pinned && is_barred(restore, node, &request.occupant, is_new)))
         return;
 
     struct node_health health = node_health(node);
-    bool has_room = still_suits(restore, member, node, LOAD_BOUND);
+    bool suits = still_suits(restore, member, node, LOAD_BOUND);
+    /* That does not count devices, which a sibling may have been allocated and also has reserved. */
+    bool has_room = suits && (member->placeholder || overlay_slots(&cycle->reservations->overlay, node, &member->demand));
     if (has_room && (!is_new || (health.health == HEALTH_OK && !health.uplink_degraded &&
                                  place_allows(cycle_snapshot(cycle), &request, member, node)))) {
         hold_for_member(restore, member, node, cycle->ledger->generation + 1, assignment);
@@ -144,7 +155,7 @@ static void offer(struct restore *restore, struct member *member, struct assignm
         restore->entry->returning = arena_printf(
             cycle->arena, "rank %d returns to %s once its old pod there has terminated",
             member->rank, name);
-    } else if (has_room) {
+    } else if (suits) {
         assignment->node = name;
         restore->undecided++;
     }
@@ -259,11 +270,14 @@ void plan_withdraw(struct cycle *cycle, struct gang_cycle *entry)
 }
 
 /* A higher priority may have taken holds in this step, and members may have found other nodes. */
-static void drop_lost_holds(struct cycle *cycle, struct gang_cycle *entry)
+static void review_holds(struct cycle *cycle, struct gang_cycle *entry)
 {
     struct gang *gang = entry->gang;
     for (size_t i = 0; i < gang->member_count; i++) {
-        if (!gang->members[i].reserved || !gang->members[i].reserved->lifted)
+        struct reservation *reserved = gang->members[i].reserved;
+        if (reserved && gang->members[i].issued)
+            reserved->kind = RESERVED_BY_PLAN;
+        if (!reserved || !reserved->lifted)
             continue;
         member_unreserve(cycle->reservations, &gang->members[i]);
         if (!entry->bound)
@@ -283,7 +297,7 @@ static void drop_lost_holds(struct cycle *cycle, struct gang_cycle *entry)
 
 struct plan plan_to_store(struct cycle *cycle, struct gang_cycle *entry)
 {
-    drop_lost_holds(cycle, entry);
+    review_holds(cycle, entry);
     const struct gang *gang = entry->gang;
     struct plan plan = {.gang = gang->key, .priority = gang->priority};
     bool needed = entry->holds.count > 0;

@@ -87,7 +87,7 @@ static bool follow_running(struct cycle *cycle, struct stop_order *order,
         gang_wait(entry, WAIT_STOPPING, "is being stopped");
     cycle->has_new_stop |= !remains->has_begun;
     if (!is_new && repeat)
-        send_eviction(cycle, NULL, order->room.gang, order->cause, running);
+        send_eviction(cycle, NULL, order->sake, order->cause, running);
     return true;
 }
 
@@ -180,7 +180,7 @@ static const struct move *move_with(const struct victim_choice *choice, const st
 
 /* One gang's pods, or a lone pod. That needs no order but to move, as one eviction takes it whole.
  */
-static void order_stop(struct cycle *cycle, const char *cause, const struct victim_choice *choice,
+static void order_stop(struct cycle *cycle, const char *sake, const char *cause, const struct victim_choice *choice,
                        const char *key, const struct pods *pods)
 {
     struct arena *arena = cycle->arena;
@@ -191,6 +191,7 @@ static void order_stop(struct cycle *cycle, const char *cause, const struct vict
                                .pod = key ? NULL : pod->object.uid,
                                .workload = work_identity(cycle->cache, pod, key),
                                .cause = cause,
+.sake = sake,
                                .at = now,
                                .running = (int)pods->count,
                                .until = now + stop_limit(cycle->policy)};
@@ -214,9 +215,10 @@ void stops_add(struct cycle *cycle, const struct gang *gang, const char *cause,
     struct arena *arena = cycle->arena;
     struct actions *actions = cycle->outbox.actions;
     struct pods all = {choice->victims, choice->victim_count};
-    const char *key = NULL;
+    const char *sake = arena_printf(arena, "%s/%s", gang->namespace, gang->name);
+const char *key = NULL;
     for (struct pods work = {all.items, 0}; next_work(cycle->cache, arena, &all, &work, &key);)
-        order_stop(cycle, cause, choice, key, &work);
+        order_stop(cycle, sake, cause, choice, key, &work);
     for (size_t i = 0; cycle->policy->shadow && i < choice->move_count; i++) {
         const struct gang *moved = choice->moves[i].gang;
         *ARENA_PUSH(arena, actions->placed, actions->placed_count) =
@@ -229,7 +231,7 @@ void stops_add(struct cycle *cycle, const struct gang *gang, const char *cause,
     wake_in(&cycle->timers, LOOK_FOR_MOVES_EVERY);
     if (cycle->policy->shadow)
         return;
-    send_eviction(cycle, gang, arena_printf(arena, "%s/%s", gang->namespace, gang->name), cause,
+    send_eviction(cycle, gang, sake, cause,
                   &all);
     cycle->has_new_stop = true;
 }
@@ -251,11 +253,16 @@ void stops_close(struct cycle *cycle, struct ledger *next)
     for (const struct open_stop *stop = cycle->stops; stop < cycle->stops + cycle->stop_count;
          stop++) {
         struct stop_order order = stop->order;
-        order.room.assignment_count = room_is_spent(cycle, stop) ? 0 : order.room.assignment_count;
+        if (room_is_spent(cycle, stop)) {
+            order.room.assignment_count = 0;
+            for (size_t row = stop->first_row; row < stop->first_row + stop->row_count; row++)
+                reservation_lift(cycle->reservations, cycle->reservations->all.items[row], true);
+        }
         order.room = plan_copy(arena, &order.room);
         order.pod = arena_strdup(arena, order.pod);
         order.workload = arena_strdup(arena, order.workload);
         order.cause = arena_strdup(arena, order.cause);
+order.sake = arena_strdup(arena, order.sake);
         *ARENA_PUSH(arena, next->stops, next->stop_count) = order;
     }
 }

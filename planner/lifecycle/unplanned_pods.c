@@ -139,10 +139,10 @@ struct gangs unplanned_pods_starved(struct cycle *cycle)
             continue;
         /* No smaller pod can keep one of a single GPU waiting. */
         struct resources demand = cache_demand(cycle->cache, arena, pod);
-        bool starves =
-            cycle->policy->max_claims && cache_gpus(cycle->cache, &demand) > 1 &&
+        int64_t gpus = cache_gpus(cycle->cache, &demand);
+bool starves = cycle->policy->max_claims && gpus > 1 &&
             !waits_until_wall(&cycle->timers, pod->object.created + cycle->policy->claim_after);
-        if ((starves || is_displacing(cycle, pod, lowest)) &&
+        if ((starves || (gpus && is_displacing(cycle, pod, lowest))) &&
             !cache_gang_key(cycle->cache, arena, pod))
             *ARENA_PUSH(arena, starved, count) = (struct starved){shape_of(pod, &demand), pod};
     }

@@ -31,7 +31,9 @@ static int compare_decisions(const void *left, const void *right, void *ordering
     const struct decision *second = right;
     const struct gang *a = first->gang;
     const struct gang *b = second->gang;
-    if (first->goes_first != second->goes_first)
+    /* With preemption, a lower priority that went first would only be stopped again. */
+    bool preemption = ((const struct ordering *)ordering)->policy->preemption;
+    if (first->goes_first != second->goes_first && (!preemption || a->priority == b->priority))
         return first->goes_first ? -1 : 1;
     if (a->priority != b->priority)
         return a->priority > b->priority ? -1 : 1;

@@ -19,7 +19,7 @@ void member_reserve(struct reservations *table, const struct gang *gang, struct 
                                     .amount = member->demand,
                                     .priority = gang->priority,
                                     .end = end,
-                                    .rank = member->rank});
+                                    .rank = member->rank, .assigned = true});
 }
 
 void member_unreserve(struct reservations *table, struct member *member)

@@ -54,7 +54,7 @@ struct decision {
 
     bool placed;                /* its members now have nodes, and their room is reserved */
     bool growing;               /* it is elastic, and had its minimum already */
-    bool goes_first;            /* before all others, whatever their priority */
+    bool goes_first;            /* room stands idle for it */
     size_t position;            /* in the queue, from 1 */
     struct span span;           /* if it waits, the best there is now; zero if it does not fit */
     struct span ideal;          /* zero if it could never fit, or is not ready */
@@ -89,6 +89,7 @@ struct queue_input {
     struct strings spared; /* the UIDs of pods that may not be stopped */
     int64_t settled_at;    /* monotonic: no wide plan is made before */
     double wide_credit;
+    bool awaits_devices; /* as in struct victim_rules */
     bool keeps_claims; /* a gang that has one may keep it, however briefly it has waited */
 };
 

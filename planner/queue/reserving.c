@@ -122,8 +122,7 @@ bool keep_freed_nodes(const struct turn *turn)
     struct node_infos nodes = nodes_named(snapshot, &before->nodes);
     struct span promised = freed_span(turn);
     bool fits_wider = turn->fit->placement.nodes != NULL;
-    bool may_be_leaving = waits_until_wall(timers, before->until);
-    if (fits_wider && !may_be_leaving)
+    if (fits_wider && !waits_until_wall(timers, before->until))
         return false;
     /* The evictions may not show yet, and another search could choose other victims. */
     if (!has_spared_pod(turn, &nodes) &&
@@ -132,7 +131,7 @@ bool keep_freed_nodes(const struct turn *turn)
 
     struct victim_rules only_leaving = {.below = INT32_MIN,
                                         .widest = fits_wider ? &promised : NULL,
-                                        .awaits_devices = may_be_leaving};
+                                        .awaits_devices = turn->queue->input->awaits_devices};
     struct victim_choice choice = victims_to_preempt(snapshot, &turn->request, &only_leaving);
     return choice.placement.nodes && claim_placement(turn, &choice.placement);
 }
@@ -155,7 +154,8 @@ static struct victim_choice choose_victims(const struct turn *turn, struct strin
     struct victim_rules rules = {.below = fits_wider ? INT32_MIN : turn->gang->priority,
                                  .overran = overran,
                                  .spared = queue->input->spared,
-                                 .widest = fits_wider ? &turn->decision->ideal : NULL};
+                                 .widest = fits_wider ? &turn->decision->ideal : NULL,
+.awaits_devices = queue->input->awaits_devices};
     struct reservation_list held = reservations_yield(table, &turn->request.occupant, false);
     struct victim_choice choice = victims_to_preempt(queue->snapshot, &turn->request, &rules);
     reservations_put_back(table, &held, &turn->request.occupant);

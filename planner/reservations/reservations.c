@@ -29,8 +29,8 @@ bool may_use(const struct reservation *reservation, const struct occupant *occup
     case RESERVED_BY_MOVE:
     case RESERVED_BY_NOMINATION:
     case RESERVED_BY_PREEMPTION:
-        return outranks || owns(occupant, reservation);
-    case RESERVED_BY_CLAIM:
+        return outranks || (owns(occupant, reservation) && !reservation->assigned);
+ case RESERVED_BY_CLAIM:
         return outranks || is_ahead(occupant, reservation) ||
                (occupant->backfills && occupant->end <= reservation->start) ||
                owns(occupant, reservation);
@@ -117,7 +117,7 @@ struct reservation_list reservations_yield(struct reservations *table,
     struct reservation_list lifted = {0};
     for (size_t i = 0; i < table->yielding.count; i++) {
         struct reservation *at = table->yielding.items[i];
-        if (at->lifted || !(only_its_own ? owns(occupant, at) : may_use(at, occupant)))
+        if (at->lifted || !may_use(at, occupant) || (only_its_own && !owns(occupant, at)))
             continue;
         reservation_lift(table, at, true);
         *ARENA_PUSH(table->overlay.arena, lifted.items, lifted.count) = at;

@@ -44,6 +44,8 @@ static void observe_pod(struct planner_state *state, const struct pod *old, cons
     const char *key = cache_gang_key(state->cache, &arena, new ? new : old);
     lone_pods_observe(&state->lone_pods, state->cache, old, new, key != NULL);
     last_writes_observe(&state->last_writes, old, new);
+    if (old && (old->claim_count || old->extended_claim) && (!new || new->finished))
+        add_news(state, NEWS_DEVICES);
     if (key)
         observe_member(state, &arena, key, old, new);
     if (new && (!key || cache_policy(state->cache)->placement.shadow) &&

@@ -1,6 +1,7 @@
 #include "planner/step/step.h"
 
 #include "cluster/fields/well_known.h"
+#include "cluster/objects/devices.h"
 #include "planner/ledger/regroup.h"
 #include "planner/queue/estimate.h"
 
@@ -102,8 +103,9 @@ struct gang_cycle *step_add_gang(struct cycle *cycle, struct gang *gang)
         life->progress_at = cycle->timers.now.monotonic;
         life->repair = REPAIR_EXPECTED;
     }
-    life->grew_at =
-        gang->member_count > life->members ? cycle->timers.now.monotonic : life->grew_at;
+    /* A gang with a claim was complete before this leader met it. */
+    if (gang->member_count > life->members && (life->members || !ledger_claim(cycle->ledger, gang->key)))
+        life->grew_at = cycle->timers.now.monotonic;
     life->search_at = gang->member_count == life->members ? life->search_at : 0;
     life->members = gang->member_count;
     life->bindings = record->bindings;
@@ -142,7 +144,7 @@ static void find_gangs(struct cycle *cycle, struct step *step)
     cycle->ledger = ledger_regroup(cycle->arena, cycle->ledger, cycle->cache, &step->unsettled);
     for (size_t i = 0; i < step->unsettled.count; i++) {
         struct gang *gang = step->unsettled.items[i];
-        if (ledger_plan(cycle->ledger, gang->key) || (!gang_is_whole(gang) && is_ours(cycle, gang)))
+        if (!gang_is_whole(gang) && is_ours(cycle, gang))
             step_add_gang(cycle, gang);
     }
     struct gangs starved = unplanned_pods_starved(cycle);
@@ -209,6 +211,16 @@ static int64_t settled_at(const struct cycle *cycle, struct step_memory *memory)
     return MIN(memory->quiet_at, memory->settled_by);
 }
 
+/* A pod's claims are freed a moment after it has gone. A new leader has not seen when that was. */
+static bool awaits_devices(struct cycle *cycle, struct step_memory *memory)
+{
+    if (memory->news & (NEWS_DEVICES | NEWS_POLICY))
+        memory->devices_freed_by = cycle->timers.now.monotonic + OVERDUE_AFTER;
+    memory->news &= ~(unsigned)NEWS_DEVICES;
+    return store_count(cluster_store(cache_cluster(cycle->cache)), &device_claim_kind) &&
+           (cycle->previews || waits_until(&cycle->timers, memory->devices_freed_by));
+}
+
 static void run_queue(struct cycle *cycle, struct step *step)
 {
     struct queue_input input = {
@@ -218,7 +230,8 @@ static void run_queue(struct cycle *cycle, struct step *step)
         .timers = &cycle->timers,
         .spared = cycle->spared,
         .settled_at = settled_at(cycle, &step->memory),
-        .wide_credit = step->memory.wide_credit,
+        .awaits_devices = awaits_devices(cycle, &step->memory),
+.wide_credit = step->memory.wide_credit,
         .keeps_claims = cycle->previews,
     };
     for (struct gang_cycle *entry = cycle->gangs; entry < cycle->gangs + cycle->gang_count;

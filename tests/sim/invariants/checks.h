@@ -12,6 +12,7 @@ enum {
 struct wait {
     struct records intruders; /* pods that were let in ahead of it, on room that it could have */
     struct records victims;
+bool has_chosen; /* victims, and nothing has happened since that would excuse them */
     int64_t fits_since; /* once its victims have gone; or 0 */
 };
 
@@ -66,6 +67,8 @@ void check_stop(struct world *world, const struct eviction *eviction);
 /* Ends the waits that the cluster's latest changes excuse. */
 void waits_catch_up(struct world *world);
 
+/* The table that a step ends with is the one that its ledger gives. */
+void check_table(const struct judged_step *step, const struct round *round);
 void check_new_leader(const struct judged_step *step, const struct round *round);
 void discard_a_step(struct world *world, struct server *server, const struct round *round);
 void check_discarded(const struct judged_step *step);

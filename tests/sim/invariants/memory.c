@@ -62,10 +62,25 @@ static void list_into(struct replica *replica, const struct kinds *kinds,
     cache_topology(replica->cache);
 }
 
+/*
+ * A claim by waiting is searched for in each step, by what only a leader knows: the nodes that were
+ * refused, the gangs that have given up, and which of two was seen first.
+ */
+static bool must_claim_alike(const struct judged_step *step)
+{
+    for (size_t i = 0; i < step->world->event_count; i++)
+        if (words_contain(WORDS("GangReplanned", "GangGaveUp"), step->world->events[i].reason))
+            return false;
+    return step->knows_all && step->before->claim_count == 1;
+}
+
 /* But for the assignments of bound pods, which stay for a while and reserve nothing. */
 static const char *reservations_in(const struct judged_step *step, const struct ledger *ledger)
 {
-    struct ledger kept = {.claims = ledger->claims, .claim_count = ledger->claim_count};
+    struct ledger kept = {0};
+    for (size_t i = 0; i < ledger->claim_count; i++)
+        if (ledger->claims[i].freed || must_claim_alike(step))
+            *ARENA_PUSH(step->arena, kept.claims, kept.claim_count) = ledger->claims[i];
     for (size_t i = 0; i < ledger->plan_count; i++) {
         const struct plan *plan = &ledger->plans[i];
         struct plan *copy = ARENA_PUSH(step->arena, kept.plans, kept.plan_count);
@@ -80,8 +95,50 @@ static const char *reservations_in(const struct judged_step *step, const struct 
     return ledger_summary(step->arena, &kept);
 }
 
+static bool has_reservations(const struct ledger *ledger, const char *gang)
+{
+    return ledger_plan(ledger, gang) || ledger_claim(ledger, gang);
+}
+
+static bool serves_another_gang(const struct judged_step *step)
+{
+    bool another = false;
+    for (size_t i = 0; i < step->after->plan_count; i++)
+        another |= !has_reservations(step->before, step->after->plans[i].gang);
+    for (size_t i = 0; i < step->after->claim_count; i++)
+        another |= !has_reservations(step->before, step->after->claims[i].gang);
+    return another;
+}
+
+static const char *rows_of(struct arena *arena, const struct reservations *table)
+{
+    struct strings rows = {0};
+    for (size_t i = 0; i < table->all.count; i++) {
+        const struct reservation *row = table->all.items[i];
+        if (!row->lifted && row->kind != RESERVED_BY_NOMINATION)
+            *ARENA_PUSH(arena, rows.items, rows.count) =
+                arena_printf(arena, "%s of kind %d for %s at %d", row->node->name, row->kind,
+                             or_nothing(row->owner), row->priority);
+    }
+    if (rows.count)
+        qsort(rows.items, rows.count, sizeof *rows.items, text_compare_naturally);
+    return strings_join(arena, &rows, "; ");
+}
+
+void check_table(const struct judged_step *step, const struct round *round)
+{
+    const struct reservations *table = round->step->reservations;
+    if (!table)
+        return;
+    const char *own = rows_of(step->arena, table);
+    const char *rebuilt = rows_of(
+        step->arena, ledger_reservations(step->arena, step->after, (struct planner_cache *)step->cache, table->now));
+    if (!text_equal(own, rebuilt))
+        violated(step->world, LEDGER_IS_ENOUGH, "the step leaves \"%s\", and its ledger \"%s\"", own, rebuilt);
+}
+
 /*
- * A new leader may start or stop what the old one put off, as it knows no timers and no refusals.
+ * A new leader may start, hold, claim or stop what the old one put off, as it knows no timers and no refusals.
  * Then it must still honour the stored reservations, and otherwise it must keep them as they are.
  */
 void check_new_leader(const struct judged_step *step, const struct round *round)
@@ -91,6 +148,7 @@ void check_new_leader(const struct judged_step *step, const struct round *round)
     struct replica fresh;
     replica_open(&fresh, step->world->policy, true);
     list_into(&fresh, &step->world->api.kinds, step->cache);
+    planner_state_reconsider(fresh.state);
     struct judged_step next = *step;
     next.actions = &decide(&fresh, step->arena, round)->actions;
     next.after = &next.actions->ledger;
@@ -99,7 +157,7 @@ void check_new_leader(const struct judged_step *step, const struct round *round)
     check_reserved_room(&next, &admissions);
     const char *old = reservations_in(step, step->before);
     const char *new = reservations_in(step, next.after);
-    if (!admissions.count && !next.actions->eviction_count && !text_equal(old, new))
+    if (!admissions.count && !next.actions->eviction_count && !serves_another_gang(&next) && !text_equal(old, new))
         violated(step->world, LEDGER_IS_ENOUGH, "the leader has \"%s\", and a new one \"%s\"", old,
                  new);
     replica_close(&fresh);

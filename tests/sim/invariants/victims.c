@@ -33,6 +33,17 @@ static bool is_leaving(const struct world *world, const struct sim_pod *pod)
                : workload_is_suspended(pod->workload);
 }
 
+/* The scheduler keeps a nominated pod's room from all but a higher priority. */
+static void add_nominated(struct world *world, struct occupancy *occupancy, const struct sim_pod *asker)
+{
+    EACH_POD (pod, world)
+        EACH_NODE (node, world)
+            if (pod_waits(pod) && pod != asker && pod->workload->spec.lone &&
+                text_equal(pod_of(pod)->nominated_node, node->name) &&
+                pod_of(pod)->priority >= pod_of(asker)->priority)
+                occupancy_add(occupancy, pod, node);
+}
+
 static bool fits_without(const struct judged_step *step, const struct eviction *eviction,
                          const struct sim_pod *gainer, const struct sim_pod *spared)
 {
@@ -41,7 +52,8 @@ static bool fits_without(const struct judged_step *step, const struct eviction *
         if (pod_takes_room(pod) && !is_leaving(step->world, pod) &&
             (!is_victim(eviction, pod) || go_together(pod, spared)))
             occupancy_add(&occupancy, pod, pod->node);
-    return gang_surely_fits(
+add_nominated(step->world, &occupancy, gainer);
+return gang_surely_fits(
         step->world, &(struct fit_question){gainer, &occupancy, {step->before, step->after}});
 }
 
@@ -73,10 +85,21 @@ static void check_preemption(const struct judged_step *step, const struct evicti
     }
 }
 
+/* The rest of a gang that is half gone. It was judged when it was ordered. */
+static bool finishes_an_order(const struct judged_step *step, const struct eviction *eviction)
+{
+    const struct sim_pod *victim =
+        (const struct sim_pod *)api_by_uid(step->world, &pod_kind, eviction->victims->pod.uid);
+    for (size_t i = 0; victim && i < step->before->stop_count; i++)
+        if (step->before->stops[i].running && key_owns(step->before->stops[i].room.gang, victim))
+            return !eviction->event_count;
+    return false;
+}
+
 void check_victims(const struct judged_step *step)
 {
     for (size_t i = 0; step->knows_all && i < step->actions->eviction_count; i++)
-        if (text_equal(step->actions->evictions[i].cause, CAUSE_PREEMPTION))
+        if (text_equal(step->actions->evictions[i].cause, CAUSE_PREEMPTION) && !finishes_an_order(step, &step->actions->evictions[i]))
             check_preemption(step, &step->actions->evictions[i]);
 }
 

@@ -82,8 +82,13 @@ static bool could_preempt(const struct judged_step *step, const struct sim_pod *
 void waits_note_step(const struct judged_step *step, const struct admissions *admissions)
 {
     struct world *world = step->world;
-    if (admissions->count)
+    if (admissions->count || step->actions->eviction_count)
         waits_catch_up(world);
+    for (size_t i = 0; step->knows_all && i < step->actions->eviction_count; i++) {
+        const struct sim_pod *waiting = waiting_pod(world, step->actions->evictions[i].gang);
+        if (waiting)
+            wait_of(world, waiting)->has_chosen = true;
+    }
     for (size_t i = 0; i < admissions->count; i++) {
         struct sim_pod *pod = admissions->items[i].pod;
         excuse_up_to(world, step->knows_all ? pod_of(pod)->priority : INT32_MAX);
@@ -136,6 +141,7 @@ void check_stop(struct world *world, const struct eviction *eviction)
         if (!victim || !((struct sim_pod *)victim)->node)
             continue;
         check_victim(world, eviction, wait, (struct sim_pod *)victim);
-        *ARENA_PUSH(&world->arena, wait->victims.items, wait->victims.count) = victim;
+        if (wait->has_chosen)
+*ARENA_PUSH(&world->arena, wait->victims.items, wait->victims.count) = victim;
     }
 }
