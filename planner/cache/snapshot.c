@@ -43,7 +43,9 @@ static struct pod_signature *known_signature(const struct snapshot *snapshot,
 
 static struct pod_signature *find_signature(struct snapshot *snapshot, const struct member *member)
 {
-    struct pod_signature *signature = known_signature(snapshot, member, NULL);
+    /* A bound pod's anti-affinity tells alike pods apart by their labels. */
+    bool by_pod = !cluster_repelling_pods(cache_cluster(snapshot->cache));
+    struct pod_signature *signature = by_pod ? known_signature(snapshot, member, NULL) : NULL;
     if (signature)
         return signature;
     const struct filter *filter =

@@ -215,7 +215,10 @@ static struct single_pod single_pod_of(const struct extender_args *args)
         .filter = filter_new(args->arena, cache_cluster(cache), cache_policy(cache), args->pod),
         .demand = cache_demand(cache, args->arena, args->pod),
     };
-    if (cache_gpus(cache, &single.demand) > 0) {
+    /* The scheduler knows its claims, so one that is missing here is on its way. */
+    struct membership_context context = {cache_policy(cache), cluster_store(cache_cluster(cache)),
+                                         args->arena};
+    if (cache_gpus(cache, &single.demand) > 0 || pod_awaited_claim(&context, args->pod)) {
         single.occupant = occupant_of(args);
         single.reservations = reservations_for(args, &single.occupant);
         single.planned_node = planned_node(args, single.occupant.key);

@@ -55,7 +55,7 @@ struct stop_order {
     const char *pod;      /* the UID of a lone pod, whose key is "namespace/name"; else NULL */
     const char *workload; /* as work_identity gives it */
     const char *cause;
-    const char *sake; /* the gang that it is for, as "namespace/name" */
+    const char *sake; /* the key of the gang that it is for, which may be its own */
     int64_t at;
     int running;   /* pods that ran then; 0 once all of them are leaving */
     int64_t until; /* the room is kept no longer */

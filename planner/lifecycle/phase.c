@@ -269,6 +269,7 @@ void gang_open(struct cycle *cycle, struct gang_cycle *entry)
     life->phase = phase_in_cluster(cycle, entry);
 
     entry->entering.known_ideal = life->ideal;
+    entry->entering.is_patient = life->is_patient && !members_with_nodes(entry->gang);
     if (entry->entering.cause || entry->entering.moved)
         life->search_at = 0;
     if (waits_until(&cycle->timers, life->search_at)) {
@@ -319,6 +320,7 @@ void gang_decided(struct cycle *cycle, struct gang_cycle *entry)
     const struct decision *decision = entry->decision;
     struct life *life = &entry->life;
     life->ideal = decision->known_ideal;
+    life->is_patient = decision->is_patient && !decision->placed;
     if (decision->placed) {
         if (decision->growing && life->phase != PHASE_BINDING)
             life->progress_at = cycle->timers.now.monotonic;
@@ -375,7 +377,8 @@ static void report_stall(struct cycle *cycle, struct gang_cycle *entry)
                          cause ? cause : "the others are planned, and not yet bound"));
     }
     actions->incomplete_gangs += life->repair != REPAIR_EXPECTED;
-    if (life->repair == REPAIR_GIVEN_UP && must_roll_back(cycle, entry))
+    if (life->repair == REPAIR_GIVEN_UP && life->phase != PHASE_BINDING &&
+        must_roll_back(cycle, entry))
         roll_back(cycle, entry);
 }
 

@@ -115,14 +115,6 @@ static void hold_for_member(struct restore *restore, struct member *member, stru
     member->reserved->vacated = assignment->vacated && !member->issued;
 }
 
-static bool is_barred(const struct restore *restore, const struct node_info *node,
-                      const struct occupant *occupant, bool is_new)
-{
-    const struct reservation *bar = reservation_against(restore->cycle->reservations, node, occupant);
-    /* Work may have been stopped for a gang that counts on this hold. */
-    return bar && (is_new || (bar->kind == RESERVED_BY_PREEMPTION && bar->priority > occupant->priority));
-}
-
 /*
  * A pod takes the room that its plan kept for it. One that returns, or takes another rank's room,
  * must pass all that a new member would; and where the node is not sound, the queue chooses.
@@ -140,13 +132,16 @@ static void offer(struct restore *restore, struct member *member, struct assignm
     restore->offered[member - restore->gang->members] = true;
     assignment->node = NULL;
     if (!still_suits(restore, member, node, LOAD_RESIDENT) ||
-        (!member->pinned && is_barred(restore, node, &request.occupant, is_new)))
+        (is_new && !member->pinned &&
+         reservation_against(cycle->reservations, node, &request.occupant)))
         return;
 
     struct node_health health = node_health(node);
     bool suits = still_suits(restore, member, node, LOAD_BOUND);
-    /* That does not count devices, which a sibling may have been allocated and also has reserved. */
-    bool has_room = suits && (member->placeholder || overlay_slots(&cycle->reservations->overlay, node, &member->demand));
+    /* That does not count devices, which a sibling may have been allocated and also has reserved.
+     */
+    bool has_room = suits && (member->placeholder ||
+                              overlay_slots(&cycle->reservations->overlay, node, &member->demand));
     if (has_room && (!is_new || (health.health == HEALTH_OK && !health.uplink_degraded &&
                                  place_allows(cycle_snapshot(cycle), &request, member, node)))) {
         hold_for_member(restore, member, node, cycle->ledger->generation + 1, assignment);

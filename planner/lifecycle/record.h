@@ -49,6 +49,7 @@ struct life {
     size_t position;     /* in the queue, by the latest step that had every gang; or 0 */
     int64_t estimated_start;
     struct known_ideal ideal;
+    bool is_patient;
     int64_t search_at;  /* after a long search that failed, it takes no turn before */
     int64_t least_gpus; /* if not 0, it is left out of the steps until so many are free */
     struct telling telling;

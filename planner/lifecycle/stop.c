@@ -65,12 +65,21 @@ static struct open_stop *keep_order(struct cycle *cycle, struct stop_order order
     return stop;
 }
 
+/* Its gang waits on, and no longer for this work: a budget has protected another victim, say. */
+static bool is_abandoned(const struct cycle *cycle, const struct stop_order *order)
+{
+    const struct gang_claim *claim = ledger_claim(cycle->ledger, order->sake);
+    return !text_equal(order->sake, order->room.gang) && cycle_gang(cycle, order->sake) &&
+           !ledger_plan(cycle->ledger, order->sake) && !(claim && claim->freed);
+}
+
 /* Gives whether the order stands. */
 static bool follow_running(struct cycle *cycle, struct stop_order *order,
                            const struct remains *remains, bool repeat)
 {
     bool is_new = waits_until_wall(&cycle->timers, order->at + STOP_BEGINS_WITHIN);
-    if (remains->is_spared || (!remains->has_begun && !is_new))
+    if (remains->is_spared || (!remains->has_begun && !is_new) ||
+        (is_abandoned(cycle, order) && !(remains->has_begun && cause_is_a_move(order->cause))))
         return false;
     const struct pods *running = &remains->running;
     if (!waits_until_wall(&cycle->timers, order->until)) {
@@ -180,8 +189,8 @@ static const struct move *move_with(const struct victim_choice *choice, const st
 
 /* One gang's pods, or a lone pod. That needs no order but to move, as one eviction takes it whole.
  */
-static void order_stop(struct cycle *cycle, const char *sake, const char *cause, const struct victim_choice *choice,
-                       const char *key, const struct pods *pods)
+static void order_stop(struct cycle *cycle, const char *sake, const char *cause,
+                       const struct victim_choice *choice, const char *key, const struct pods *pods)
 {
     struct arena *arena = cycle->arena;
     const struct pod *pod = pods->items[0];
@@ -191,7 +200,7 @@ static void order_stop(struct cycle *cycle, const char *sake, const char *cause,
                                .pod = key ? NULL : pod->object.uid,
                                .workload = work_identity(cycle->cache, pod, key),
                                .cause = cause,
-.sake = sake,
+                               .sake = sake,
                                .at = now,
                                .running = (int)pods->count,
                                .until = now + stop_limit(cycle->policy)};
@@ -215,10 +224,10 @@ void stops_add(struct cycle *cycle, const struct gang *gang, const char *cause,
     struct arena *arena = cycle->arena;
     struct actions *actions = cycle->outbox.actions;
     struct pods all = {choice->victims, choice->victim_count};
-    const char *sake = arena_printf(arena, "%s/%s", gang->namespace, gang->name);
-const char *key = NULL;
+
+    const char *key = NULL;
     for (struct pods work = {all.items, 0}; next_work(cycle->cache, arena, &all, &work, &key);)
-        order_stop(cycle, sake, cause, choice, key, &work);
+        order_stop(cycle, gang->key, cause, choice, key, &work);
     for (size_t i = 0; cycle->policy->shadow && i < choice->move_count; i++) {
         const struct gang *moved = choice->moves[i].gang;
         *ARENA_PUSH(arena, actions->placed, actions->placed_count) =
@@ -231,7 +240,7 @@ const char *key = NULL;
     wake_in(&cycle->timers, LOOK_FOR_MOVES_EVERY);
     if (cycle->policy->shadow)
         return;
-    send_eviction(cycle, gang, sake, cause,
+    send_eviction(cycle, gang, arena_printf(arena, "%s/%s", gang->namespace, gang->name), cause,
                   &all);
     cycle->has_new_stop = true;
 }
@@ -262,7 +271,7 @@ void stops_close(struct cycle *cycle, struct ledger *next)
         order.pod = arena_strdup(arena, order.pod);
         order.workload = arena_strdup(arena, order.workload);
         order.cause = arena_strdup(arena, order.cause);
-order.sake = arena_strdup(arena, order.sake);
+        order.sake = arena_strdup(arena, order.sake);
         *ARENA_PUSH(arena, next->stops, next->stop_count) = order;
     }
 }

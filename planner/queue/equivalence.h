@@ -16,7 +16,7 @@ struct cached_fit {
     struct placement placement;
     bool takes_held_room;
     struct diagnosis diagnosis; /* once it has a reason */
-    bool cannot_preempt;
+    bool cannot_preempt[2];     /* for any span, and for its ideal */
     bool cannot_claim;
     bool blocked; /* as in struct claim_search */
 };

@@ -31,8 +31,9 @@ static int compare_decisions(const void *left, const void *right, void *ordering
     const struct decision *second = right;
     const struct gang *a = first->gang;
     const struct gang *b = second->gang;
-    /* With preemption, a lower priority that went first would only be stopped again. */
-    bool preemption = ((const struct ordering *)ordering)->policy->preemption;
+    /* Where work is stopped for others, a lower priority that went first would only be stopped
+     * again. */
+    bool preemption = placement_keeps_gangs_whole(((const struct ordering *)ordering)->policy);
     if (first->goes_first != second->goes_first && (!preemption || a->priority == b->priority))
         return first->goes_first ? -1 : 1;
     if (a->priority != b->priority)

@@ -19,7 +19,8 @@ void member_reserve(struct reservations *table, const struct gang *gang, struct 
                                     .amount = member->demand,
                                     .priority = gang->priority,
                                     .end = end,
-                                    .rank = member->rank, .assigned = true});
+                                    .rank = member->rank,
+                                    .assigned = true});
 }
 
 void member_unreserve(struct reservations *table, struct member *member)
@@ -234,6 +235,7 @@ static void make_wait(const struct turn *turn, bool awaits_victims)
         nodes_in(turn, &decision->ideal) || (begun && place_as(turn, PLACE_CLAIM).nodes);
 
     if (fit->placement.nodes) {
+        decision->is_patient = true;
         wait_for(decision, WAIT_IDEAL_SPAN,
                  arena_printf(arena,
                               "waits up to %s for its ideal span (%s); the best now is wider (%s)",
@@ -273,6 +275,7 @@ static void start_or_wait(struct turn *turn)
         decision->ideal = placement->span;
 
     /* To wait for a better span would idle the members that run, or the room that was freed. */
+    decision->is_patient = decision->is_patient && !runs_out_of_patience(turn);
     bool is_content = placement->nodes && (!is_wide(decision) || members_with_nodes(turn->gang) ||
                                            decision->moved || fits_as_freed(turn));
     bool awaits_victims = !is_content && keep_freed_nodes(turn);

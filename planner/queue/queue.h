@@ -51,6 +51,7 @@ struct decision {
     bool has_holds;        /* some are for members that need nodes */
     bool awaits_bindings;  /* of a plan that has been withdrawn */
     struct known_ideal known_ideal;
+    bool is_patient; /* it has turned down a wider span, so it stops no work for one */
 
     bool placed;                /* its members now have nodes, and their room is reserved */
     bool growing;               /* it is elastic, and had its minimum already */
@@ -90,7 +91,7 @@ struct queue_input {
     int64_t settled_at;    /* monotonic: no wide plan is made before */
     double wide_credit;
     bool awaits_devices; /* as in struct victim_rules */
-    bool keeps_claims; /* a gang that has one may keep it, however briefly it has waited */
+    bool keeps_claims;   /* a gang that has one may keep it, however briefly it has waited */
 };
 
 struct queue_result {

@@ -109,7 +109,8 @@ bool fits_as_freed(const struct turn *turn)
     if (!turn->history->claim.freed)
         return false;
     struct span freed = freed_span(turn);
-    return span_compare(&turn->fit->placement.span, &freed) <= 0;
+    /* That was for an elastic gang's minimum, and more of it may fit. */
+    return turn->gang->min_size || span_compare(&turn->fit->placement.span, &freed) <= 0;
 }
 
 bool keep_freed_nodes(const struct turn *turn)
@@ -140,9 +141,13 @@ static bool may_preempt(const struct turn *turn)
 {
     const struct placement_policy *policy = turn->queue->policy;
     bool allowed = turn->gang->lone ? placement_keeps_gangs_whole(policy) : policy->preemption;
-    for (size_t i = 0; allowed && i < turn->gang->member_count; i++)
-        allowed = !turn->gang->members[i].pod->never_preempts;
-    return allowed;
+    bool has_a_pod = false; /* one that is yet to be made may never be */
+    for (size_t i = 0; allowed && i < turn->gang->member_count; i++) {
+        const struct member *member = &turn->gang->members[i];
+        allowed = !member->pod->never_preempts;
+        has_a_pod |= !member->node && !member->placeholder;
+    }
+    return allowed && has_a_pod;
 }
 
 static struct victim_choice choose_victims(const struct turn *turn, struct strings overran)
@@ -154,28 +159,45 @@ static struct victim_choice choose_victims(const struct turn *turn, struct strin
     struct victim_rules rules = {.below = fits_wider ? INT32_MIN : turn->gang->priority,
                                  .overran = overran,
                                  .spared = queue->input->spared,
-                                 .widest = fits_wider ? &turn->decision->ideal : NULL,
-.awaits_devices = queue->input->awaits_devices};
+                                 .widest =
+                                     turn->decision->is_patient ? &turn->decision->ideal : NULL,
+                                 .awaits_devices = queue->input->awaits_devices};
     struct reservation_list held = reservations_yield(table, &turn->request.occupant, false);
     struct victim_choice choice = victims_to_preempt(queue->snapshot, &turn->request, &rules);
     reservations_put_back(table, &held, &turn->request.occupant);
     return fits_wider && !choice.victim_count ? (struct victim_choice){0} : choice;
 }
 
+/* The search has counted on the room that was held there for lower priorities, so that goes too. */
+static void expect_victims_to_leave(const struct turn *turn)
+{
+    const struct decision *decision = turn->decision;
+    struct reservations *table = turn->queue->snapshot->reservations;
+    for (size_t i = 0; i < decision->victim_count; i++)
+        reservations_expect_to_leave(table, decision->victims[i]);
+    for (size_t i = 0; decision->victim_count && i < decision->claimed_count; i++)
+        for (struct reservation *at = reservations_on(table, decision->claimed[i]); at;
+             at = at->next_on_node)
+            if (at->kind == RESERVED_BY_HOLD && at->priority < turn->gang->priority)
+                reservation_lift(table, at, true);
+    turn->queue->claims.forecast = NULL;
+}
+
 bool preempt(const struct turn *turn)
 {
     struct queue *queue = turn->queue;
     struct strings overran = turn->history->evictable;
-    if (((turn->fit->cannot_preempt || turn->fit->placement.nodes) && !overran.count) ||
+    if (((turn->fit->cannot_preempt[turn->decision->is_patient] || turn->fit->placement.nodes) &&
+         !overran.count) ||
         queue->defers || !may_preempt(turn))
         return false;
     struct victim_choice choice = choose_victims(turn, overran);
     struct ledger_quota *quota = queue->input->quota;
-    turn->fit->cannot_preempt =
-        !choice.placement.nodes ||
-        (quota && quota_refuses_plan(quota, turn->gang, choice.placement.nodes, false));
-    if (turn->fit->cannot_preempt)
+    if (!choice.placement.nodes ||
+        (quota && quota_refuses_plan(quota, turn->gang, choice.placement.nodes, false))) {
+        turn->fit->cannot_preempt[turn->decision->is_patient] = true;
         return false;
+    }
 
     struct gang_claim claim = claim_at_once(turn, &choice.placement);
     if (choice.victim_count && queue->preemptions++ == MOST_PREEMPTIONS) {
@@ -189,8 +211,7 @@ bool preempt(const struct turn *turn)
         return false;
     turn->decision->victims = choice.victims;
     turn->decision->victim_count = choice.victim_count;
-    for (size_t i = 0; i < choice.victim_count; i++)
-        reservations_expect_to_leave(queue->snapshot->reservations, choice.victims[i]);
+    expect_victims_to_leave(turn);
     return true;
 }
 

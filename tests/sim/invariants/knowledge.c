@@ -85,8 +85,10 @@ struct node_load node_load(struct world *world, const struct planner_cache *cach
     const struct node *known = known_node(cache, node);
     struct node_load load = {known ? node_gpus(api_record_of(world, &known->object)) : 0};
     EACH_KNOWN_POD (pod, cache)
-        /* Devices are free once their claim has gone, though the watch of pods may be behind. */
-if (!pod->finished && text_equal(pod->node_name, node) && (!world->uses_dra || pod_takes_room(sim_pod_of(world, pod))))
+        /* The watches of pods and of claims may each be behind the other. */
+        if (!pod->finished && text_equal(pod->node_name, node) &&
+            (!world->uses_dra || (pod_takes_room(sim_pod_of(world, pod)) &&
+                                  !pod_missing_claim(cluster_store(cache_cluster(cache)), pod))))
             *(pod->object.deleting ? &load.terminating : &load.running) +=
                 sim_pod_of(world, pod)->gpus;
     for (size_t i = 0; i < ledger->plan_count; i++)

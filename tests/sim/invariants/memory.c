@@ -54,24 +54,22 @@ void check_discarded(const struct judged_step *step)
 static void list_into(struct replica *replica, const struct kinds *kinds,
                       const struct planner_cache *from)
 {
-    for (size_t i = 0; i < kinds->count; i++) {
-        const struct kind *kind = kinds->items[i];
+    /* The pods come last, so that their claims are known. */
+    for (size_t i = 0; i <= kinds->count; i++) {
+        const struct kind *kind = i < kinds->count ? kinds->items[i] : &pod_kind;
+        if (i < kinds->count && kind == &pod_kind)
+            continue;
         STORE_EACH (entry, cluster_store(cache_cluster(from)), kind)
             replica_apply(replica, &(struct watch_event){WATCH_PUT, kind, store_object(entry)});
     }
     cache_topology(replica->cache);
 }
 
-/*
- * A claim by waiting is searched for in each step, by what only a leader knows: the nodes that were
- * refused, the gangs that have given up, and which of two was seen first.
- */
-static bool must_claim_alike(const struct judged_step *step)
+/* Only a leader knows the nodes that were refused, and the gangs that have given up. */
+static bool leader_knows_more(const struct world *world)
 {
-    for (size_t i = 0; i < step->world->event_count; i++)
-        if (words_contain(WORDS("GangReplanned", "GangGaveUp"), step->world->events[i].reason))
-            return false;
-    return step->knows_all && step->before->claim_count == 1;
+    return world_event_count(world, "GangReplanned", NULL) ||
+           world_event_count(world, "GangGaveUp", NULL);
 }
 
 /* But for the assignments of bound pods, which stay for a while and reserve nothing. */
@@ -79,7 +77,8 @@ static const char *reservations_in(const struct judged_step *step, const struct 
 {
     struct ledger kept = {0};
     for (size_t i = 0; i < ledger->claim_count; i++)
-        if (ledger->claims[i].freed || must_claim_alike(step))
+        /* Claims by waiting are searched for in each step, and ties go to the gang seen first. */
+        if (ledger->claims[i].freed || (step->knows_all && step->before->claim_count == 1))
             *ARENA_PUSH(step->arena, kept.claims, kept.claim_count) = ledger->claims[i];
     for (size_t i = 0; i < ledger->plan_count; i++) {
         const struct plan *plan = &ledger->plans[i];
@@ -95,18 +94,13 @@ static const char *reservations_in(const struct judged_step *step, const struct 
     return ledger_summary(step->arena, &kept);
 }
 
-static bool has_reservations(const struct ledger *ledger, const char *gang)
-{
-    return ledger_plan(ledger, gang) || ledger_claim(ledger, gang);
-}
-
 static bool serves_another_gang(const struct judged_step *step)
 {
     bool another = false;
     for (size_t i = 0; i < step->after->plan_count; i++)
-        another |= !has_reservations(step->before, step->after->plans[i].gang);
+        another |= !ledger_plan(step->before, step->after->plans[i].gang);
     for (size_t i = 0; i < step->after->claim_count; i++)
-        another |= !has_reservations(step->before, step->after->claims[i].gang);
+        another |= !ledger_claim(step->before, step->after->claims[i].gang);
     return another;
 }
 
@@ -131,15 +125,18 @@ void check_table(const struct judged_step *step, const struct round *round)
     if (!table)
         return;
     const char *own = rows_of(step->arena, table);
-    const char *rebuilt = rows_of(
-        step->arena, ledger_reservations(step->arena, step->after, (struct planner_cache *)step->cache, table->now));
+    const char *rebuilt =
+        rows_of(step->arena, ledger_reservations(step->arena, step->after,
+                                                 (struct planner_cache *)step->cache, table->now));
     if (!text_equal(own, rebuilt))
-        violated(step->world, LEDGER_IS_ENOUGH, "the step leaves \"%s\", and its ledger \"%s\"", own, rebuilt);
+        violated(step->world, LEDGER_IS_ENOUGH, "the step leaves \"%s\", and its ledger \"%s\"",
+                 own, rebuilt);
 }
 
 /*
- * A new leader may start, hold, claim or stop what the old one put off, as it knows no timers and no refusals.
- * Then it must still honour the stored reservations, and otherwise it must keep them as they are.
+ * A new leader may start, hold, claim or stop what the old one put off, as it knows no timers and
+ * no refusals. Then it must still honour the stored reservations, and otherwise it must keep them
+ * as they are.
  */
 void check_new_leader(const struct judged_step *step, const struct round *round)
 {
@@ -157,7 +154,8 @@ void check_new_leader(const struct judged_step *step, const struct round *round)
     check_reserved_room(&next, &admissions);
     const char *old = reservations_in(step, step->before);
     const char *new = reservations_in(step, next.after);
-    if (!admissions.count && !next.actions->eviction_count && !serves_another_gang(&next) && !text_equal(old, new))
+    if (!admissions.count && !next.actions->eviction_count && !serves_another_gang(&next) &&
+        !leader_knows_more(step->world) && !text_equal(old, new))
         violated(step->world, LEDGER_IS_ENOUGH, "the leader has \"%s\", and a new one \"%s\"", old,
                  new);
     replica_close(&fresh);

@@ -39,7 +39,8 @@ static void check_claim(const struct judged_step *step, const struct admission *
         return;
     int32_t priority = pod_of(pod)->priority;
     if (priority < after->priority ||
-        (priority == after->priority && (after->freed || is_surely_behind(step, pod, after))))
+        (priority == after->priority &&
+         ((before->freed && after->freed) || is_surely_behind(step, pod, after))))
         violated(step->world, RESERVED_ROOM_IS_KEPT, "%s is planned on %s, which %s has claimed",
                  pod->record.name, admission->node, after->gang);
 }

@@ -67,7 +67,8 @@ static bool could_preempt(const struct judged_step *step, const struct sim_pod *
     struct world *world = step->world;
     const struct workload_spec *spec = &waiting->workload->spec;
     if (!world->policy->placement.preemption || spec->lone || spec->never_preempts ||
-        spec->min_size || world->api.budget_count)
+        spec->min_size || world->api.budget_count ||
+        world_event_count(world, "GangGaveUp", spec->name))
         return false;
     struct occupancy occupancy = {.arena = step->arena};
     EACH_POD (pod, world)
@@ -79,9 +80,25 @@ static bool could_preempt(const struct judged_step *step, const struct sim_pod *
            !gang_surely_fits(world, &(struct fit_question){waiting, &now, {NULL}});
 }
 
+/* A higher priority may claim the nodes that were freed for a gang. */
+static void excuse_the_outranked(const struct judged_step *step)
+{
+    for (size_t i = 0; i < step->before->claim_count; i++) {
+        const struct gang_claim *claim = &step->before->claims[i];
+        const struct sim_pod *pod = claim->freed ? waiting_pod(step->world, claim->gang) : NULL;
+        for (size_t at = 0; pod && at < claim->nodes.count; at++) {
+            const struct gang_claim *rival =
+                claim_against(step->after, claim->nodes.items[at], pod);
+            if (rival && rival->priority > claim->priority)
+                *wait_of(step->world, pod) = (struct wait){0};
+        }
+    }
+}
+
 void waits_note_step(const struct judged_step *step, const struct admissions *admissions)
 {
     struct world *world = step->world;
+    excuse_the_outranked(step);
     if (admissions->count || step->actions->eviction_count)
         waits_catch_up(world);
     for (size_t i = 0; step->knows_all && i < step->actions->eviction_count; i++) {
@@ -142,6 +159,6 @@ void check_stop(struct world *world, const struct eviction *eviction)
             continue;
         check_victim(world, eviction, wait, (struct sim_pod *)victim);
         if (wait->has_chosen)
-*ARENA_PUSH(&world->arena, wait->victims.items, wait->victims.count) = victim;
+            *ARENA_PUSH(&world->arena, wait->victims.items, wait->victims.count) = victim;
     }
 }
