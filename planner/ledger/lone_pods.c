@@ -73,7 +73,8 @@ void lone_pods_observe(struct lone_pods *lone, const struct planner_cache *cache
     if (is_pending(old))
         HASH_FIND_STR(lone->pending, old->object.uid, entry);
     /* Its claims may come by their own watch later, so whoever reads the list asks again. */
-    if (is_pending(new) && !is_member && (new->claim_count || lone_pod_concerns_us(cache, &arena, new))) {
+    if (is_pending(new) && !is_member &&
+        (new->claim_count || lone_pod_concerns_us(cache, &arena, new))) {
         if (!entry) {
             entry = xcalloc(1, sizeof *entry);
             HASH_ADD_KEYPTR(hh, lone->pending, new->object.uid, strlen(new->object.uid), entry);
@@ -185,7 +186,8 @@ struct pods lone_pods_racing(const struct lone_pods *lone, const struct planner_
         if (entry->known_issue >= issue || pod->set_aside ||
             !text_equal(pod->scheduler_name, scheduler) ||
             labels_get(&pod->annotations, KEY_PLAN) || has_like(&misfits, pod) ||
-            pod_missing_claim(cluster_store(cache_cluster(cache)), pod) || !lone_pod_concerns_us(cache, arena, pod))
+            pod_missing_claim(cluster_store(cache_cluster(cache)), pod) ||
+            !lone_pod_concerns_us(cache, arena, pod))
             continue;
         if (fits_in_plan(cache, arena, pod, plan))
             *ARENA_PUSH(arena, racing.items, racing.count) = pod;

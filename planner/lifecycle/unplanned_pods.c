@@ -140,7 +140,8 @@ struct gangs unplanned_pods_starved(struct cycle *cycle)
         /* No smaller pod can keep one of a single GPU waiting. */
         struct resources demand = cache_demand(cycle->cache, arena, pod);
         int64_t gpus = cache_gpus(cycle->cache, &demand);
-bool starves = cycle->policy->max_claims && gpus > 1 &&
+        bool starves =
+            cycle->policy->max_claims && gpus > 1 &&
             !waits_until_wall(&cycle->timers, pod->object.created + cycle->policy->claim_after);
         if ((starves || (gpus && is_displacing(cycle, pod, lowest))) &&
             !cache_gang_key(cycle->cache, arena, pod))

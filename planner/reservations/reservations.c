@@ -30,7 +30,7 @@ bool may_use(const struct reservation *reservation, const struct occupant *occup
     case RESERVED_BY_NOMINATION:
     case RESERVED_BY_PREEMPTION:
         return outranks || (owns(occupant, reservation) && !reservation->assigned);
- case RESERVED_BY_CLAIM:
+    case RESERVED_BY_CLAIM:
         return outranks || is_ahead(occupant, reservation) ||
                (occupant->backfills && occupant->end <= reservation->start) ||
                owns(occupant, reservation);

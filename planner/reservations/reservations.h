@@ -29,8 +29,8 @@ struct reservation {
     int64_t end;     /* when the owner will have done with it; NEVER if it does not say */
     size_t position; /* of a claimant in the queue, or 0 */
     int rank;        /* of a hold's member, or -1 */
-    bool assigned; /* to a member, so that the rest of its gang may not use it */
-bool vacated;    /* a hold that a lost member has left */
+    bool assigned;   /* to a member, so that the rest of its gang may not use it */
+    bool vacated;    /* a hold that a lost member has left */
     bool lifted;     /* it counts for nothing, for good or during a trial */
     struct reservation *next_on_node, *next_of_owner;
 };

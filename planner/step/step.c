@@ -104,7 +104,8 @@ struct gang_cycle *step_add_gang(struct cycle *cycle, struct gang *gang)
         life->repair = REPAIR_EXPECTED;
     }
     /* A gang with a claim was complete before this leader met it. */
-    if (gang->member_count > life->members && (life->members || !ledger_claim(cycle->ledger, gang->key)))
+    if (gang->member_count > life->members &&
+        (life->members || !ledger_claim(cycle->ledger, gang->key)))
         life->grew_at = cycle->timers.now.monotonic;
     life->search_at = gang->member_count == life->members ? life->search_at : 0;
     life->members = gang->member_count;
@@ -231,7 +232,7 @@ static void run_queue(struct cycle *cycle, struct step *step)
         .spared = cycle->spared,
         .settled_at = settled_at(cycle, &step->memory),
         .awaits_devices = awaits_devices(cycle, &step->memory),
-.wide_credit = step->memory.wide_credit,
+        .wide_credit = step->memory.wide_credit,
         .keeps_claims = cycle->previews,
     };
     for (struct gang_cycle *entry = cycle->gangs; entry < cycle->gangs + cycle->gang_count;

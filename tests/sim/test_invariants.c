@@ -153,7 +153,15 @@ static void claim_without_cause(struct world *world, struct server *server, stru
     static struct gang_claim claim = {.gang = "ns/job", .nodes = {nodes, 1}};
     round->step->actions.ledger.claims = &claim;
     round->step->actions.ledger.claim_count = 1;
+    round->step->reservations = NULL;
     store_tampered(round);
+}
+
+static void claim_outside_the_table(struct world *world, struct server *server, struct round *round)
+{
+    struct reservations *table = round->step->reservations;
+    claim_without_cause(world, server, round);
+    round->step->reservations = table;
 }
 
 static void take_the_writes_for_sent(struct world *world, struct server *server,
@@ -206,6 +214,8 @@ static void a_reservation_that_only_the_leader_knows_is_found(void **state)
 {
     assert_breaks(LEDGER_IS_ENOUGH, "a new one \"nothing\"", a_gang_that_cannot_start,
                   DECIDED(claim_without_cause));
+    assert_breaks(LEDGER_IS_ENOUGH, "and its ledger \"b1-r1-n1", a_gang_that_cannot_start,
+                  DECIDED(claim_outside_the_table));
 }
 
 static void a_discarded_step_that_counts_is_found(void **state)

@@ -12,7 +12,7 @@ enum {
 struct wait {
     struct records intruders; /* pods that were let in ahead of it, on room that it could have */
     struct records victims;
-bool has_chosen; /* victims, and nothing has happened since that would excuse them */
+    bool has_chosen;    /* victims, and nothing has happened since that would excuse them */
     int64_t fits_since; /* once its victims have gone; or 0 */
 };
 

@@ -95,11 +95,10 @@ static void decided(struct world *world, struct server *server, struct round *ro
     waits_note_step(&step, &admissions);
     if (world->invariants->discarded)
         check_discarded(&step);
-    if (is_sampled(world->invariants, world->invariants->sampling.new_leader))
-        {
-check_table(&step, round);
-check_new_leader(&step, round);
-}
+    if (is_sampled(world->invariants, world->invariants->sampling.new_leader)) {
+        check_table(&step, round);
+        check_new_leader(&step, round);
+    }
     if (story && !world->story)
         fprintf(story, "           replica %d had decided: %s\n", server->index,
                 ledger_summary(&arena, step.after));

@@ -34,7 +34,8 @@ static bool is_leaving(const struct world *world, const struct sim_pod *pod)
 }
 
 /* The scheduler keeps a nominated pod's room from all but a higher priority. */
-static void add_nominated(struct world *world, struct occupancy *occupancy, const struct sim_pod *asker)
+static void add_nominated(struct world *world, struct occupancy *occupancy,
+                          const struct sim_pod *asker)
 {
     EACH_POD (pod, world)
         EACH_NODE (node, world)
@@ -52,8 +53,8 @@ static bool fits_without(const struct judged_step *step, const struct eviction *
         if (pod_takes_room(pod) && !is_leaving(step->world, pod) &&
             (!is_victim(eviction, pod) || go_together(pod, spared)))
             occupancy_add(&occupancy, pod, pod->node);
-add_nominated(step->world, &occupancy, gainer);
-return gang_surely_fits(
+    add_nominated(step->world, &occupancy, gainer);
+    return gang_surely_fits(
         step->world, &(struct fit_question){gainer, &occupancy, {step->before, step->after}});
 }
 
@@ -99,7 +100,8 @@ static bool finishes_an_order(const struct judged_step *step, const struct evict
 void check_victims(const struct judged_step *step)
 {
     for (size_t i = 0; step->knows_all && i < step->actions->eviction_count; i++)
-        if (text_equal(step->actions->evictions[i].cause, CAUSE_PREEMPTION) && !finishes_an_order(step, &step->actions->evictions[i]))
+        if (text_equal(step->actions->evictions[i].cause, CAUSE_PREEMPTION) &&
+            !finishes_an_order(step, &step->actions->evictions[i]))
             check_preemption(step, &step->actions->evictions[i]);
 }
 
