@@ -161,7 +161,14 @@ static void write_claim(FILE *out, const void *item)
     write_number_if_any(out, "since", claim->since);
     fputs(claim->freed ? ",\"freed\":true" : "", out);
     write_number_if_any(out, "until", claim->until);
+    fputs(claim->lower_only ? ",\"lowerOnly\":true" : "", out);
     write_list_if_any(out, "backfill", &claim->backfill);
+    if (claim->backfill_ends && claim->backfill.count) {
+        for (size_t i = 0; i < claim->backfill.count; i++)
+            fprintf(out, "%s%" PRId64, i ? "," : ",\"backfillEnds\":[",
+                    MIN(claim->backfill_ends[i], LARGEST_COUNTER));
+        fputc(']', out);
+    }
     write_list_if_any(out, "overdue", &claim->overran);
     write_number_if_any(out, "stalledSince", claim->stalled_since);
     write_number_if_any(out, "blockers", claim->blockers);
@@ -309,8 +316,26 @@ static struct plan read_plan(struct reader *reader, const cJSON *json)
     return plan;
 }
 
+static int64_t *read_backfill_ends(struct reader *reader, const cJSON *json, size_t jobs)
+{
+    const cJSON *list = read_array(reader, json, "backfillEnds");
+    int64_t *ends = NULL;
+    size_t count = 0;
+    JSON_EACH (end, list) {
+        if (cJSON_IsNumber(end) && end->valuedouble >= 0 &&
+            end->valuedouble <= (double)LARGEST_COUNTER)
+            *ARENA_PUSH(reader->arena, ends, count) = (int64_t)end->valuedouble;
+        else
+            reader_fail(reader, end, "must be a time in milliseconds");
+    }
+    if (list && count != jobs)
+        reader_fail(reader, list, "must have one time for each job in backfill");
+    return count == jobs ? ends : NULL;
+}
+
 static struct gang_claim read_claim(struct reader *reader, const cJSON *json)
 {
+    struct strings backfill = read_strings(reader, json, "backfill");
     return (struct gang_claim){
         .gang = required_string(reader, json, "gang"),
         .priority = read_priority(reader, json),
@@ -319,7 +344,9 @@ static struct gang_claim read_claim(struct reader *reader, const cJSON *json)
         .since = read_int(reader, json, "since", 0, LARGEST_COUNTER, 0),
         .freed = read_bool(reader, json, "freed", false),
         .until = read_int(reader, json, "until", 0, LARGEST_COUNTER, 0),
-        .backfill = read_strings(reader, json, "backfill"),
+        .lower_only = read_bool(reader, json, "lowerOnly", false),
+        .backfill = backfill,
+        .backfill_ends = read_backfill_ends(reader, json, backfill.count),
         .overran = read_strings(reader, json, "overdue"),
         .stalled_since = read_int(reader, json, "stalledSince", 0, LARGEST_COUNTER, 0),
         .blockers = (int)read_int(reader, json, "blockers", 0, INT32_MAX, 0),

@@ -35,6 +35,10 @@ struct gang_claim claim_copy(struct arena *arena, const struct gang_claim *claim
     copy.gang = arena_strdup(arena, claim->gang);
     copy.nodes = strings_copy(arena, &claim->nodes);
     copy.backfill = strings_copy(arena, &claim->backfill);
+    if (claim->backfill_ends) {
+        copy.backfill_ends = ARENA_NEW(arena, int64_t, claim->backfill.count);
+        memcpy(copy.backfill_ends, claim->backfill_ends, claim->backfill.count * sizeof(int64_t));
+    }
     copy.overran = strings_copy(arena, &claim->overran);
     copy.stuck = strings_copy(arena, &claim->stuck);
     return copy;

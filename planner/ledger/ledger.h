@@ -37,9 +37,11 @@ struct gang_claim {
     int64_t since;        /* when it last gained a node, or work was last stopped for it */
     bool freed;           /* work has been stopped for it */
     int64_t until;        /* by when that work will have left, or be overdue */
+    bool lower_only;      /* it keeps out only work of a lower priority */
 
     /* The jobs that came to its nodes on the promise to end in time, by a hash of their keys. */
     struct strings backfill;
+    int64_t *backfill_ends; /* by when each is to end; NULL if that was not stored */
     struct strings overran; /* those that did not */
 
     int64_t stalled_since; /* 0 while its start is in sight, or it keeps no GPU idle */

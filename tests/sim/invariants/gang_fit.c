@@ -20,6 +20,7 @@ struct trial {
         const struct record *node;
     } members[LARGEST_TRIAL]; /* those that run come first */
     int count;
+    int widest; /* as span_of gives it */
 };
 
 static bool is_kept_from(const struct ledger *ledger, const struct record *node,
@@ -70,8 +71,27 @@ static bool keeps_together(const struct trial *trial, int at, const struct recor
     return true;
 }
 
+/* Of the first members: blocks, then racks, then nodes, as one number. */
+static int span_of(const struct trial *trial, int count)
+{
+    const struct trial_member *members = trial->members;
+    int span = 0;
+    for (int i = 0; i < count; i++) {
+        bool block = true, rack = true, node = true;
+        for (int before = 0; before < i; before++) {
+            block &= !share(members[i].node, members[before].node, "block");
+            rack &= !share(members[i].node, members[before].node, "rack");
+            node &= members[i].node != members[before].node;
+        }
+        span += block << 16 | rack << 8 | node;
+    }
+    return span;
+}
+
 static bool place_from(struct trial *trial, int at)
 {
+    if (trial->widest < INT32_MAX && span_of(trial, at) > trial->widest)
+        return false;
     if (at == trial->count)
         return true;
     struct trial_member *member = &trial->members[at];
@@ -116,16 +136,45 @@ static bool list_members(struct trial *trial, const struct sim_pod *waiting)
     return trial->count == needed && running < needed;
 }
 
+/* The least span that it has on an empty cluster. */
+static int ideal_span(struct trial empty)
+{
+    empty.occupancy = &(struct occupancy){.arena = empty.occupancy->arena};
+    EACH_NODE (node, empty.world)
+        *ARENA_PUSH(empty.occupancy->arena, empty.nodes.items, empty.nodes.count) = node;
+    for (int blocks = 1; blocks <= empty.count; blocks++)
+        for (int racks = blocks; racks <= empty.count; racks++)
+            for (int nodes = racks; nodes <= empty.count; nodes++) {
+                empty.widest = blocks << 16 | racks << 8 | nodes;
+                if (place_from(&empty, 0))
+                    return empty.widest;
+            }
+    return INT32_MAX;
+}
+
+/* None of it runs, and its patience has not run out. Creation times are whole seconds. */
+static bool is_patient(const struct trial *trial)
+{
+    int64_t patience = trial->world->policy->placement.patience;
+    int64_t newest = 0;
+    for (int i = 0; i < trial->count; i++)
+        newest = MAX(newest, trial->members[i].pod->record.object->created);
+    return patience && !trial->members[0].node &&
+           world_wall(trial->world) < newest + SECOND + patience;
+}
+
 bool gang_surely_fits(struct world *world, const struct fit_question *question)
 {
     const struct sim_pod *pod = question->pod;
     const struct sim_workload *workload = pod->workload;
-    struct trial trial = {world, &workload->spec, question->occupancy};
+    struct trial trial = {world, &workload->spec, question->occupancy, .widest = INT32_MAX};
     assert_in_range(workload->slot_count, 1, LARGEST_TRIAL);
     if (workload->spec.lone)
         trial.members[trial.count++] = (struct trial_member){.pod = pod};
     else if (workload->ended || workload_is_suspended(workload) || !list_members(&trial, pod))
         return false;
+    if (question->as_it_wants && is_patient(&trial))
+        trial.widest = ideal_span(trial);
     EACH_NODE (node, world)
         if (is_open(world, question, node))
             *ARENA_PUSH(question->occupancy->arena, trial.nodes.items, trial.nodes.count) = node;

@@ -8,6 +8,7 @@ struct fit_question {
     const struct sim_pod *pod; /* one that waits: its gang is meant, or it alone if it is lone */
     struct occupancy *occupancy;
     const struct ledger *ledgers[2]; /* what they keep from it is left alone; either may be NULL */
+    bool as_it_wants;                /* while its patience lasts, only its ideal span counts */
 };
 
 /*

@@ -55,7 +55,8 @@ static bool fits_without(const struct judged_step *step, const struct eviction *
             occupancy_add(&occupancy, pod, pod->node);
     add_nominated(step->world, &occupancy, gainer);
     return gang_surely_fits(
-        step->world, &(struct fit_question){gainer, &occupancy, {step->before, step->after}});
+        step->world, &(struct fit_question){
+                         gainer, &occupancy, {step->before, step->after}, .as_it_wants = true});
 }
 
 /* The planner keeps off nodes that the scheduler has refused, which no other check can know. */
@@ -131,9 +132,10 @@ void check_preemptors_start(struct world *world)
             continue;
         struct arena arena = {0};
         struct occupancy occupancy = occupancy_now(world, &arena);
-        bool fits =
-            is_calm(world) && !may_avoid_nodes(world, pod) &&
-            gang_surely_fits(world, &(struct fit_question){pod, &occupancy, {world_ledger(world)}});
+        bool fits = is_calm(world) && !may_avoid_nodes(world, pod) &&
+                    gang_surely_fits(
+                        world, &(struct fit_question){
+                                   pod, &occupancy, {world_ledger(world)}, .as_it_wants = true});
         arena_free(&arena);
         wait->fits_since = !fits ? 0 : wait->fits_since ? wait->fits_since : world->now;
         if (fits && world->now - wait->fits_since >= STARTS_WITHIN)
