@@ -10,6 +10,29 @@ labels:
   app.kubernetes.io/part-of: topogate
 {{- end }}
 
+{{/* Not empty if Helm can read the cluster, which it cannot under `helm template`. */}}
+{{- define "topogate.seesCluster" -}}
+{{ if lookup "v1" "Namespace" "" "kube-system" }}true{{ end }}
+{{- end }}
+
+{{/* Without the cluster the chart cannot find its certificates again, so it makes none unasked. */}}
+{{- define "topogate.certificateSource" -}}
+{{- if ne .Values.certificates.source "auto" }}{{ .Values.certificates.source }}
+{{- else if include "topogate.seesCluster" . }}chart
+{{- else }}cert-manager
+{{- end }}
+{{- end }}
+
+{{/* The files of the policy's volume: (list ROOT NAME). */}}
+{{- define "topogate.policyConfigMap" -}}
+{{- $policy := include "topogate.policy" (first .) | fromJson -}}
+apiVersion: v1
+kind: ConfigMap
+data:
+  {{- merge (dict "policy.yaml" $policy.text) (first .).Values.policyFiles | toYaml | nindent 2 }}
+metadata: {{- include "topogate.metadata" . | nindent 2 }}
+{{- end }}
+
 {{- define "topogate.host" -}}
 topogate.{{ .Release.Namespace }}.svc
 {{- end }}

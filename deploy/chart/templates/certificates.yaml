@@ -22,7 +22,7 @@ keeps those that the cluster has. The authority's key is thrown away.
 {{- toJson .topogateCertificates -}}
 {{- end }}
 
-{{- if eq .Values.certificates.source "chart" }}
+{{- if eq (include "topogate.certificateSource" .) "chart" }}
 {{- range $name, $data := include "topogate.certificates" . | fromJson }}
 ---
 apiVersion: v1

@@ -87,7 +87,7 @@ spec:
   template:
     {{- /* kube-scheduler reads its configuration and its authority only when it starts. */}}
     {{- $checksums := dict "checksum/config" (sha256sum $configuration) }}
-    {{- if eq .Values.certificates.source "chart" }}
+    {{- if eq (include "topogate.certificateSource" .) "chart" }}
       {{- $_ := index (include "topogate.certificates" . | fromJson) "topogate-tls" "ca.crt" | sha256sum | set $checksums "checksum/authority" }}
     {{- end }}
     metadata: {{- include "topogate.podMetadata" (list . "topogate-scheduler" $checksums) | nindent 6 }}
