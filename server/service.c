@@ -89,10 +89,10 @@ static bool connect_cluster(struct service *service, struct error *error)
     return ok;
 }
 
-static bool load_policy(void *context, struct error *error)
+static bool load_policy_from(struct service *service, const struct strings *paths,
+                             struct error *error)
 {
-    struct service *service = context;
-    const struct policy *policy = policy_load(&service->options->policy_paths, error);
+    const struct policy *policy = policy_load(paths, error);
     if (!policy)
         return false;
     const struct policy *old = service->policy;
@@ -106,6 +106,19 @@ static bool load_policy(void *context, struct error *error)
     }
     policy_release(old);
     return true;
+}
+
+static bool load_policy(void *context, struct error *error)
+{
+    struct service *service = context;
+    return load_policy_from(service, &service->options->policy_paths, error);
+}
+
+static bool load_fallback_policy(void *context, struct error *error)
+{
+    struct service *service = context;
+    const struct strings *paths = &service->options->fallback_policy_paths;
+    return paths->count && load_policy_from(service, paths, error);
 }
 
 static bool load_tls(void *context, struct error *error)
@@ -133,6 +146,7 @@ static bool load_files(struct service *service, struct error *error)
     const struct service_options *options = service->options;
     struct reload *policy = &service->policy_reload;
     *policy = (struct reload){.what = "policy", .load = load_policy, .context = service};
+    policy->load_fallback = load_fallback_policy;
     for (size_t i = 0; i < options->policy_paths.count; i++)
         watch_file(service, policy, options->policy_paths.items[i]);
     watch_file(service, policy, options->webhook_scope);
@@ -176,6 +190,7 @@ static bool start_routes(struct service *service, struct error *error)
         {"/mutate", admission_mutate, service->admission, &admission_bodies, false, NULL},
         {"/healthz", probes_alive, &service->probes, NULL, false, PLAIN_TEXT},
         {"/readyz", probes_ready, &service->probes, NULL, false, PLAIN_TEXT},
+        {"/policy-digest", reload_report, &service->policy_reload, NULL, false, NULL},
         {"/metrics", probes_metrics, &service->probes, NULL, false, PROMETHEUS_TEXT},
     };
     struct route *kept = ARENA_NEW(&service->arena, struct route, COUNT(routes));

@@ -10,6 +10,7 @@ struct service_options {
     const char *listen;
     struct tls_files tls;
     struct strings policy_paths;
+    struct strings fallback_policy_paths;
     const char *webhook_scope; /* may be NULL */
     struct connection_limits limits;
     struct lease_options lease; /* the duration; the namespace and identity may be NULL */

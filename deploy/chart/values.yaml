@@ -57,6 +57,7 @@ rbac:
 scheduler:
   enabled: false
   name: "" # the policy's placement.routeTo, else topogate
+  formerNames: [] # it still answers to these. `helm upgrade` finds them itself; `helm template` cannot
   replicas: 2
   image: "" # the cluster's own version of registry.k8s.io/kube-scheduler
   resources:

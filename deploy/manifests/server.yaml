@@ -76,6 +76,55 @@ data:
         nodeSelectorKeys: [sku]
   webhook-reach.json: '{"allPods":false,"exemptNamespaces":["kube-system","topogate","gpu-operator","nvidia-network-operator"],"networks":["model-training/rdma-train-rail"],"nodeSelectorKeys":[],"resources":["nvidia.com/gpu","amd.com/gpu","rdma/*","deviceclass.resource.kubernetes.io/gpu.nvidia.com","nvidia.com/gpu*","nvidia.com/mig-*","amd.com/?px_nps*","gpu.intel.com/*","deviceclass.resource.kubernetes.io/*gpu.nvidia.com","deviceclass.resource.kubernetes.io/mig.nvidia.com","deviceclass.resource.kubernetes.io/gpu.amd.com","deviceclass.resource.kubernetes.io/gpu.intel.com"]}'
 ---
+# What a replica starts with if an edit by hand has broken the one above.
+apiVersion: v1
+kind: ConfigMap
+data:
+  policy.yaml: |
+    apiVersion: policy.platform/v1
+    kind: GpuFabric
+    metadata: {name: default}
+    spec:
+      levels: [block, rack, nvlink-domain]
+      gpus:
+        resources: [nvidia.com/gpu, amd.com/gpu]
+        deviceClasses: [gpu.nvidia.com]
+      rdma:
+        networks: [model-training/rdma-train-rail]
+        resources: ["rdma/*"]
+        deviceClasses: []
+      exemptNamespaces: [kube-system, gpu-operator, nvidia-network-operator, topogate]
+      placement:
+        patience: 0s
+    ---
+    apiVersion: policy.platform/v1
+    kind: GpuTopologyGate
+    metadata: {name: gpu-floor}
+    spec:
+      mode: enforce
+      match:
+        gpus: true
+      require:
+        hostNetwork: false
+        capabilitiesAllowed: [IPC_LOCK]
+        runtimeClass: nvidia
+        nonDefaultServiceAccount: true
+    ---
+    apiVersion: policy.platform/v1
+    kind: GpuTopologyGate
+    metadata: {name: rdma-train-floor}
+    spec:
+      match: {rdma: true}
+      require:
+        networks: [model-training/rdma-train-rail]
+        rdmaViaNADOrDevicePlugin: true
+        nodeSelectorKeys: [sku]
+metadata:
+  namespace: topogate
+  name: topogate-fallback-policy
+  labels:
+    app.kubernetes.io/part-of: topogate
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -140,6 +189,7 @@ spec:
             - --tls-key=/etc/topogate/tls/tls.key
             - --client-ca=/etc/topogate/tls/ca.crt
             - --policy=/etc/topogate/policy/policy.yaml
+            - --fallback-policy=/etc/topogate/fallback-policy/policy.yaml
             - --webhook-reach=/etc/topogate/policy/webhook-reach.json
           ports:
             - {name: https, containerPort: 8443}
@@ -163,6 +213,8 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /etc/topogate/tls, readOnly: true}
             - {name: policy, mountPath: /etc/topogate/policy, readOnly: true}
+            - {name: fallback-policy, mountPath: /etc/topogate/fallback-policy, readOnly: true}
       volumes:
         - {name: tls, secret: {secretName: topogate-tls}}
         - {name: policy, configMap: {name: topogate-policy}}
+        - {name: fallback-policy, configMap: {name: topogate-fallback-policy}}

@@ -5,6 +5,9 @@ metadata: {{- include "topogate.metadata" (list . "topogate-policy") | nindent 2
 data:
   {{- merge (dict "policy.yaml" $policy.text "webhook-reach.json" (toJson $policy.reach)) .Values.policyFiles | toYaml | nindent 2 }}
 ---
+# What a replica starts with if an edit by hand has broken the one above.
+{{ include "topogate.policyConfigMap" (list . "topogate-fallback-policy") }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata: {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
@@ -31,6 +34,7 @@ spec:
             - --tls-key=/etc/topogate/tls/tls.key
             - --client-ca=/etc/topogate/tls/ca.crt
             - --policy=/etc/topogate/policy/policy.yaml
+            - --fallback-policy=/etc/topogate/fallback-policy/policy.yaml
             - --webhook-reach=/etc/topogate/policy/webhook-reach.json
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -50,9 +54,11 @@ spec:
           volumeMounts:
             - {name: tls, mountPath: /etc/topogate/tls, readOnly: true}
             - {name: policy, mountPath: /etc/topogate/policy, readOnly: true}
+            - {name: fallback-policy, mountPath: /etc/topogate/fallback-policy, readOnly: true}
       volumes:
         - {name: tls, secret: {secretName: topogate-tls}}
         - {name: policy, configMap: {name: topogate-policy}}
+        - {name: fallback-policy, configMap: {name: topogate-fallback-policy}}
 ---
 apiVersion: v1
 kind: Service
