@@ -1,5 +1,6 @@
 #include "admit/harden.h"
 
+#include "admit/added_containers.h"
 #include "admit/checks/pod_security/pod_security.h"
 #include "admit/match.h"
 #include "base/format/json_edit.h"
@@ -15,6 +16,7 @@
 struct hardener {
     struct check_context context;
     struct filled_fields *filled;
+    bool whole_pod; /* else only the added containers */
 };
 
 /* Whether the gate at hand holds this field to the rule. */
@@ -22,7 +24,9 @@ static bool requires(struct hardener *hardener, enum rule rule, const struct fie
                      const char *below)
 {
     hardener->context.rule = rule;
-    return hardener->context.gate->actions[rule] && !excepted_at(&hardener->context, field, below);
+    enum action action = hardener->context.gate->actions[rule];
+    return (hardener->whole_pod ? action != ACTION_NONE : action == ACTION_DENY) &&
+           !excepted_at(&hardener->context, field, below);
 }
 
 /* Gives the place of the value. The tree is the hardener's own copy. */
@@ -98,12 +102,14 @@ static void fill_seccomp(struct hardener *hardener, const struct container *cont
 static void harden_by_gate(struct hardener *hardener)
 {
     const struct admitted_pod *pod = hardener->context.pod;
-    fill_runtime_class(hardener);
+    if (hardener->whole_pod)
+        fill_runtime_class(hardener);
     /* A Windows pod may not have Linux's settings. */
     if (text_equal(json_string_at(pod->spec.json, "os.name"), "windows"))
         return;
     EACH (container, pod) {
-        if (container->sort == CONTAINER_EPHEMERAL || !container->field.json)
+        if (container->sort == CONTAINER_EPHEMERAL || !container->field.json ||
+            !(hardener->whole_pod || container_is_added(pod, container)))
             continue;
         fill_drop(hardener, container);
         if (!profile_is_restricted(&hardener->context))
@@ -114,7 +120,7 @@ static void harden_by_gate(struct hardener *hardener)
 }
 
 static void harden_pod(const struct evaluation *evaluation, const struct admitted_pod *pod,
-                       struct filled_fields *filled)
+                       bool only_added, struct filled_fields *filled)
 {
     struct fabric_use usage =
         fabric_use_of(evaluation->arena, evaluation->policy, pod, evaluation->lookups);
@@ -130,18 +136,19 @@ static void harden_pod(const struct evaluation *evaluation, const struct admitte
     for (size_t i = 0; i < gates.count; i++) {
         hardener.context.gate = gates.items[i];
         hardener.context.excepting = &gates.items[i];
-        if (gates.items[i]->harden || evaluation->harden_all)
-            harden_by_gate(&hardener);
+        hardener.whole_pod = !only_added && (gates.items[i]->harden || evaluation->harden_all);
+        harden_by_gate(&hardener);
     }
 }
 
-struct hardening harden(const struct evaluation *evaluation, const struct manifest *manifest)
+static struct hardening harden_manifest(const struct evaluation *evaluation,
+                                        const struct manifest *manifest, bool only_added)
 {
     const struct policy *policy = evaluation->policy;
     struct hardening unchanged = {.manifest = *manifest};
-    bool wanted = evaluation->harden_all;
-    EACH (gate, policy)
-        wanted |= gate->harden;
+    bool wanted = !only_added;
+    for (size_t i = 0; i < manifest->pod_count; i++)
+        wanted |= pod_has_added_container(manifest->pods[i]);
     if (!wanted || strings_contain(&policy->exempt_namespaces, manifest->namespace))
         return unchanged;
 
@@ -154,11 +161,25 @@ struct hardening harden(const struct evaluation *evaluation, const struct manife
     if (!manifest_read(evaluation->arena, policy, NULL, &before, &error))
         return unchanged;
     for (size_t i = 0; i < before.pod_count; i++)
-        harden_pod(evaluation, before.pods[i], &after.filled);
+        harden_pod(evaluation, before.pods[i], only_added, &after.filled);
     return after.filled.count &&
                    manifest_read(evaluation->arena, policy, NULL, &after.manifest, &error)
                ? after
                : unchanged;
+}
+
+struct hardening harden(const struct evaluation *evaluation, const struct manifest *manifest)
+{
+    bool hardens = evaluation->harden_all;
+    EACH (gate, evaluation->policy)
+        hardens |= gate->harden;
+    return harden_manifest(evaluation, manifest, !hardens);
+}
+
+struct hardening harden_added_containers(const struct evaluation *evaluation,
+                                         const struct manifest *manifest)
+{
+    return harden_manifest(evaluation, manifest, true);
 }
 
 static void add_step(cJSON *steps, const char *path, cJSON *value)

@@ -10,8 +10,14 @@ struct hardening {
     struct filled_fields filled;
 };
 
-/* By the gates that have `harden`, or with `evaluation->harden_all` by every gate. */
+/*
+ * By the gates that have `harden`, or with `evaluation->harden_all` by every gate. Any other gate
+ * fills in only the containers that an operator added, and only what it would otherwise deny.
+ */
 struct hardening harden(const struct evaluation *evaluation, const struct manifest *manifest);
+/* Only those containers, whatever the gate. */
+struct hardening harden_added_containers(const struct evaluation *evaluation,
+                                         const struct manifest *manifest);
 
 /* Adds a pod's changes to a JSON Patch, with an annotation that names them. */
 void hardening_add_steps(struct arena *arena, const struct hardening *hardening, cJSON *steps);

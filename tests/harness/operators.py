@@ -8,7 +8,19 @@ KUBEFLOW = "training.kubeflow.org"
 LWS = "leaderworkerset.sigs.k8s.io"
 JOB_SET = "jobset.sigs.k8s.io"
 ON_FABRIC = template(rdma=True)
+# The operator adds this to each Worker of a PyTorchJob that has a Master.
+INIT_PYTORCH = {
+    "name": "init-pytorch",
+    "image": "alpine:3.10",
+    "resources": {"requests": {"cpu": "50m", "memory": "10Mi"}},
+}
+# KubeRay adds this to each worker, with the Ray container's image and securityContext.
+WAIT_GCS_READY = ON_FABRIC["spec"]["containers"][0] | {
+    "name": "wait-gcs-ready",
+    "resources": {"requests": {"cpu": "200m", "memory": "256Mi"}},
+}
 DEFINITIONS = [
+    ("trainer.kubeflow.org", "v1alpha1", "TrainJob"),
     ("jobset.x-k8s.io", "v1alpha2", "JobSet"),
     ("leaderworkerset.x-k8s.io", "v1", "LeaderWorkerSet"),
     ("kubeflow.org", "v1", "PyTorchJob"),
@@ -122,6 +134,7 @@ def pytorch_job(api, name, size):
                 f"{KUBEFLOW}/replica-index": max(rank - 1, 0),
             },
             owner=owner,
+            initContainers=[INIT_PYTORCH] if rank else None,
         )
         for rank, each in enumerate(_names(name, size))
     ]
@@ -150,6 +163,7 @@ def ray_cluster(api, name, size):
                 "ray.io/replica-host-index": rank % 2,
             },
             owner=owner,
+            initContainers=[WAIT_GCS_READY],
         )
         for rank, each in enumerate(_names(name, size))
     ]
