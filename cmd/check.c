@@ -1,6 +1,7 @@
 /* topogate check: the webhook's result on manifests, or on the pods that are running. */
 #include "cmd/common/commands.h"
 
+#include "admit/harden.h"
 #include "base/format/yaml_write.h"
 #include "cmd/check_output.h"
 #include "cmd/check_train_job.h"
@@ -206,13 +207,13 @@ static bool read_running_pods(struct checker *checker, const char *only_namespac
     return true;
 }
 
-static void evaluate_all(struct checker *checker)
+static void evaluate_all(struct checker *checker, const struct policy *policy)
 {
     struct check_results *results = &checker->results;
     struct image_queries images =
         registry_queries(checker->registry, checker->policy, &checker->arena);
     struct evaluation evaluation = {.arena = &checker->arena,
-                                    .policy = checker->policy,
+                                    .policy = policy,
                                     .images = &images,
                                     .now = clock_now(),
                                     .running = results->audit,
@@ -224,10 +225,51 @@ static void evaluate_all(struct checker *checker)
             struct lookups lookups = {.arena = &checker->arena, .listers = checker->listers};
             evaluation.lookups = &lookups;
             evaluation.harden_all = checker->fix && !results->items[i].expanded;
-            results->items[i].admission = evaluate(&evaluation, &results->items[i].manifest, NULL);
+            struct manifest manifest = results->items[i].manifest;
+            /* Its successor would get these filled in, with no change to its workload. */
+            if (results->audit)
+                manifest = harden_added_containers(&evaluation, &manifest).manifest;
+            results->items[i].admission = evaluate(&evaluation, &manifest, NULL);
             results->denied += !results->items[i].admission.allowed;
         }
     } while (registry_answer(&images, clock_monotonic() + checker->registry_time));
+}
+
+/* The same policy if every gate enforces already; else a copy that borrows from it. */
+static const struct policy *as_enforced(struct arena *arena, const struct policy *policy)
+{
+    struct gate *gates = ARENA_NEW(arena, struct gate, policy->gate_count);
+    bool changed = false;
+    for (size_t i = 0; i < policy->gate_count; i++) {
+        gates[i] = policy->gates[i];
+        changed |= gates[i].mode != ACTION_DENY;
+        gates[i].mode = ACTION_DENY;
+        for (enum rule rule = 0; rule < RULE_COUNT; rule++)
+            if (gates[i].actions[rule] && !rule_is_slowdown(rule))
+                gates[i].actions[rule] = ACTION_DENY;
+    }
+    if (!changed)
+        return policy;
+    struct policy *copy = memcpy(ARENA_NEW(arena, struct policy, 1), policy, sizeof *policy);
+    copy->gates = gates;
+    return copy;
+}
+
+/*
+ * Running pods are past admission, so an audit asks what enforcing would deny. Files get today's
+ * verdict, with that count beside it.
+ */
+static void judge(struct checker *checker)
+{
+    const struct policy *enforced = as_enforced(&checker->arena, checker->policy);
+    evaluate_all(checker, enforced);
+    checker->results.denied_if_enforced = checker->results.denied;
+    if (enforced == checker->policy)
+        return;
+    if (checker->results.audit)
+        fputs("topogate: judged as if every gate had `mode: enforce`\n", stderr);
+    else
+        evaluate_all(checker, checker->policy);
 }
 
 /* The results are in the order of their objects. What was done and what is left go beside them. */
@@ -278,7 +320,8 @@ static int check_policy_only(struct checker *checker, const struct strings *path
 
 int cmd_check(int argc, char **argv)
 {
-    struct checker checker = {.registry_time = MINUTE, .source.nodes_optional = true};
+    struct checker checker = {.registry_time = MINUTE,
+                              .source = {.nodes_optional = true, .policy_required = true}};
     struct strings policies = {0};
     struct strings files = {0};
     const char *format = "text";
@@ -333,7 +376,7 @@ int cmd_check(int argc, char **argv)
         status = command_fail("check", "%s", hf_token_redact(checker.error.text));
         goto cleanup;
     }
-    evaluate_all(&checker);
+    judge(&checker);
     status = checker.results.denied ? EXIT_NO : EXIT_YES;
     if (!checker.fix)
         writer_for(format, checker.results.audit)(stdout, &checker.arena, &checker.results);

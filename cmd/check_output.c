@@ -75,7 +75,10 @@ void check_write_text(FILE *out, struct arena *arena, const struct check_results
         for (size_t k = 0; k < lines.count; k++)
             check_write_line(out, "  ", lines.items[k]);
     }
-    fprintf(out, "%zu checked, %zu denied\n", results->count, results->denied);
+    fprintf(out, "%zu checked, %zu denied", results->count, results->denied);
+    if (results->denied_if_enforced > results->denied)
+        fprintf(out, "; %zu would be denied if every gate enforced", results->denied_if_enforced);
+    fputc('\n', out);
 }
 
 /* cJSON prints bytes as they are; the readers have let only UTF-8 through. */

@@ -14,7 +14,8 @@ struct check_results {
     struct check_result *items;
     size_t count;
     size_t denied;
-    bool audit; /* of running pods */
+    size_t denied_if_enforced; /* of files: were every gate in that mode */
+    bool audit;                /* of running pods */
 };
 
 typedef void check_writer(FILE *out, struct arena *arena, const struct check_results *results);

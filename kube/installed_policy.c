@@ -63,7 +63,7 @@ const char *policy_volume_error(const struct policy_volume *volume, const struct
  * Anyone may make a ConfigMap of this name in a namespace of their own, so none is searched for.
  * Only an administrator can write the binding that names the server's service account.
  */
-static const char *install_namespace(struct kube *kube, struct arena *arena)
+static const char *install_namespace(struct kube *kube, struct arena *arena, bool *guessed)
 {
     struct kube_call call = {
         .method = "GET", .path = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings/topogate"};
@@ -72,6 +72,7 @@ static const char *install_namespace(struct kube *kube, struct arena *arena)
                                ? json_parse(arena, call.response, call.response_length, &ignored)
                                : NULL;
     const char *namespace = json_string_at(json_first(json_get(binding, "subjects")), "namespace");
+    *guessed = !namespace && call.status != NOT_FOUND;
     return namespace ? namespace : "topogate";
 }
 
@@ -92,10 +93,11 @@ static const struct policy *load_config_map(struct arena *arena, const struct ku
     return policy;
 }
 
-const struct policy *installed_policy(struct kube *kube, struct arena *arena, const char **origin,
-                                      struct error *error)
+const struct policy *installed_policy(struct kube *kube, struct arena *arena, bool required,
+                                      const char **origin, struct error *error)
 {
-    const char *namespace = install_namespace(kube, arena);
+    bool guessed = false;
+    const char *namespace = install_namespace(kube, arena, &guessed);
     struct kube_call call = {
         .method = "GET",
         .path = kube_path(arena, &config_map_kind, namespace, POLICY_CONFIG_MAP, NULL)};
@@ -104,6 +106,16 @@ const struct policy *installed_policy(struct kube *kube, struct arena *arena, co
         return load_config_map(arena, &call, *origin, error);
     if (call.status != NOT_FOUND && call.status != FORBIDDEN) {
         error_format(error, "cannot read %.300s: %.600s", *origin, call.problem);
+        return NULL;
+    }
+    if (required && (call.status == FORBIDDEN || guessed)) {
+        error_format(error,
+                     "the cluster's policy is not known, as %.300s %s; give it with --policy, or "
+                     "ask for the right to get %s",
+                     *origin, call.status == FORBIDDEN ? "may not be read" : "does not exist",
+                     call.status == FORBIDDEN
+                         ? "that ConfigMap"
+                         : "the ClusterRoleBinding topogate, which says where it is");
         return NULL;
     }
     *origin = arena_printf(arena, "the built-in one, as %s %s", *origin,

@@ -23,8 +23,9 @@ const struct policy *policy_volume_load(struct arena *arena, const struct policy
 const char *policy_volume_error(const struct policy_volume *volume, const struct error *error);
 
 /*
- * The built-in policy stands in if none is installed, or if it may not be read. `origin` says which
- * it is, as in "the ConfigMap topogate/topogate-policy". NULL on an error.
+ * The built-in policy stands in if none is installed. Unless `required`, it also does if the reader
+ * may not find out. `origin` says which it is, as in "the ConfigMap topogate/topogate-policy". NULL
+ * on an error.
  */
-const struct policy *installed_policy(struct kube *kube, struct arena *arena, const char **origin,
-                                      struct error *error);
+const struct policy *installed_policy(struct kube *kube, struct arena *arena, bool required,
+                                      const char **origin, struct error *error);

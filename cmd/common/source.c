@@ -38,9 +38,10 @@ const struct policy *source_policy(struct source *source, const struct strings *
 {
     struct arena arena = {0};
     const char *origin = paths->count ? strings_join(&arena, paths, ", ") : "the built-in one";
-    const struct policy *policy = source->kube && !paths->count
-                                      ? installed_policy(source->kube, &arena, &origin, error)
-                                      : policy_load(paths, error);
+    const struct policy *policy =
+        source->kube && !paths->count
+            ? installed_policy(source->kube, &arena, source->policy_required, &origin, error)
+            : policy_load(paths, error);
     snprintf(source->policy_origin, sizeof source->policy_origin, "%s",
              text_printable(&arena, origin));
     if (policy && source->kube)

@@ -11,6 +11,7 @@ struct source {
     struct kube_target target;
     struct strings files;
     bool nodes_optional;   /* the command can do without them */
+    bool policy_required;  /* it cannot do with the built-in policy in place of an installed one */
     const char *namespace; /* if set, the API server is asked for this one's objects alone */
 
     struct kube *kube;       /* between source_connect and source_close */

@@ -1,6 +1,8 @@
 """The audit of running pods is short enough to read."""
 
-from harness import NAMESPACE, pod
+import pytest
+
+from harness import NAMESPACE, pod, policy
 from harness.objects import merged
 from harness.verdicts import check, write_yaml
 
@@ -31,3 +33,19 @@ def test_each_workload_is_listed_once(topogate, tmp_path):
     results = check(tmp_path, None, cluster=pods)
     assert len(results) == 49
     assert results[0]["workload"] == f"DaemonSet {NAMESPACE}/agent"
+
+
+@pytest.mark.parametrize("mode", ["audit", "warn", "enforce"])
+def test_it_counts_what_enforcing_would_deny(topogate, tmp_path, mode):
+    gate = {"mode": mode, "match": {"gpus": True}, "require": {"hostNetwork": False}}
+    flags = ["--policy", write_yaml(tmp_path / "policy.yaml", policy(gate))]
+    pods = write_yaml(tmp_path / "pods.yaml", [pod("good"), pod("bad", hostNetwork=True)])
+    audit = topogate("check", *flags, "--cluster", pods)
+    assert audit.returncode == 1
+    assert audit.stdout.endswith("2 pods checked, 1 would be denied\n")
+    assert ("as if every gate" in audit.stderr) == (mode != "enforce")
+
+    files = topogate("check", *flags, pods)
+    softer = (0, "2 checked, 0 denied; 1 would be denied if every gate enforced")
+    expected = (1, "2 checked, 1 denied") if mode == "enforce" else softer
+    assert (files.returncode, files.stdout.splitlines()[-1]) == expected
