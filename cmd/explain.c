@@ -4,46 +4,167 @@
 #include "base/clock.h"
 #include "cmd/common/load.h"
 #include "cmd/common/rights.h"
+#include "cmd/explain_denials.h"
 #include "report/common/print.h"
 #include "report/explain/explain.h"
 #include "report/explain/listing.h"
 
-static int explain_from_pods(struct planner_cache *cache, struct arena *arena, const char *path,
-                             const char *name, const char *format)
+#define PODS_ARE_DENIED "its pods are denied"
+
+struct question {
+    struct arena arena;
+    const char *namespace;
+    const char *name;
+    bool json;
+    struct planner_cache *cache;
+    struct found_denials denials;
+};
+
+static int explain_without_pods(struct question *question, const struct denial *denial)
 {
-    cJSON *rows = listing_from_pods(cache, arena, name);
+    if (question->json) {
+        cJSON *json = cJSON_CreateObject();
+        cJSON_AddStringToObject(json, "namespace", question->namespace);
+        cJSON_AddStringToObject(json, "name", question->name);
+        cJSON_AddStringToObject(json, "state", gang_state_name(GANG_WAITING));
+        cJSON_AddBoolToObject(json, "placed", false);
+        cJSON_AddStringToObject(json, "reason", PODS_ARE_DENIED);
+        cJSON_AddArrayToObject(json, "members");
+        denial_add_json(json, denial);
+        write_json(stdout, json);
+    } else {
+        write_line(stdout, "%s/%s waits: " PODS_ARE_DENIED, question->namespace, question->name);
+        denial_write_text(stdout, &question->arena, denial, clock_now());
+    }
+    return EXIT_NO;
+}
+
+static int explain_row(struct question *question, const cJSON *row)
+{
+    const struct denial *denial = NULL;
+    if (cJSON_GetArraySize(json_get(row, "members")) < json_get(row, "size")->valueint)
+        denial = denials_find(&question->denials.list, json_string_at(row, "workload"), NULL);
+    if (question->json) {
+        cJSON *json = cJSON_Duplicate(row, true);
+        denial_add_json(json, denial);
+        write_json(stdout, json);
+    } else {
+        listing_write_gang(stdout, row, clock_now());
+        denial_write_text(stdout, &question->arena, denial, clock_now());
+    }
+    return cJSON_IsTrue(json_get(row, "placed")) ? EXIT_YES : EXIT_NO;
+}
+
+/* A denial is past once the workload has a pod that is newer. */
+static const struct denial *denial_of_name(const struct question *question)
+{
+    const struct denial *denial = denials_find(&question->denials.list, question->name, NULL);
+    STORE_EACH (entry, cluster_store(cache_cluster(question->cache)), &pod_kind) {
+        const struct pod *pod = (const struct pod *)store_object(entry);
+        if (denial && pod->object.created > denial->time &&
+            text_equal(pod->object.namespace, question->namespace) &&
+            (text_equal(pod->controller.uid, denial->workload.uid) ||
+             text_equal(labels_get(&pod->labels, "jobset.sigs.k8s.io/jobset-name"),
+                        denial->workload.name)))
+            return NULL;
+    }
+    return denial;
+}
+
+static int explain_from_pods(struct question *question)
+{
+    struct arena *arena = &question->arena;
+    cJSON *rows = listing_from_pods(question->cache, arena, question->name);
     struct strings names = {0};
     const cJSON *row = NULL;
     JSON_EACH (each, rows) {
         *ARENA_PUSH(arena, names.items, names.count) = json_string_at(each, "name");
-        if (!rows->child->next || text_equal(json_string_at(each, "name"), name))
+        if (!rows->child->next || text_equal(json_string_at(each, "name"), question->name))
             row = each;
     }
-    int status = cJSON_IsTrue(json_get(row, "placed")) ? EXIT_YES : EXIT_NO;
-    if (!names.count)
-        status = command_fail("explain",
-                              "no running or waiting gang is named %s; "
-                              "`topogate queue` lists them",
-                              path);
-    else if (!row)
-        status = command_fail("explain", "%s has several gangs; name one: %s", path,
-                              strings_join(arena, &names, ", "));
-    else if (text_equal(format, "json"))
-        write_json(stdout, cJSON_Duplicate(row, true));
+    const struct denial *denial = denial_of_name(question);
+    int status = 0;
+    if (row)
+        status = explain_row(question, row);
+    else if (names.count)
+        status =
+            command_fail("explain", "%s/%s has several gangs; name one: %s", question->namespace,
+                         question->name, strings_join(arena, &names, ", "));
+    else if (denial)
+        status = explain_without_pods(question, denial);
     else
-        listing_write_gang(stdout, row, clock_now());
+        status = command_fail("explain",
+                              "no running or waiting gang is named %s/%s; "
+                              "`topogate queue` lists them",
+                              question->namespace, question->name);
     cJSON_Delete(rows);
     return status;
 }
 
+static bool lacks_pods(const struct gang *gang)
+{
+    size_t pods = 0;
+    for (size_t i = 0; i < gang->member_count; i++)
+        pods += !gang->members[i].placeholder;
+    return pods < gang->size;
+}
+
+static int explain_from_cluster(struct question *question)
+{
+    struct error error;
+    struct cluster_status cluster_status = {0};
+    cluster_status_open(&cluster_status, question->cache, &question->arena, clock_now());
+    struct gang_status *status =
+        cluster_status_lookup(&cluster_status, question->namespace, question->name, &error);
+    if (!status) {
+        const struct denial *denial = denial_of_name(question);
+        return denial ? explain_without_pods(question, denial)
+                      : command_fail("explain", "%s", error.text);
+    }
+    const struct owner *workload = &status->gang->workload;
+    const struct denial *denial =
+        lacks_pods(status->gang)
+            ? denials_find(&question->denials.list, workload->name, workload->uid)
+            : NULL;
+    struct explanation explanation = explanation_of(&cluster_status, status);
+    if (question->json) {
+        cJSON *json = explanation_json(&explanation);
+        denial_add_json(json, denial);
+        write_json(stdout, json);
+    } else {
+        explanation_write_text(stdout, &explanation);
+        denial_write_text(stdout, &question->arena, denial, cluster_status.now);
+    }
+    return explanation.decision.placed ? EXIT_YES : EXIT_NO;
+}
+
+/* A live cluster has far too many Events to list them all. */
+static bool load(struct question *question, const struct strings *policies, struct source *source,
+                 struct error *error)
+{
+    if (!source_connect(source, error))
+        return false;
+    if (!source_sees_cluster(source))
+        source_narrow(source, question->namespace);
+    struct kinds more = {0};
+    if (source->kube)
+        question->denials =
+            denials_fetch(source->kube, &question->arena, question->namespace, question->name);
+    else
+        kinds_add(&question->arena, &more, &denial_kind);
+    question->cache = cache_needing_nodes(cache_load(policies, source, more, error), source, error);
+    if (question->cache && more.count)
+        question->denials.list = denials_in(
+            &question->arena, cluster_store(cache_cluster(question->cache)), question->namespace);
+    return question->cache != NULL;
+}
+
 int cmd_explain(int argc, char **argv)
 {
-    struct arena arena = {0};
+    struct question question = {0};
     struct strings policies = {0};
     struct strings operands = {0};
     struct source source = {0};
-    struct cluster_status cluster_status = {0};
-    struct planner_cache *cache = NULL;
     struct error error;
     const char *format = "text";
     const struct flag flags[] = {
@@ -56,7 +177,7 @@ int cmd_explain(int argc, char **argv)
                                 "its workload's or a pod's.",
                                 flags, COUNT(flags)};
     int status = EXIT_BAD_INPUT;
-    if (!options_parse(&arena, &usage, argc, argv, &operands, &status))
+    if (!options_parse(&question.arena, &usage, argc, argv, &operands, &status))
         goto cleanup;
     const char *slash = operands.count == 1 ? strchr(operands.items[0], '/') : NULL;
     if (!slash || slash == operands.items[0] || !slash[1]) {
@@ -64,35 +185,20 @@ int cmd_explain(int argc, char **argv)
             command_fail("explain", "give one gang as NAMESPACE/NAME; `topogate queue` lists them");
         goto cleanup;
     }
-    const char *namespace =
-        arena_strndup(&arena, operands.items[0], (size_t)(slash - operands.items[0]));
+    question.namespace =
+        arena_strndup(&question.arena, operands.items[0], (size_t)(slash - operands.items[0]));
+    question.name = slash + 1;
+    question.json = text_equal(format, "json");
 
-    if (source_connect(&source, &error)) {
-        if (!source_sees_cluster(&source))
-            source_narrow(&source, namespace);
-        cache = cache_load_with_nodes(&policies, &source, &error);
-    }
-    if (cache && source.namespace) {
-        status = explain_from_pods(cache, &arena, operands.items[0], slash + 1, format);
-        goto cleanup;
-    }
-    if (cache)
-        cluster_status_open(&cluster_status, cache, &arena, clock_now());
-    struct gang_status *gang =
-        cache ? cluster_status_lookup(&cluster_status, namespace, slash + 1, &error) : NULL;
-    if (!gang) {
+    if (!load(&question, &policies, &source, &error))
         status = command_fail("explain", "%s", error.text);
-        goto cleanup;
-    }
-    struct explanation explanation = explanation_of(&cluster_status, gang);
-    if (text_equal(format, "json"))
-        write_json(stdout, explanation_json(&explanation));
     else
-        explanation_write_text(stdout, &explanation);
-    status = explanation.decision.placed ? EXIT_YES : EXIT_NO;
+        status = source.namespace ? explain_from_pods(&question) : explain_from_cluster(&question);
 
 cleanup:
-    cache_free(cache);
-    arena_free(&arena);
+    if (question.denials.store)
+        store_free(question.denials.store);
+    cache_free(question.cache);
+    arena_free(&question.arena);
     return status;
 }

@@ -37,14 +37,20 @@ struct planner_cache *cache_load(const struct strings *policy_paths, struct sour
     return cache;
 }
 
-struct planner_cache *cache_load_with_nodes(const struct strings *policy_paths,
-                                            struct source *source, struct error *error)
+struct planner_cache *cache_needing_nodes(struct planner_cache *cache, const struct source *source,
+                                          struct error *error)
 {
-    struct planner_cache *cache = cache_load(policy_paths, source, (struct kinds){0}, error);
     if (!cache || !source->files.count || cluster_nodes(cache_cluster(cache)).count)
         return cache;
     error_format(error, "%s%s: no Node found; save `kubectl get nodes,pods,jobs -A -o yaml`",
                  source->files.items[0], source->files.count > 1 ? " and the others" : "");
     cache_free(cache);
     return NULL;
+}
+
+struct planner_cache *cache_load_with_nodes(const struct strings *policy_paths,
+                                            struct source *source, struct error *error)
+{
+    return cache_needing_nodes(cache_load(policy_paths, source, (struct kinds){0}, error), source,
+                               error);
 }

@@ -10,6 +10,12 @@
  */
 struct planner_cache *cache_load(const struct strings *policy_paths, struct source *source,
                                  struct kinds more, struct error *error);
-/* The same, but --cluster files without a Node are an error, as they are likely a failed export. */
+/*
+ * Gives the cache, which may be NULL; but frees it and fails if it is of --cluster files without a
+ * Node, as they are likely a failed export.
+ */
+struct planner_cache *cache_needing_nodes(struct planner_cache *cache, const struct source *source,
+                                          struct error *error);
+/* Both, with no more kinds. */
 struct planner_cache *cache_load_with_nodes(const struct strings *policy_paths,
                                             struct source *source, struct error *error);

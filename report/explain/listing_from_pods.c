@@ -150,6 +150,8 @@ static cJSON *row_of(struct planner_cache *cache, struct arena *arena,
                                          : cJSON_CreateNull());
     cJSON_AddStringToObject(row, "created", time_format(gang ? gang->created : tally.created).text);
     if (name) {
+        cJSON_AddItemToObject(row, "workload",
+                              json_text_or_null(gang ? gang->workload.name : NULL));
         cJSON_AddBoolToObject(row, "placed", !waits);
         cJSON_AddItemToObject(row, "members", members_json(pods, count));
         if (tally.position)

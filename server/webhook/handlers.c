@@ -6,6 +6,7 @@
 #include "image/hf_token.h"
 #include "registry/cache.h"
 #include "server/webhook/audit.h"
+#include "server/webhook/denial_events.h"
 #include "server/webhook/live_lookup.h"
 
 #include <pthread.h>
@@ -22,7 +23,8 @@ enum {
 
 struct admission {
     struct kube *kube;
-    struct live_lookup *live_lookup; /* NULL without `kube` */
+    struct live_lookup *live_lookup; /* NULL without `kube`, as is the next */
+    struct denial_events *denial_events;
     struct registry *registry;
     gate_chooser *chooser;
     void *chooser_context;
@@ -51,6 +53,7 @@ struct admission *admission_new(struct kube *kube, const struct policy *policy)
     *admission = (struct admission){
         .kube = kube,
         .live_lookup = kube ? live_lookup_new(kube) : NULL,
+        .denial_events = kube ? denial_events_start(kube) : NULL,
         .registry = registry_new(kube),
         .lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
         .policy = policy_retain(policy),
@@ -63,6 +66,7 @@ void admission_free(struct admission *admission)
 {
     if (!admission)
         return;
+    denial_events_stop(admission->denial_events);
     registry_free(admission->registry);
     live_lookup_free(admission->live_lookup);
     listers_free(admission->listers);
@@ -314,6 +318,9 @@ int admission_admit(void *context, const struct request *request, FILE *out)
             parsed ? decide(&call)
                    : response_refusing(request->arena, HTTP_BAD_REQUEST, error.text);
         record_response(request->arena, &call.request, &call.result, &response);
+        if (call.result.violations.found[ACTION_DENY] && call.admission->denial_events)
+            denial_events_add(call.admission->denial_events, &call.request, request->body,
+                              request->length, response.denial);
         response_write(request->arena, out, &call.request, &response);
     } else {
         record_bad_request(hf_token_redact(error.text));

@@ -1,0 +1,93 @@
+"""Pods that operators make: what no manifest can change passes, and a denial reaches the user."""
+
+import json
+
+import pytest
+
+from harness import NAMESPACE, ROOT, deploy, fleet, job, node_of, pod, wait_until
+from harness.objects import merged
+from harness.operator_manifests import train_job
+from harness.operators import custom, define, owned, pytorch_job
+from harness.verdicts import denied
+
+RBAC = "rbac.authorization.k8s.io"
+FLOOR = deploy.load(ROOT / "deploy/policies/floor.yaml")
+
+
+@pytest.fixture
+def tenant(cluster, api):
+    """A kubeconfig that may write pods and workloads in one namespace, but no status."""
+    common = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "tenant", "namespace": NAMESPACE}}
+    rule = {
+        "apiGroups": ["*"],
+        "resources": ["pods", "jobs", "trainjobs", "events"],
+        "verbs": ["get", "list", "create", "update"],
+    }
+    api.apply(common | {"kind": "Role", "rules": [rule]})
+    subject = {"kind": "ServiceAccount", "name": "weight-writer", "namespace": NAMESPACE}
+    role = {"apiGroup": RBAC, "kind": "Role", "name": "tenant"}
+    api.apply(common | {"kind": "RoleBinding", "roleRef": role, "subjects": [subject]})
+    token = cluster.plane.token("weight-writer", NAMESPACE)
+    cluster.plane.wait_allowed(token, verb="create", resource="pods", namespace=NAMESPACE)
+    return cluster.plane.write_kubeconfig("tenant", token, NAMESPACE)
+
+
+def test_a_pytorch_job_with_a_master_runs_under_the_floor(cluster, api):
+    define(api, "PyTorchJob")
+    api.create_all(fleet(1, 1, 3))
+    routed = merged(FLOOR[0], {"spec": {"placement": {"routeTo": "default-scheduler"}}})
+    cluster.install([routed, *FLOOR[1:]])
+    api.create_all(pytorch_job(api, "torch", 3))
+    pods = cluster.wait_bound("torch", 3)
+    assert len({node_of(each) for each in pods}) == 3
+    added = [c["securityContext"] for p in pods for c in p["spec"].get("initContainers", [])]
+    assert added == [{"capabilities": {"drop": ["ALL"]}}] * 2
+
+
+@pytest.mark.main
+def test_a_denial_reaches_the_workload_and_only_from_its_controller(cluster, api, topogate, tenant):
+    def job_set(owner):
+        jobs = [{"name": "node", "template": {"spec": job("", 2, hostNetwork=True)["spec"]}}]
+        name = owner["metadata"]["name"]
+        made = custom("jobset.x-k8s.io/v1alpha2", "JobSet", name, {"replicatedJobs": jobs})
+        return owned(made, owner)
+
+    def told():
+        return [e["involvedObject"]["name"] for e in cluster.events(reason="GangPodsDenied")]
+
+    def explain(name, kubeconfig):
+        return topogate("explain", f"{NAMESPACE}/{name}", "--kubeconfig", kubeconfig)
+
+    define(api, "TrainJob", "JobSet")
+    cluster.grant("create", "subjectaccessreviews", "authorization.k8s.io")
+    cluster.webhook(cluster.topogate())
+    first, victim, last = (api.create(train_job(name=name)) for name in ("t", "victim", "last"))
+
+    for _ in range(3):
+        assert denied(lambda: api.create(job_set(first)))
+    forged = json.dumps(owned(pod("forged", hostNetwork=True), victim))
+    for flags in (["--kubeconfig", tenant], ["--dry-run=server"]):
+        assert "hostNetwork" in cluster.kubectl("create", "-f", "-", *flags, stdin=forged).stderr
+    # They are sent in order, so this one comes after any for those.
+    assert denied(lambda: api.create(owned(pod("last-0", hostNetwork=True), last)))
+    wait_until(lambda: "last" in told(), "the last Event")
+    assert sorted(told()) == ["last", "t"]
+
+    for kubeconfig in (cluster.plane.kubeconfig, tenant):
+        run = explain("t", kubeconfig)
+        assert run.returncode == 1, run.stderr
+        assert run.stdout.startswith(f"{NAMESPACE}/t waits: its pods are denied\n")
+        assert "its JobSet t is denied: " in run.stdout
+        assert "[gpu-floor: hostNetwork]" in run.stdout
+    api.delete(first)
+    assert explain("t", tenant).returncode == 2
+
+    # The forgery has not used up the victim's turn.
+    assert denied(lambda: api.create(job_set(victim)))
+    wait_until(lambda: "victim" in told(), "the victim's own Event")
+
+
+def test_check_gives_no_verdict_by_another_policy_than_the_clusters(topogate, tenant):
+    run = topogate("check", "--kubeconfig", tenant, "-", stdin=json.dumps(pod("p")))
+    assert (run.returncode, run.stdout) == (2, "")
+    assert "topogate/topogate-policy may not be read; give it with --policy" in run.stderr
