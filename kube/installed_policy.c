@@ -76,6 +76,18 @@ static const char *install_namespace(struct kube *kube, struct arena *arena, boo
     return namespace ? namespace : "topogate";
 }
 
+static bool may_be_elsewhere(struct kube *kube, struct arena *arena)
+{
+    struct kube_call call = {
+        .method = "GET",
+        .path = "/api/v1/configmaps?fieldSelector=metadata.name%3D" POLICY_CONFIG_MAP};
+    struct error ignored;
+    const cJSON *list = kube_call(kube, arena, &call)
+                            ? json_parse(arena, call.response, call.response_length, &ignored)
+                            : NULL;
+    return !list || json_first(json_get(list, "items"));
+}
+
 static const struct policy *load_config_map(struct arena *arena, const struct kube_call *call,
                                             const char *origin, struct error *error)
 {
@@ -108,7 +120,7 @@ const struct policy *installed_policy(struct kube *kube, struct arena *arena, bo
         error_format(error, "cannot read %.300s: %.600s", *origin, call.problem);
         return NULL;
     }
-    if (required && (call.status == FORBIDDEN || guessed)) {
+    if (required && (call.status == FORBIDDEN || (guessed && may_be_elsewhere(kube, arena)))) {
         error_format(error,
                      "the cluster's policy is not known, as %.300s %s; give it with --policy, or "
                      "ask for the right to get %s",

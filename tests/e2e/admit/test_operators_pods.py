@@ -82,12 +82,28 @@ def test_a_denial_reaches_the_workload_and_only_from_its_controller(cluster, api
     api.delete(first)
     assert explain("t", tenant).returncode == 2
 
+    # A denial further down is found from the top.
+    top = api.create(train_job(name="top"))
+    below = api.create(owned(merged(job("top-node-0", 1), {"spec": {"suspend": True}}), top))
+    assert denied(lambda: api.create(owned(pod("top-node-0-0", hostNetwork=True), below)))
+    wait_until(lambda: "The Job top-node-0 was told" in explain("top", tenant).stdout, "the quote")
+
     # The forgery has not used up the victim's turn.
     assert denied(lambda: api.create(job_set(victim)))
     wait_until(lambda: "victim" in told(), "the victim's own Event")
 
 
-def test_check_gives_no_verdict_by_another_policy_than_the_clusters(topogate, tenant):
-    run = topogate("check", "--kubeconfig", tenant, "-", stdin=json.dumps(pod("p")))
+def test_check_gives_no_verdict_by_another_policy_than_the_clusters(cluster, api, topogate, tenant):
+    def check(kubeconfig):
+        return topogate("check", "--kubeconfig", kubeconfig, "-", stdin=json.dumps(pod("p")))
+
+    # This reader sees every ConfigMap, but not the binding that says which is the installed one.
+    cluster.grant("get", "configmaps")
+    cluster.grant("list", "configmaps")
+    assert check(cluster.kubeconfig).returncode == 0
+    api.create(custom("v1", "ConfigMap", "topogate-policy", {}))
+    assert "ClusterRoleBinding topogate" in check(cluster.kubeconfig).stderr
+
+    run = check(tenant)
     assert (run.returncode, run.stdout) == (2, "")
     assert "topogate/topogate-policy may not be read; give it with --policy" in run.stderr

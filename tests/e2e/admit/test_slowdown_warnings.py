@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import ApiError, job, node, pod, policy, wait_until
+from harness import ROOT, ApiError, job, node, pod, policy, wait_until
 
 FROM_MAP = {"envFrom": [{"configMapRef": {"name": "nccl"}}]}
 
@@ -47,7 +47,8 @@ def test_warnings_reach_kubectl_and_can_be_raised_to_denials(cluster, api, topog
 
     def check(kubeconfig):
         manifest = json.dumps(job("next", 2, gpus=6, container=FROM_MAP))
-        result = topogate("check", "-", "--kubeconfig", kubeconfig, stdin=manifest)
+        flags = ["--kubeconfig", kubeconfig, "--policy", ROOT / "deploy/policies/floor.yaml"]
+        result = topogate("check", "-", *flags, stdin=manifest)
         assert result.returncode == 0, result.stderr
         return result
 

@@ -86,7 +86,7 @@ def test_the_servers_certificate_and_name_are_checked(cluster, topogate):
     cluster.api.create_all(fleet(1, 1, 1))
 
     def run(**place):
-        return topogate("check", "--kubeconfig", kubeconfig(cluster, user, **place))
+        return topogate("queue", "--kubeconfig", kubeconfig(cluster, user, **place))
 
     user = {"token": cluster.token}
     stranger = Authority(cluster.folder / "stranger")
