@@ -1,4 +1,5 @@
 /* The server may do what its policy needs, and one of its replicas plans. */
+#include "admit/checks/environment.h"
 #include "admit/evaluate.h"
 #include "base/clock.h"
 #include "doctor/doctor.h"
@@ -21,6 +22,8 @@ struct rights {
 static void add_watches(struct arena *arena, struct rights *rights, struct kinds kinds)
 {
     for (size_t i = 0; i < kinds.count; i++) {
+        if (kinds.items[i] == &settings_map_kind) /* only where the values say */
+            continue;
         const char *version = kinds.items[i]->api_version;
         const char *group =
             arena_strndup(arena, version, strchr(version, '/') ? strcspn(version, "/") : 0);
@@ -48,8 +51,8 @@ static struct rights rights_needed(struct arena *arena, const struct policy *pol
         {true, {"list", "", "secrets", true, "topogate-plans"}},
         {true, {"watch", "", "secrets", true, "topogate-plans"}},
         {true, {"patch", "", "secrets", true, "topogate-plans"}},
-        {placement->preemption || placement->evict_failed_start || placement->requeue ||
-             placement->consolidate,
+        {!placement->shadow && (placement->preemption || placement->evict_failed_start ||
+                                placement->requeue || placement->consolidate),
          {"create", "", .resource = "pods/eviction"}},
         /* One role holds this and the same for the operators' kinds. */
         {placement->requeue, {"patch", "batch", .resource = "jobs"}},
