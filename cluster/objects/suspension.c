@@ -22,12 +22,16 @@ const struct kind *const suspendable_kinds[] = {
     &pytorch_job_kind, &tf_job_kind,  &jax_job_kind,         &xgboost_job_kind,
     &paddle_job_kind,  &mpi_job_kind, &mpi_job_v1_kind,      NULL};
 
+bool is_kubeflow_job(const struct kind *kind)
+{
+    return text_starts_with(kind->api_version, "kubeflow.org/");
+}
+
 const char *suspension_field(const struct kind *kind)
 {
     for (const struct kind *const *each = suspendable_kinds; *each; each++)
         if (*each == kind)
-            return text_starts_with(kind->api_version, "kubeflow.org/") ? "spec.runPolicy.suspend"
-                                                                        : "spec.suspend";
+            return is_kubeflow_job(kind) ? "spec.runPolicy.suspend" : "spec.suspend";
     return NULL;
 }
 
@@ -80,10 +84,10 @@ static void read_notes(struct reader *reader, struct suspension *suspension)
         suspension->gang = arena_strdup(reader->arena, mark);
 
     const char *since = value_of(reader->root, "metadata.annotations", KEY_QUEUED_SINCE);
-    time_parse(next_word(&scratch, &since), &suspension->queued_since);
+    if (time_parse(next_word(&scratch, &since), &suspension->queued_since) && *since)
+        suspension->signature = arena_strdup(reader->arena, since);
     const char *moved = value_of(reader->root, "metadata.annotations", KEY_MOVED);
-    suspension->moved_to_repair = time_parse(next_word(&scratch, &moved), &suspension->moved_at) &&
-                                  !text_equal(moved, CAUSE_CONSOLIDATION);
+    time_parse(next_word(&scratch, &moved), &suspension->moved_at);
     arena_free(&scratch);
 }
 
@@ -100,11 +104,13 @@ struct suspension suspension_read(struct reader *reader, const struct kind *kind
     };
     if (!field)
         return suspension;
-    /* KubeRay suspends only a job whose cluster it would delete at the end. */
-    suspension.possible =
-        (!suspension.controller.kind || is_of_kind(&suspension.controller, &cron_job_kind)) &&
-        (kind != &outer_ray_job_kind ||
-         cJSON_IsTrue(json_at(json, "spec.shutdownAfterJobFinishes")));
+    suspension.owned =
+        suspension.controller.kind && !is_of_kind(&suspension.controller, &cron_job_kind);
+    suspension.harm = workload_stop_harm(kind, json_get(json, "spec"));
+    /* A RayJob's cluster may outlast it, and KubeRay then ignores the field. */
+    if (words_contain(WORDS("Complete", "Failed"),
+                      json_string_at(json, "status.jobDeploymentStatus")))
+        suspension.harm.suspension = HARM_FATAL;
     suspension.suspended = cJSON_IsTrue(json_at(json, field));
     suspension.acknowledged = is_acknowledged(json);
     suspension.generation =
@@ -145,12 +151,4 @@ const struct workload *workload_to_suspend(const struct store *store, const stru
     const struct workload *outer =
         owner_of_kind(store, namespace, &own->suspension.controller, &outer_train_job_kind);
     return outer ? outer : own;
-}
-
-/* Its owner can write the annotation too, so it never counts from before the workload existed. */
-int64_t workload_queued_since(const struct workload *workload, int64_t created)
-{
-    return workload && workload->suspension.queued_since
-               ? MIN(created, MAX(workload->suspension.queued_since, workload->object.created))
-               : created;
 }

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "cluster/objects/pod.h"
+#include "cluster/objects/stop_harm.h"
 #include "cluster/objects/store.h"
 
 struct workload;
 
 struct suspension {
     struct owner controller;
-    bool possible;     /* its kind and its settings allow it, and no owner would undo it */
+    struct stop_harm harm;
+    bool owned;        /* by a controller that would undo a suspension */
     bool suspended;    /* by its spec */
     bool acknowledged; /* by its status */
     bool foreign;      /* Kueue manages it */
@@ -20,9 +22,10 @@ struct suspension {
     int64_t suspended_at;
     int64_t suspended_generation;
 
-    int64_t queued_since; /* with the next, 0 if it does not say */
+    /* From topogate.io/queued-since, which is worth only what its signature is. */
+    int64_t queued_since;
+    const char *signature; /* or NULL */
     int64_t moved_at;
-    bool moved_to_repair; /* and not to make room */
 };
 
 #define CAUSE_CONSOLIDATION "consolidation"
@@ -30,6 +33,9 @@ struct suspension {
 /* These two are watched only to be suspended. */
 extern const struct kind outer_train_job_kind;
 extern const struct kind outer_ray_job_kind;
+
+/* A PyTorchJob, an MPIJob or one of their siblings. */
+bool is_kubeflow_job(const struct kind *kind);
 
 /* The path of the kind's boolean, as in "spec.suspend", or NULL. */
 const char *suspension_field(const struct kind *kind);
@@ -50,6 +56,3 @@ const char *suspension_move_note(struct arena *arena, int64_t time, const char *
  */
 const struct workload *workload_to_suspend(const struct store *store, const struct workload *own,
                                            const struct pod *pod);
-
-/* When a gang that was created at `created` first joined the queue. The workload may be NULL. */
-int64_t workload_queued_since(const struct workload *workload, int64_t created);

@@ -2,6 +2,8 @@
 
 #include "cluster/device_counts.h"
 #include "cluster/fields/well_known.h"
+#include "filter/filter.h"
+#include "planner/gang/age.h"
 
 #include <sys/param.h>
 
@@ -219,6 +221,26 @@ static void add_members(struct gang_builder *builder)
     }
 }
 
+static bool has_failed(const struct node_info *node)
+{
+    return node->object &&
+           (node_unready_cause(node->object) || node_health(node).health == HEALTH_FAILED);
+}
+
+/* Many controllers make a pod's successor only once it has gone, which takes a kubelet. */
+static const char *old_pod_in_the_way(const struct gang_builder *builder)
+{
+    for (size_t i = 0; i < builder->pods->count; i++) {
+        const struct indexed_pod *old = &builder->pods->items[i];
+        if (old->pod->object.deleting && old->node && has_failed(old->node))
+            return arena_printf(builder->context->arena,
+                                "; its old pod %s is still terminating on the failed node %s; if "
+                                "that node is down, delete the pod with --force",
+                                old->pod->object.name, old->pod->node_name);
+    }
+    return "";
+}
+
 /* An elastic gang may start before all its pods exist, if each role has its least. */
 static void check_members_exist(struct gang_builder *builder)
 {
@@ -230,8 +252,9 @@ static void check_members_exist(struct gang_builder *builder)
     for (size_t i = 0; gang->min_size && i < gang->role_count; i++)
         enough = enough && counts[i] >= gang->roles[i].least;
     if (!enough)
-        builder_wait(builder, arena_printf(builder->context->arena, "%zu of %zu members exist",
-                                           gang->member_count, gang->size));
+        builder_wait(builder,
+                     arena_printf(builder->context->arena, "%zu of %zu members exist%s",
+                                  gang->member_count, gang->size, old_pod_in_the_way(builder)));
 }
 
 /* Members that run may be from before their workload was routed to another scheduler. */
@@ -258,13 +281,6 @@ static bool build(struct gang_builder *builder, bool cliques)
     gang->required_level = -1;
     gang->scheduler_name = scheduler_of(builder);
     gang->priority = first->priority;
-    const struct store *store = builder->context->store;
-    const struct workload *own = membership_workload(store, &builder->first->membership, first);
-    gang->created =
-        workload_queued_since(workload_to_suspend(store, own, first), first->object.created);
-    /* One that has run was ahead of those of its second that still wait. */
-    if (gang->created < first->object.created)
-        gang->arrival = 0;
     find_workload(builder);
     builder_find_roles(builder);
     gang->name = name_of(builder);
@@ -276,6 +292,7 @@ static bool build(struct gang_builder *builder, bool cliques)
     if (!gang->member_count)
         return false;
     builder_find_minimum(builder);
+    gang_date(gang, builder->context, NULL);
     check_members_exist(builder);
     builder_add_kueue_topology(builder);
     builder_add_levels(builder, cliques);

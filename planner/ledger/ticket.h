@@ -9,10 +9,7 @@
 #pragma once
 
 #include "planner/ledger/ledger.h"
-
-struct ticket_key {
-    unsigned char bytes[32];
-};
+#include "planner/signature.h"
 
 /* All that comes before TOUCHES. */
 const char *ticket_print(struct arena *arena, const struct ticket_key *key,

@@ -1,8 +1,8 @@
 /*
- * Stops work by suspending its workload where that can be, and else by eviction; and resumes it.
- * The mark goes on and off in the same write as the field, so any leader can finish what another
- * began.
+ * Stops each workload by suspension or by eviction, whichever it survives, and resumes it. The mark
+ * goes on and off in the same write as the field, so any leader can finish what another began.
  */
+#include "planner/gang/age.h"
 #include "planner/lifecycle/cycle.h"
 
 #include <inttypes.h>
@@ -11,6 +11,7 @@ struct order {
     struct cycle *cycle;
     const struct gang *gang; /* that it is for, or NULL */
     struct eviction eviction;
+    struct names *workloads; /* the UIDs of those that it has dealt with */
 };
 
 bool cause_is_a_move(const char *cause)
@@ -43,6 +44,12 @@ static struct workload_write write_to(const struct workload *workload)
     };
 }
 
+static void send_write(struct cycle *cycle, const struct workload_write *write)
+{
+    *ARENA_PUSH(cycle->arena, cycle->outbox.actions->resumptions,
+                cycle->outbox.actions->resumption_count) = workload_write_copy(cycle->arena, write);
+}
+
 static void tell(struct order *order, struct reference about, const char *verb)
 {
     struct arena *arena = order->cycle->arena;
@@ -70,31 +77,34 @@ static const char *index_key(struct cycle *cycle, const struct pod *pod)
                : "";
 }
 
-static void suspend(struct order *order, const struct pod *pod, int64_t created)
+static void suspend(struct order *order, const struct pod *pod, const struct workload *workload,
+                    int64_t created)
 {
     struct cycle *cycle = order->cycle;
     struct eviction *eviction = &order->eviction;
-    const struct workload *workload = pod_workload(cycle->cache, pod);
-    for (size_t i = eviction->suspension_count; i-- > 0;)
-        if (text_equal(eviction->suspensions[i].workload.uid, workload->object.uid))
-            return;
-    if (workload->suspension.suspended)
-        return;
     struct workload_write write = write_to(workload);
     write.type = WORKLOAD_SUSPEND;
     write.mark = suspension_mark(cycle->arena, cycle->timers.now.wall,
                                  workload->suspension.generation + 1, index_key(cycle, pod));
-    write.queued_since = workload_queued_since(workload, created);
+    write.queued_since = queued_since_note(cycle->arena, &cycle->stored->key, workload, created);
     if (cause_is_a_move(eviction->cause))
         write.move = suspension_move_note(cycle->arena, cycle->timers.now.wall, eviction->cause);
     *ARENA_PUSH(cycle->arena, eviction->suspensions, eviction->suspension_count) = write;
     tell(order, write.workload, "requeued");
 }
 
-static void tell_evicted(struct order *order, const struct pod *pod, const char *key)
+/* A Job that is evicted unharmed keeps its place in the queue too. */
+static void keep_age(struct cycle *cycle, const struct workload *workload, int64_t created)
 {
-    struct cycle *cycle = order->cycle;
-    const struct gang *gang = key ? cache_gang(cycle->cache, cycle->arena, key) : NULL;
+    struct workload_write write = write_to(workload);
+    write.type = WORKLOAD_DATE;
+    write.queued_since = queued_since_note(cycle->arena, &cycle->stored->key, workload, created);
+    if (cycle->policy->requeue && !workload->suspension.signature)
+        send_write(cycle, &write);
+}
+
+static void tell_evicted(struct order *order, const struct pod *pod, const struct gang *gang)
+{
     const struct owner *owner = gang && gang->workload.name ? &gang->workload : &pod->controller;
     tell(order, pod_reference(pod), "evicted");
     if (owner->kind && owner->name)
@@ -108,19 +118,30 @@ static void stop_work(struct order *order, const char *key, const struct pod *co
 {
     struct cycle *cycle = order->cycle;
     struct eviction *eviction = &order->eviction;
-    enum stop_method method = stop_method_of(cycle->cache, pods, count);
-    if (method == STOP_UNDER_WAY)
-        return;
-    int64_t created = NEVER;
+    const struct gang *gang = key ? cache_gang(cycle->cache, cycle->arena, key) : NULL;
+    const struct gang *dated =
+        gang ? gang : cache_gang_of_one(cycle->cache, cycle->arena, pods[0], pods[0]->object.key);
+    int64_t created = dated ? dated->created : pods[0]->object.created;
+    const struct pod *evicted = NULL;
     for (size_t i = 0; i < count; i++) {
-        created = MIN(created, pods[i]->object.created);
+        enum stop_method method = pod_stop_method(cycle->cache, pods[i]);
+        if (method == STOP_UNDER_WAY)
+            continue;
         *ARENA_PUSH(cycle->arena, eviction->victims, eviction->victim_count) =
             (struct evictee){pod_reference(pods[i]), pods[i]->labels, method == STOP_SUSPENSION};
+        if (method != STOP_SUSPENSION && !evicted)
+            evicted = pods[i];
+        const struct workload *workload = pod_workload(cycle->cache, pods[i]);
+        if (!workload || method == STOP_FOR_GOOD ||
+            names_add(&order->workloads, cycle->arena, workload->object.uid, NULL)->count > 1)
+            continue;
+        if (method == STOP_SUSPENSION)
+            suspend(order, pods[i], workload, created);
+        else if (gang)
+            keep_age(cycle, workload, created);
     }
-    for (size_t i = 0; method == STOP_SUSPENSION && i < count; i++)
-        suspend(order, pods[i], created);
-    if (method != STOP_SUSPENSION)
-        tell_evicted(order, pods[0], key);
+    if (evicted)
+        tell_evicted(order, evicted, gang);
 }
 
 bool next_work(const struct planner_cache *cache, struct arena *arena, const struct pods *all,
@@ -141,7 +162,7 @@ void send_eviction(struct cycle *cycle, const struct gang *gang, const char *nam
                    const char *cause, const struct pods *pods)
 {
     struct arena *arena = cycle->arena;
-    struct order order = {cycle, gang, {.gang = name, .cause = cause}};
+    struct order order = {cycle, gang, {.gang = name, .cause = cause}, NULL};
     const char *key = NULL;
     for (struct pods work = {pods->items, 0}; next_work(cycle->cache, arena, pods, &work, &key);)
         stop_work(&order, key, work.items, work.count);
@@ -150,51 +171,102 @@ void send_eviction(struct cycle *cycle, const struct gang *gang, const char *nam
                     cycle->outbox.actions->eviction_count) = *eviction_copy(arena, &order.eviction);
 }
 
-/* A pod on a dead node never ends, and an operator may be down: neither holds it for ever. */
-static bool has_stopped(struct cycle *cycle, const struct workload *workload)
+/* What is left of a suspended workload. */
+struct old_pods {
+    const struct pod *any;
+    bool running;
+    int64_t deadline;
+};
+
+/* A Kubeflow job counts any old pod as a failure, even one that has ended and is about to go. */
+static void add_old_pod(struct old_pods *old, const struct workload *workload,
+                        const struct pod *pod)
+{
+    if (is_kubeflow_job(workload->object.kind) ? pod->finished && !pod->object.deleting
+                                               : pod->finished || !pod->node_name)
+        return;
+    old->any = pod;
+    old->running |= pod_is_running(pod);
+    old->deadline = MAX(old->deadline, pod->terminates_at);
+}
+
+static struct old_pods old_pods_of(const struct cycle *cycle, const struct workload *workload)
 {
     const struct suspension *suspension = &workload->suspension;
+    struct old_pods old = {.deadline = suspension->suspended_at};
     const struct gang_pods *pods = gang_index_find(cache_index(cycle->cache), suspension->gang);
-    int64_t deadline = suspension->suspended_at;
-    bool gone = suspension->acknowledged;
-    for (size_t i = 0; pods && i < pods->count; i++) {
-        const struct pod *pod = pods->items[i].pod;
-        if (pod->finished || !pod->node_name)
-            continue;
-        gone = false;
-        deadline = MAX(deadline, pod->terminates_at);
-    }
-    return gone || cycle->timers.now.wall >= deadline + stop_limit(cycle->policy);
-}
-
-static bool has_running_pod(struct cycle *cycle, const struct workload *workload)
-{
-    const struct gang_pods *pods =
-        gang_index_find(cache_index(cycle->cache), workload->suspension.gang);
     for (size_t i = 0; pods && i < pods->count; i++)
-        if (pod_is_running(pods->items[i].pod))
-            return true;
-    return false;
+        if (text_equal(pods->items[i].pod->object.namespace, workload->object.namespace))
+            add_old_pod(&old, workload, pods->items[i].pod);
+    if (old.any || !suspension->acknowledged || !is_kubeflow_job(workload->object.kind))
+        return old;
+    /* It may have pods outside the gang. */
+    STORE_EACH (entry, cluster_store(cache_cluster(cycle->cache)), &pod_kind) {
+        const struct pod *pod = (const struct pod *)store_object(entry);
+        if (text_equal(pod->controller.uid, workload->object.uid) &&
+            text_equal(pod->object.namespace, workload->object.namespace))
+            add_old_pod(&old, workload, pod);
+    }
+    return old;
 }
 
+/*
+ * Anyone who can write a mark can resume that workload too, so a mark needs no signature, and an
+ * earlier release's is as good as ours. But it must fit the workload: a copy has a lower
+ * generation, and two more changes to its spec may be a person's resuming and suspending it.
+ */
+static bool mark_holds(const struct suspension *suspension)
+{
+    int64_t changes = suspension->generation - suspension->suspended_generation;
+    return suspension->suspended && !suspension->foreign && !suspension->owned &&
+           suspension->suspended_generation > 1 && (changes == 0 || changes == 1);
+}
+
+static void forget(struct cycle *cycle, const struct workload *workload)
+{
+    struct workload_write write = write_to(workload);
+    write.type = WORKLOAD_FORGET;
+    send_write(cycle, &write);
+    if (workload->suspension.suspended)
+        outbox_event(&cycle->outbox, write.workload, true, "GangLeftSuspended",
+                     "another has suspended it, or changed its spec twice while it was being "
+                     "requeued, so topogate leaves it suspended; resume it yourself");
+}
+
+/* The mark's new time puts off the next Event. */
+static void wait_on(struct cycle *cycle, const struct workload *workload, const struct pod *old)
+{
+    const struct suspension *suspension = &workload->suspension;
+    struct workload_write write = write_to(workload);
+    write.type = WORKLOAD_SUSPEND;
+    write.mark = suspension_mark(cycle->arena, cycle->timers.now.wall,
+                                 suspension->suspended_generation, suspension->gang);
+    send_write(cycle, &write);
+    outbox_event(&cycle->outbox, write.workload, true, "GangNotStopped",
+                 arena_printf(cycle->arena,
+                              "it stays suspended until its pod %s has gone, as resuming it "
+                              "would fail it; %s",
+                              old->object.name,
+                              old->object.deleting
+                                  ? "if that pod's node is down, delete the pod with --force"
+                                  : "check that its operator runs"));
+}
+
+/* A pod on a dead node never ends, and an operator may be down: neither need hold it for ever. */
 static void resume(struct cycle *cycle, const struct workload *workload)
 {
-    const struct suspension *suspension = &workload->suspension;
-    /* Two changes to its spec may be a person's resuming it and suspending it again. */
-    bool ours =
-        suspension->suspended && suspension->generation <= suspension->suspended_generation + 1;
-    if (ours && !has_stopped(cycle, workload))
+    struct old_pods old = old_pods_of(cycle, workload);
+    if ((old.any || !workload->suspension.acknowledged) &&
+        cycle->timers.now.wall < old.deadline + stop_limit(cycle->policy))
         return;
+    if (old.any && is_kubeflow_job(workload->object.kind)) {
+        wait_on(cycle, workload, old.any);
+        return;
+    }
     struct workload_write write = write_to(workload);
-    write.type = ours ? WORKLOAD_RESUME : WORKLOAD_FORGET;
-    *ARENA_PUSH(cycle->arena, cycle->outbox.actions->resumptions,
-                cycle->outbox.actions->resumption_count) =
-        workload_write_copy(cycle->arena, &write);
-    if (!ours && suspension->suspended)
-        outbox_event(&cycle->outbox, write.workload, true, "GangLeftSuspended",
-                     "its spec was changed while it was being requeued, so topogate leaves it "
-                     "suspended; resume it yourself");
-    if (ours && has_running_pod(cycle, workload))
+    write.type = WORKLOAD_RESUME;
+    send_write(cycle, &write);
+    if (old.running)
         outbox_event(
             &cycle->outbox, write.workload, true, "GangNotStopped",
             "its pods were not deleted while it was suspended, so topogate resumes it; check "
@@ -203,8 +275,25 @@ static void resume(struct cycle *cycle, const struct workload *workload)
 
 bool is_requeued(const struct object *object)
 {
+    const struct workload *workload = (const struct workload *)object;
     return object && suspension_field(object->kind) &&
-           ((const struct workload *)object)->suspension.gang;
+           (workload->suspension.gang || workload->suspension.signature);
+}
+
+/* Gives whether it must be looked at again. */
+static bool follow(struct cycle *cycle, const struct workload *workload)
+{
+    if (workload->suspension.gang) {
+        (mark_holds(&workload->suspension) ? resume : forget)(cycle, workload);
+        return true;
+    }
+    if (!server_removes_false_notes(cycle->policy) ||
+        !queued_since_is_false(cycle->arena, &cycle->stored->key, workload))
+        return false;
+    struct workload_write write = write_to(workload);
+    write.type = WORKLOAD_DATE;
+    send_write(cycle, &write);
+    return true;
 }
 
 bool requeued_resume(struct cycle *cycle)
@@ -212,9 +301,6 @@ bool requeued_resume(struct cycle *cycle)
     bool any = false;
     for (const struct kind *const *kind = suspendable_kinds; *kind; kind++)
         STORE_EACH (entry, cluster_store(cache_cluster(cycle->cache)), *kind)
-            if (is_requeued(store_object(entry))) {
-                any = true;
-                resume(cycle, (const struct workload *)store_object(entry));
-            }
+            any |= follow(cycle, (const struct workload *)store_object(entry));
     return any;
 }

@@ -30,6 +30,7 @@ struct workload_write workload_write_copy(struct arena *arena, const struct work
     copy.workload = copy_reference(arena, &write->workload);
     copy.resource_version = arena_strdup(arena, write->resource_version);
     copy.mark = arena_strdup(arena, write->mark);
+    copy.queued_since = arena_strdup(arena, write->queued_since);
     copy.move = arena_strdup(arena, write->move);
     return copy;
 }

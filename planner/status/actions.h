@@ -68,13 +68,14 @@ struct workload_write {
     struct reference workload;
     const char *resource_version;
     enum {
-        WORKLOAD_SUSPEND, /* set its suspend field, and the three annotations below */
+        WORKLOAD_SUSPEND, /* set its suspend field, and the annotations below that are not NULL */
         WORKLOAD_RESUME,  /* clear the field, and remove the mark */
         WORKLOAD_FORGET,  /* only remove the mark: another has taken over */
+        WORKLOAD_DATE,    /* only set `queued_since`, or remove it */
     } type;
     const char *mark;
-    int64_t queued_since;
-    const char *move; /* NULL leaves it as it is */
+    const char *queued_since;
+    const char *move;
 };
 
 struct workload_write workload_write_copy(struct arena *arena, const struct workload_write *write);
@@ -155,7 +156,7 @@ struct actions {
     size_t event_count;
     struct eviction *evictions;
     size_t eviction_count;
-    struct workload_write *resumptions;
+    struct workload_write *resumptions; /* and any other write that stops nothing */
     size_t resumption_count;
     struct placed *placed;
     size_t placed_count;

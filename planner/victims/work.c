@@ -4,6 +4,8 @@
 #include "cluster/fields/well_known.h"
 #include "topology/tree.h"
 
+#include <sys/param.h>
+
 static const struct store *store_of(const struct planner_cache *cache)
 {
     return cluster_store(cache_cluster(cache));
@@ -50,7 +52,7 @@ static bool stops_with_its_workload(const struct planner_cache *cache, const str
     return is_member || (workload->object.kind == &job_kind && role_size(workload->roles) == 1);
 }
 
-static enum stop_method pod_stop_method(const struct planner_cache *cache, const struct pod *pod)
+enum stop_method pod_stop_method(const struct planner_cache *cache, const struct pod *pod)
 {
     const struct workload *workload = pod_workload(cache, pod);
     if (!workload)
@@ -59,25 +61,30 @@ static enum stop_method pod_stop_method(const struct planner_cache *cache, const
                              pod->controller.kind ? pod->controller.kind : "")
                    ? STOP_EVICTION
                    : STOP_FOR_GOOD;
-    if (!cache_policy(cache)->placement.requeue)
-        return STOP_FOR_GOOD;
-    if (workload->suspension.suspended)
+    const struct suspension *suspension = &workload->suspension;
+    bool requeues = cache_policy(cache)->placement.requeue;
+    if (requeues && suspension->suspended)
         return STOP_UNDER_WAY;
-    return workload->suspension.possible && !workload->object.deleting && !is_kueues(cache, pod) &&
-                   stops_with_its_workload(cache, pod, workload)
-               ? STOP_SUSPENSION
-               : STOP_FOR_GOOD;
+    if (workload->object.deleting)
+        return STOP_FOR_GOOD;
+    const struct workload *own = own_workload(cache, pod);
+    struct stop_harm harm =
+        own ? worse_harm(suspension->harm, own->suspension.harm) : suspension->harm;
+    if (requeues && is_better_suspended(harm) && !suspension->owned && !is_kueues(cache, pod) &&
+        stops_with_its_workload(cache, pod, workload))
+        return STOP_SUSPENSION;
+    return harm.eviction < HARM_COUNTED ? STOP_EVICTION : STOP_FOR_GOOD;
 }
 
 enum stop_method stop_method_of(const struct planner_cache *cache, const struct pod *const *pods,
                                 size_t count)
 {
-    size_t counts[STOP_UNDER_WAY + 1] = {0};
-    for (size_t i = 0; i < count; i++)
-        counts[pod_stop_method(cache, pods[i])]++;
-    if (counts[STOP_SUSPENSION] + counts[STOP_UNDER_WAY] == count)
-        return counts[STOP_SUSPENSION] ? STOP_SUSPENSION : STOP_UNDER_WAY;
-    return counts[STOP_EVICTION] == count ? STOP_EVICTION : STOP_FOR_GOOD;
+    enum stop_method method = STOP_UNDER_WAY;
+    for (size_t i = 0; i < count; i++) {
+        enum stop_method own = pod_stop_method(cache, pods[i]);
+        method = MIN(method, own);
+    }
+    return method;
 }
 
 struct pods gang_bound_pods(struct arena *arena, const struct gang *gang)

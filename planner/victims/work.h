@@ -21,7 +21,9 @@ const struct workload *pod_workload(const struct planner_cache *cache, const str
 const char *work_identity(const struct planner_cache *cache, const struct pod *pod,
                           const char *key);
 
-/* For the pods of one gang, or one lone pod. A gang is suspended only if all of it can be. */
+/* The way that harms its workload least. */
+enum stop_method pod_stop_method(const struct planner_cache *cache, const struct pod *pod);
+/* For the pods of one gang, which may be of several workloads. Of their ways, the first above. */
 enum stop_method stop_method_of(const struct planner_cache *cache, const struct pod *const *pods,
                                 size_t count);
 

@@ -207,10 +207,11 @@ void dispatcher_send(struct dispatcher *dispatcher, const struct actions *action
     pthread_mutex_lock(&dispatcher->lock);
     for (size_t i = 0; i < actions->write_count; i++)
         write_queue_push(queue, write_of_pod(&actions->writes[i], now));
-    for (size_t i = 0; i < actions->eviction_count; i++)
-        write_queue_push(queue, write_of_eviction(&actions->evictions[i], now));
     for (size_t i = 0; i < actions->resumption_count; i++)
         write_queue_push(queue, write_of_resumption(&actions->resumptions[i], now));
+    /* After those, as an eviction changes its workload's version. */
+    for (size_t i = 0; i < actions->eviction_count; i++)
+        write_queue_push(queue, write_of_eviction(&actions->evictions[i], now));
     for (size_t i = 0; i < actions->event_count; i++)
         write_queue_push(queue, write_of_event(&actions->events[i], now));
     announce_change(dispatcher);

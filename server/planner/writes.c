@@ -97,13 +97,13 @@ struct kube_call workload_call(struct arena *arena, const struct workload_write 
     cJSON *metadata = cJSON_AddObjectToObject(patch, "metadata");
     cJSON_AddStringToObject(metadata, "resourceVersion", write->resource_version);
     cJSON *annotations = cJSON_AddObjectToObject(metadata, "annotations");
-    set_or_remove(annotations, KEY_SUSPENDED, write->mark);
-    if (write->type == WORKLOAD_SUSPEND)
-        cJSON_AddStringToObject(annotations, KEY_QUEUED_SINCE,
-                                time_format(write->queued_since).text);
+    if (write->type != WORKLOAD_DATE)
+        set_or_remove(annotations, KEY_SUSPENDED, write->mark);
+    if (write->type == WORKLOAD_DATE || write->queued_since)
+        set_or_remove(annotations, KEY_QUEUED_SINCE, write->queued_since);
     if (write->move)
         cJSON_AddStringToObject(annotations, KEY_MOVED, write->move);
-    if (write->type != WORKLOAD_FORGET)
+    if (write->type == WORKLOAD_SUSPEND || write->type == WORKLOAD_RESUME)
         set_at(patch, suspension_field(write->kind), write->type == WORKLOAD_SUSPEND);
     return (struct kube_call){.method = "PATCH",
                               .path = kube_path(arena, write->kind, write->workload.namespace,

@@ -4,6 +4,137 @@
 
 #define BOTH_NODES WORDS("b1-r1-n1", "b1-r1-n2")
 
+#define IGNORE "{action: Ignore, onPodConditions: [{type: DisruptionTarget}]},"
+#define ON_EXIT(action, is, values)                                                                \
+    "{action: " action ", onExitCodes: {operator: " is ", values: [" values "]}},"
+#define FAIL_ON(is, values) ON_EXIT("FailJob", is, values)
+
+static void a_job_is_stopped_in_the_way_that_its_rules_forgive(void **state)
+{
+    static const struct {
+        const char *rules;
+        enum stop_method expected;
+    } cases[] = {
+        {IGNORE, STOP_SUSPENSION},
+        {IGNORE FAIL_ON("NotIn", "0"), STOP_EVICTION},
+        {IGNORE FAIL_ON("In", "137"), STOP_EVICTION},
+        {IGNORE FAIL_ON("In", "1"), STOP_EVICTION}, /* as torchrun answers SIGTERM */
+        {FAIL_ON("In", "42") IGNORE, STOP_SUSPENSION},
+        {FAIL_ON("In", "42"), STOP_SUSPENSION},
+        {FAIL_ON("NotIn", "137, 143"), STOP_SUSPENSION},
+        {ON_EXIT("Ignore", "In", "137, 143") FAIL_ON("NotIn", "0"), STOP_SUSPENSION},
+        {ON_EXIT("Count", "In", "137, 143") FAIL_ON("NotIn", "0"), STOP_SUSPENSION},
+        {ON_EXIT("FailIndex", "NotIn", "0"), STOP_SUSPENSION},
+        {"{action: FailJob, onPodConditions: [{type: DisruptionTarget}]}", STOP_SUSPENSION},
+        {ON_EXIT("Ignore", "In", "143") FAIL_ON("NotIn", "0"), STOP_FOR_GOOD},
+        {FAIL_ON("NotIn", "0") IGNORE, STOP_FOR_GOOD},
+        {"{action: Ignore, onPodConditions: [{type: DisruptionTarget, status: 'False'}]}," FAIL_ON(
+             "In", "143"),
+         STOP_FOR_GOOD},
+    };
+    struct world *world = world_open_fleet("requeue: true", 1, 2);
+    struct sim_workload *low = SUBMIT(world, "low", .size = 2, .on = BOTH_NODES);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        world_patch(world, low->record, "spec: {podFailurePolicy: {rules: [%s]}}", cases[i].rules);
+        watches_deliver(world, world->lease.holder, world->now);
+        if (pod_stop_method(world->lease.holder->replica.cache,
+                            pod_of(world_pod(world, "low-0"))) != cases[i].expected)
+            fail_msg("%s", cases[i].rules);
+    }
+    world_close(world);
+}
+
+static void each_workload_of_a_gang_is_stopped_in_its_own_way_and_keeps_its_place(void **state)
+{
+    struct world *world = world_open_fleet("preemption: true, requeue: true", 1, 2);
+    const char *labels = "topogate.io/gang: low, topogate.io/gang-size: '2'";
+    SUBMIT(world, "a", .lone = true, .labels = labels, .on = WORDS("b1-r1-n1"), .fails_after = 1);
+    SUBMIT(world, "b", .lone = true, .labels = labels, .on = WORDS("b1-r1-n2"),
+           .failure_rules = IGNORES_DISRUPTIONS | FAILS_ON_ANY_EXIT);
+    world_run(world, MINUTE);
+    SUBMIT(world, "later", .size = 2);
+    world_run(world, MINUTE);
+    SUBMIT(world, "high", .size = 2, .priority = 5, .runs_for = MINUTE);
+    world_run(world, 2 * MINUTE);
+    assert_string_equal(world_stopped(world), "suspend Job a, evict b-0");
+    assert_true(pod_is_running(pod_of(world_member(world, "a", 0))));
+    assert_true(pod_is_running(pod_of(world_member(world, "b", 0))));
+    world_close(world);
+}
+
+static void a_kubeflow_job_stays_suspended_while_any_of_its_pods_exists(void **state)
+{
+    for (int outside_the_gang = 0; outside_the_gang < 2; outside_the_gang++) {
+        struct world *world = world_open_fleet("preemption: true, requeue: true", 1, 2);
+        struct sim_workload *low =
+            SUBMIT(world, "low", .kind = PYTORCH_JOB, .size = 2, .on = BOTH_NODES);
+        struct sim_pod *old = world_pod(world, "low-0");
+        old->hangs = true;
+        SUBMIT(world, "high", .priority = 5);
+        world_run(world, SECOND / 2);
+        world_patch(world, &old->record, "status: {phase: Failed}, metadata: {labels: {%s}}",
+                    outside_the_gang ? "topogate.io/gang: none" : "");
+        world_run(world, 12 * MINUTE);
+        assert_true(workload_is_suspended(low));
+        assert_int_equal(world_event_count(world, "GangNotStopped", "low"), 2);
+        assert_non_null(
+            strstr(world_last_event(world, "GangNotStopped", "low"), "pod low-0 has gone"));
+        old->hangs = false;
+        world_run(world, 2 * SECOND);
+        assert_false(workload_is_suspended(low) || low->ended);
+        world_close(world);
+    }
+}
+
+static void a_job_that_awaits_a_pod_on_a_dead_node_names_it(void **state)
+{
+    struct world *world = world_open_fleet("requeue: true, holdLimit: 2s", 2, 2);
+    SUBMIT(world, "sick", .size = 2, .on = BOTH_NODES, .movable = true,
+           .failure_rules = IGNORES_DISRUPTIONS);
+    world_pod(world, "sick-0")->hangs = true;
+    world_patch(world, world_node(world, "b1-r1-n1"),
+                "metadata: {labels: {topogate.io/health: failed}}");
+    world_run(world, 2 * MINUTE);
+    assert_string_equal(
+        labels_get(&pod_of(world_member(world, "sick", 1))->annotations, "topogate.io/waiting"),
+        "gang sick: 1 of 2 members exist; its old pod sick-0 is still terminating on the "
+        "failed node b1-r1-n1; if that node is down, delete the pod with --force");
+    world_remove(world, &world_pod(world, "sick-0")->record);
+    world_run(world, MINUTE);
+    assert_string_equal(world_nodes_of(world, "sick"), "b1-r2-n1 b1-r2-n2");
+    world_close(world);
+}
+
+static void a_mark_that_topogate_cannot_have_written_resumes_nothing(void **state)
+{
+    static const struct {
+        const char *metadata, *mark;
+        bool resumed;
+    } cases[] = {
+        {"generation: 2", "2", true},
+        {"generation: 1", "2", false}, /* a copy */
+        {"generation: 1", "1", false},
+        {"generation: 2, labels: {kueue.x-k8s.io/queue-name: q}", "2", false},
+        {"generation: 2, ownerReferences: [{apiVersion: x/v1, kind: Flow, name: f, controller: "
+         "true}]",
+         "2", false},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct world *world = world_open("requeue: true");
+        struct record *job =
+            world_put(world,
+                      "{apiVersion: batch/v1, kind: Job, spec: {suspend: true}, metadata: {name: "
+                      "j, namespace: ns, %s, "
+                      "annotations: {topogate.io/suspended: '1970-01-01T00:00:01Z %s ns/j'}}}",
+                      cases[i].metadata, cases[i].mark);
+        world_run(world, SECOND);
+        const struct suspension *after = &((const struct workload *)job->object)->suspension;
+        assert_int_equal(after->suspended, !cases[i].resumed);
+        assert_null(after->gang);
+        world_close(world);
+    }
+}
+
 static void only_a_job_that_is_free_to_is_suspended(void **state)
 {
     static const struct {
@@ -45,6 +176,10 @@ static void operators_are_suspended_through_their_outermost_workload(void **stat
     ", controller: true}]"
 #define JOB_SET(metadata)                                                                          \
     OBJECT("jobset.x-k8s.io/v1alpha2", "JobSet", "w", metadata, "replicatedJobs: [{name: node}]")
+#define FRAGILE_JOB_SET(metadata)                                                                  \
+    OBJECT("jobset.x-k8s.io/v1alpha2", "JobSet", "w", metadata,                                    \
+           "replicatedJobs: [{name: node, template: {spec: {podFailurePolicy: {rules: [" IGNORE    \
+               FAIL_ON("In", "143") "]}}}}]")
 #define RAY_JOB(shutdown)                                                                          \
     OBJECT("ray.io/v1", "RayJob", "r", "", "shutdownAfterJobFinishes: " shutdown)                  \
     OBJECT("ray.io/v1", "RayCluster", "w", OWNER("ray.io/v1", "RayJob", "r"), "")
@@ -62,6 +197,16 @@ static void operators_are_suspended_through_their_outermost_workload(void **stat
          "suspend PyTorchJob w", "spec.runPolicy.suspend"},
         {RAY_JOB("true"), "ray.io/group: headgroup, topogate.io/gang-size: '1'",
          OWNER("ray.io/v1", "RayCluster", "w"), "suspend RayJob r", "spec.suspend"},
+        {RAY_JOB("true, submissionMode: InteractiveMode"),
+         "ray.io/group: headgroup, topogate.io/gang-size: '1'",
+         OWNER("ray.io/v1", "RayCluster", "w"), "evict w-0", NULL},
+        {RAY_JOB("true}, status: {jobDeploymentStatus: Complete"),
+         "ray.io/group: headgroup, topogate.io/gang-size: '1'",
+         OWNER("ray.io/v1", "RayCluster", "w"), "evict w-0", NULL},
+        {FRAGILE_JOB_SET(""), in_job_set, "", "evict w-0", NULL},
+        {FRAGILE_JOB_SET(OWNER("trainer.kubeflow.org/v1alpha1", "TrainJob", "t"))
+             OBJECT("trainer.kubeflow.org/v1alpha1", "TrainJob", "t", "", ""),
+         in_job_set, "", "evict w-0", NULL},
         {RAY_JOB("false"), "ray.io/group: headgroup, topogate.io/gang-size: '1'",
          OWNER("ray.io/v1", "RayCluster", "w"), "evict w-0", NULL},
     };
@@ -131,8 +276,6 @@ static void it_is_resumed_once_its_pods_are_gone_and_keeps_its_age(void **state)
 
     controllers_act(world);
     assert_int_equal(queued_since(world), first_pod_made);
-    patch_low(world, "metadata: {annotations: {topogate.io/queued-since: '1970-01-01T00:00:01Z'}}");
-    assert_int_equal(queued_since(world), first_pod_made - HOUR);
     world_close(world);
 }
 
@@ -210,6 +353,11 @@ static void a_lone_pod_takes_other_victims_before_the_cheapest_gang(void **state
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_job_is_stopped_in_the_way_that_its_rules_forgive),
+        cmocka_unit_test(each_workload_of_a_gang_is_stopped_in_its_own_way_and_keeps_its_place),
+        cmocka_unit_test(a_kubeflow_job_stays_suspended_while_any_of_its_pods_exists),
+        cmocka_unit_test(a_job_that_awaits_a_pod_on_a_dead_node_names_it),
+        cmocka_unit_test(a_mark_that_topogate_cannot_have_written_resumes_nothing),
         cmocka_unit_test(only_a_job_that_is_free_to_is_suspended),
         cmocka_unit_test(operators_are_suspended_through_their_outermost_workload),
         cmocka_unit_test(it_is_resumed_once_its_pods_are_gone_and_keeps_its_age),

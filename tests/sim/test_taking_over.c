@@ -58,8 +58,7 @@ static void jobs_that_the_last_release_suspended_are_resumed_and_keep_their_note
     put_all(world, stored_fixture(&world->arena, "jobs-8ee5dbd"));
     struct suspension moved = suspension_of_job(world, "moved");
     assert_string_equal(moved.gang, "Job model-training/moved 0a95116a235ea2b1");
-    assert_string_equal(time_format(moved.moved_at).text, "2027-01-02T15:21:38.769000Z");
-    assert_true(moved.moved_to_repair && moved.suspended_at == moved.moved_at);
+    assert_string_equal(time_format(moved.suspended_at).text, "2027-01-02T15:21:38.769000Z");
 
     for (const char *const *name = WORDS("requeued", "moved"); *name; name++)
         assert_true(suspension_of_job(world, *name).suspended);
@@ -68,7 +67,11 @@ static void jobs_that_the_last_release_suspended_are_resumed_and_keep_their_note
         struct suspension after = suspension_of_job(world, *name);
         assert_true(!after.suspended && !after.gang && after.queued_since);
     }
-    assert_int_equal(suspension_of_job(world, "moved").moved_at, moved.moved_at);
+    assert_string_equal(
+        cJSON_GetStringValue(
+            json_get(json_at(world_object(world, &job_kind, "moved")->json, "metadata.annotations"),
+                     "topogate.io/moved")),
+        "2027-01-02T15:21:38.769000Z health");
     world_close(world);
 }
 

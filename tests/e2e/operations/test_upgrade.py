@@ -1,6 +1,8 @@
 """A rolling upgrade, and its way back, with the last release's own binary."""
 
+import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -182,6 +184,13 @@ def test_no_claim_held_room_or_suspended_job_is_lost_while_both_releases_run(clu
     preempt_half_way(cluster, "r4")
     hand_over_and_keep(rollout, kept | {"b1-r4-n1", "b1-r4-n2"})
     finish_preempting(cluster, "r4")
+    # The last release reads the signed time, and so counts the Job's age from before its new pods.
+    since = annotation(api.get("Job", "low-r4"), "topogate.io/queued-since").split()[0]
+    wait_until(lambda: len(cluster.pods("low-r4")) == 2)
+    assert all(p["metadata"]["creationTimestamp"] > since for p in cluster.pods("low-r4"))
+    argv = [LAST_RELEASE, "queue", "--kubeconfig", cluster.plane.kubeconfig, "-A", "-o", "json"]
+    listed = subprocess.run(argv, capture_output=True, text=True, check=True).stdout
+    assert {g["name"]: g["created"] for g in json.loads(listed)["gangs"]}["low-r4"] == since
 
     api.create(members[1])
     api.delete(blocker)

@@ -62,6 +62,7 @@ static void tell_of(struct world *world, const struct workload_spec *spec)
         {"master_gpus", spec->master_gpus},
         {"completions", spec->completions},
         {"fails_after", spec->fails_after},
+        {"failure_rules", spec->failure_rules},
         {"segment_size", spec->segment_size},
         {"run_time", spec->run_time},
         {"runs_for", spec->runs_for},
@@ -91,7 +92,11 @@ void draw_workload(struct world *world)
     spec.priority = (int)(index < 2 ? ONE_OF(world, 0, 0, 0, 10) : ONE_OF(world, 0, 10, 10, 100));
     spec.never_preempts = world_chance(world, 10);
     spec.movable = world_chance(world, 40);
-    spec.fails_after = spec.kind == JOB ? (int)ONE_OF(world, 0, 0, 1, 4) : 0;
+    if (spec.kind == JOB || spec.kind == PYTORCH_JOB)
+        spec.fails_after = (int)ONE_OF(world, 0, 0, 1, 4);
+    if (spec.kind == JOB && world_chance(world, 30))
+        spec.failure_rules = (int)ONE_OF(world, IGNORES_DISRUPTIONS, FAILS_ON_ANY_EXIT,
+                                         IGNORES_DISRUPTIONS | FAILS_ON_ANY_EXIT);
     spec.host_port = world_chance(world, 12) ? 29500 : 0;
     if (world_chance(world, 12))
         spec.avoids = TEXT(world, "%c", (char)('a' + world_draw(world, (int64_t)index + 1)));

@@ -58,6 +58,7 @@ static void dismiss_from(struct world *world, struct sim_workload *workload, int
          slot++) {
         if (pod_is_active(slot->pod) && may_write(world, workload)) {
             slot->dismissed = true;
+            slot->killed = pod_is_running(pod_of(slot->pod));
             world_delete_pod(world, slot->pod);
         }
     }
@@ -70,10 +71,49 @@ static void set_condition(struct world *world, struct sim_workload *workload, co
                 status ? "True" : "False");
 }
 
+static void note_needless_harm(struct world *world, struct sim_workload *workload, const char *harm)
+{
+    TELL(world, "%s %s", workload->spec.name, harm);
+    workload->needless_harm = harm;
+}
+
+/* Any loss that is not its controller's doing stands for a disruption. Gives whether it is fatal.
+ */
+static bool count_loss(struct world *world, struct sim_workload *workload, struct slot *slot)
+{
+    const struct workload_spec *spec = &workload->spec;
+    slot->lost_at = world->now;
+    if (spec->failure_rules & IGNORES_DISRUPTIONS)
+        return false;
+    workload->failures++;
+    if (slot->evicted)
+        note_needless_harm(world, workload, "counts an eviction, and could have been suspended");
+    return spec->failure_rules & FAILS_ON_ANY_EXIT && slot->pod->node;
+}
+
+/* A pod that its controller has deleted is not counted, but may end the workload all the same. */
+static bool fails_by_suspension(struct world *world, struct sim_workload *workload,
+                                const struct slot *slot)
+{
+    const struct workload_spec *spec = &workload->spec;
+    if (!slot->killed || !suspension_of(workload)->acknowledged)
+        return false;
+    if (spec->kind == PYTORCH_JOB && !workload_is_suspended(workload) && !slot->pod->record.gone) {
+        note_needless_harm(world, workload, "fails, as it is resumed while an old pod exists");
+        return true;
+    }
+    bool fails = spec->failure_rules & FAILS_ON_ANY_EXIT && slot->pod->record.gone;
+    if (fails && spec->failure_rules & IGNORES_DISRUPTIONS)
+        note_needless_harm(world, workload,
+                           "fails by its FailJob rule, and could have been evicted");
+    return fails;
+}
+
 static void count_outcomes(struct world *world, struct sim_workload *workload)
 {
     int succeeded = 0;
     bool news = false;
+    bool failed = false;
     for (struct slot *slot = workload->slots; slot < workload->slots + workload->slot_count;
          slot++) {
         if (slot->pod && pod_of(slot->pod)->succeeded) {
@@ -81,8 +121,9 @@ static void count_outcomes(struct world *world, struct sim_workload *workload)
             slot->succeeded = true;
             succeeded++;
         } else if (slot->pod && !pod_is_active(slot->pod) && !slot->dismissed && !slot->lost_at) {
-            slot->lost_at = world->now;
-            workload->failures++;
+            failed |= count_loss(world, workload, slot);
+        } else if (slot->pod && workload->record) {
+            failed |= fails_by_suspension(world, workload, slot);
         }
     }
     const struct workload_spec *spec = &workload->spec;
@@ -90,7 +131,7 @@ static void count_outcomes(struct world *world, struct sim_workload *workload)
         api_update(world, workload->record,
                    json_with_number(&world->arena, workload->record->json,
                                     WORDS("status", "succeeded"), succeeded));
-    bool failed = spec->fails_after && workload->failures >= spec->fails_after;
+    failed |= spec->fails_after && workload->failures >= spec->fails_after;
     workload->ended = failed || succeeded == spec->completions;
     if (workload->ended && workload->record)
         set_condition(world, workload,
@@ -109,8 +150,9 @@ static bool may_create(struct world *world, const struct sim_workload *workload,
         return false;
     if (!slot->pod)
         return true;
-    bool reuses_name = spec->kind == STATEFUL_SET || spec->kind == PYTORCH_JOB;
-    return spec->kind != BARE_PODS && (slot->pod->record.gone || !reuses_name) &&
+    bool awaits_old_pod =
+        spec->kind == STATEFUL_SET || spec->kind == PYTORCH_JOB || spec->failure_rules;
+    return spec->kind != BARE_PODS && (slot->pod->record.gone || !awaits_old_pod) &&
            world_await(world, slot->lost_at + spec->replaces_after);
 }
 

@@ -8,7 +8,13 @@ enum controller {
     BARE_PODS,    /* made once */
     REPLICA_SET,  /* its pods have no rank */
     STATEFUL_SET, /* makes each pod once the one before runs */
-    PYTORCH_JOB,  /* a master and workers. It honours suspend. */
+    PYTORCH_JOB,  /* a master and workers. It honours suspend, and fails if resumed too soon. */
+};
+
+/* A Job's podFailurePolicy, in this order. With either, it replaces only a pod that has gone. */
+enum failure_rule {
+    IGNORES_DISRUPTIONS = 1,
+    FAILS_ON_ANY_EXIT = 2,
 };
 
 /* All but the name may be left out. YAML is the inside of a mapping. */
@@ -21,10 +27,11 @@ struct workload_spec {
     bool lone;             /* its pods are no gang */
     const char *const *on; /* its first pods are made bound to these nodes, by rank */
 
-    int min_size;               /* makes it elastic */
-    int master_gpus;            /* a PyTorchJob's; as the workers' */
-    int completions;            /* a Job's; its size */
-    int fails_after;            /* a Job fails with this many lost pods: backoffLimit + 1. Never. */
+    int min_size;    /* makes it elastic */
+    int master_gpus; /* a PyTorchJob's; as the workers' */
+    int completions; /* a Job's; its size */
+    int fails_after; /* it fails with this many lost pods: backoffLimit + 1. Never. */
+    int failure_rules;
     const char *required_level; /* as in "rack" */
     int segment_size;           /* each in one rack */
     int64_t run_time;           /* that it declares */
@@ -57,11 +64,14 @@ struct sim_workload {
         struct sim_pod *pod; /* the latest of this rank, or NULL */
         int made;
         bool dismissed;  /* by its controller, so it is no failure */
+        bool killed;     /* the same, while it ran */
+        bool evicted;    /* by topogate, which could have suspended it unharmed */
         int64_t lost_at; /* or 0 */
         bool succeeded;
     } * slots;
     int slot_count;
     int failures;
+    const char *needless_harm; /* what a stop did to it that another way would not have; or NULL */
     int64_t next_write;
     bool ended; /* it has succeeded, failed or been deleted */
 };

@@ -84,12 +84,14 @@ static void write_workload(struct world *world, const struct workload_write *wri
     if (!workload)
         return;
     bool suspends = write->type == WORKLOAD_SUSPEND;
-    const cJSON *json = annotated(world, workload->json, KEY_SUSPENDED, write->mark);
-    if (suspends)
-        json = annotated(world, json, KEY_QUEUED_SINCE, time_format(write->queued_since).text);
+    const cJSON *json = workload->json;
+    if (write->type != WORKLOAD_DATE)
+        json = annotated(world, json, KEY_SUSPENDED, write->mark);
+    if (write->type == WORKLOAD_DATE || write->queued_since)
+        json = annotated(world, json, KEY_QUEUED_SINCE, write->queued_since);
     if (write->move)
         json = annotated(world, json, KEY_MOVED, write->move);
-    if (write->type != WORKLOAD_FORGET)
+    if (suspends || write->type == WORKLOAD_RESUME)
         json = json_with(&world->arena, json,
                          text_equal(suspension_field(write->kind), "spec.suspend")
                              ? WORDS("spec", "suspend")
@@ -152,6 +154,17 @@ void eviction_describe(struct arena *arena, const struct eviction *eviction, str
                 arena_printf(arena, "evict %s", eviction->victims[i].pod.name);
 }
 
+static void evict_pod(struct world *world, struct sim_pod *pod)
+{
+    struct sim_workload *workload = pod->workload;
+    const struct workload_spec *spec = workload ? &workload->spec : NULL;
+    if (spec && workload->slots[pod->rank].pod == pod && pod_is_active(pod))
+        workload->slots[pod->rank].evicted =
+            world->policy->placement.requeue && !(spec->failure_rules & FAILS_ON_ANY_EXIT) &&
+            (spec->kind == JOB || spec->kind == PYTORCH_JOB) && (!spec->lone || spec->size == 1);
+    world_delete_pod(world, pod);
+}
+
 static void evict(struct world *world, struct server *server, const struct eviction *eviction)
 {
     if (!budgets_allow(world, server, eviction))
@@ -171,7 +184,7 @@ static void evict(struct world *world, struct server *server, const struct evict
     for (size_t i = 0; i < eviction->victim_count; i++) {
         struct record *pod = api_by_uid(world, &pod_kind, eviction->victims[i].pod.uid);
         if (pod && !eviction->victims[i].by_suspension)
-            world_delete_pod(world, (struct sim_pod *)pod);
+            evict_pod(world, (struct sim_pod *)pod);
     }
     post_events(world, eviction->events, eviction->event_count);
 }
@@ -214,15 +227,15 @@ void dispatcher_queue(struct world *world, struct server *server, const struct a
         const struct pod_write *write = pod_write_copy(arena, &actions->writes[i]);
         post(world, &server->outbox, (struct letter){.pod_write = write, .key = write->pod.uid});
     }
-    for (size_t i = 0; i < actions->eviction_count; i++) {
-        const struct eviction *eviction = eviction_copy(arena, &actions->evictions[i]);
-        post(world, &server->outbox, (struct letter){.eviction = eviction, .key = eviction->gang});
-    }
     for (size_t i = 0; i < actions->resumption_count; i++) {
         struct workload_write *write = ARENA_NEW(arena, struct workload_write, 1);
         *write = workload_write_copy(arena, &actions->resumptions[i]);
         post(world, &server->outbox,
              (struct letter){.resumption = write, .key = write->workload.uid});
+    }
+    for (size_t i = 0; i < actions->eviction_count; i++) {
+        const struct eviction *eviction = eviction_copy(arena, &actions->evictions[i]);
+        post(world, &server->outbox, (struct letter){.eviction = eviction, .key = eviction->gang});
     }
     post_events(world, actions->events, actions->event_count);
 }

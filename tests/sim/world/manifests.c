@@ -70,11 +70,20 @@ static const cJSON *template_of(struct world *world, const struct sim_workload *
              pod_rules(world, spec)));
 }
 
+static const char *failure_policy(struct world *world, int rules)
+{
+    return IF(rules, ", podFailurePolicy: {rules: [%s%s]}",
+              IF(rules & IGNORES_DISRUPTIONS,
+                 "{action: Ignore, onPodConditions: [{type: DisruptionTarget}]},"),
+              IF(rules & FAILS_ON_ANY_EXIT,
+                 "{action: FailJob, onExitCodes: {operator: NotIn, values: [0]}}"));
+}
+
 static const char *own_spec(struct world *world, const struct workload_spec *spec)
 {
     if (spec->kind == JOB)
-        return TEXT(world, "parallelism: %d, completions: %d, completionMode: Indexed", spec->size,
-                    spec->completions);
+        return TEXT(world, "parallelism: %d, completions: %d, completionMode: Indexed%s",
+                    spec->size, spec->completions, failure_policy(world, spec->failure_rules));
     if (spec->kind == PYTORCH_JOB)
         return TEXT(world, "pytorchReplicaSpecs: {Master: {replicas: 1}, Worker: {replicas: %d}}",
                     spec->size - 1);
