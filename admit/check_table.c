@@ -19,6 +19,7 @@ const struct check checks[RULE_COUNT] = {
     [RULE_NODE_SELECTOR_KEYS] = {.run = check_node_selector_keys},
 
     [RULE_POD_SECURITY] = {.run = check_pod_security},
+    [RULE_UNALLOCATED_DEVICES] = {.run = check_unallocated_devices},
     [RULE_IMAGE_DIGEST_PIN] = {.run = check_image_digest_pin},
     [RULE_COSIGN_VERIFY] = {.run = check_cosign_verify},
     [RULE_HF_TOKENS_IN_IMAGES] = {.run = check_hf_tokens_in_images},
@@ -50,5 +51,7 @@ const struct check checks[RULE_COUNT] = {
 
     [RULE_TRUST_DOMAINS] = {.run = check_trust_domains},
     [RULE_NETWORK_ANNOTATION] = {.run = check_network_annotation},
+    [RULE_NETWORK_ADDRESS] = {.run = check_network_address},
+    [RULE_NODE_HEALTH] = {.run = check_node_health, .evidence = {&node_kind}},
     [RULE_GANG_SETTINGS] = {.run = check_gang_settings},
 };

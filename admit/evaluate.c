@@ -4,6 +4,7 @@
 #include "admit/harden.h"
 #include "admit/lister/kinds.h"
 #include "admit/match.h"
+#include "admit/way_out.h"
 #include "cluster/objects/devices.h"
 #include "cluster/objects/node.h"
 #include "policy/rdma.h"
@@ -87,11 +88,12 @@ static void evaluate_pod(const struct evaluation *evaluation, const struct admit
                                     .usage = &usage,
                                     .lookups = evaluation->lookups,
                                     .images = evaluation->images,
+                                    .creating = pod->is_template || (!old && !evaluation->running),
+                                    .running = evaluation->running,
                                     .now = evaluation->now,
                                     .violations = &result->violations,
                                     .ratchet = ratchet};
-    struct matching_gates gates =
-        gates_matching(&context, pod->is_template || (!old && !evaluation->running));
+    struct matching_gates gates = gates_matching(&context, context.creating);
     if (gates.presumption)
         result->presumption = gates.presumption;
     lookups_settle(evaluation->lookups, false);
@@ -173,11 +175,12 @@ struct admission_result evaluate(const struct evaluation *evaluation,
         struct violations earlier = result.violations;
         evaluate_pod(evaluation, pod, before, false, NULL, &result);
         /* A pod that was let be while it was off the fabric must meet the whole floor to join. */
-        if (!before || total(&result.violations) == total(&earlier) ||
-            joins_the_fabric(evaluation->policy, pod, before))
-            continue;
-        result.violations = earlier;
-        evaluate_pod(evaluation, pod, before, false, ratchet_of(evaluation, before), &result);
+        if (before && total(&result.violations) != total(&earlier) &&
+            !joins_the_fabric(evaluation->policy, pod, before)) {
+            result.violations = earlier;
+            evaluate_pod(evaluation, pod, before, false, ratchet_of(evaluation, before), &result);
+        }
+        add_ways_out(evaluation, manifest, pod, &result.violations, earlier.count);
     }
     result.allowed = result.violations.found[ACTION_DENY] == 0;
     return result;

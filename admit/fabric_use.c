@@ -8,10 +8,6 @@
 
 #include <sys/param.h>
 
-enum {
-    ALL_OF_A_NODE = 8 /* the usual number; a claim for all devices does not say */
-};
-
 struct use_builder {
     struct arena *arena;
     const struct policy *policy;
@@ -48,7 +44,8 @@ static void add_resource(struct use_builder *builder, const char *name)
     *ARENA_PUSH(builder->arena, usage->resources.items, usage->resources.count) = name;
     if (!strchr(name, '/'))
         return;
-    usage->rdma_device |= rdma_has_resource(&builder->policy->rdma, name);
+    usage->rdma_device |=
+        rdma_has_resource(&builder->policy->rdma, name) || strings_match(&known_rdma_names, name);
     note_gpu(builder, name);
 }
 
@@ -164,7 +161,11 @@ struct fabric_use fabric_use_of(struct arena *arena, const struct policy *policy
     if (lookups)
         add_claims(&builder);
     EACH (attachment, pod)
-        usage->rdma_network |= rdma_has_network(&policy->rdma, attachment->network);
+        if (rdma_has_network(&policy->rdma, attachment->network)) {
+            usage->rdma_network |= !attachment->inert;
+            usage->inert_network |= attachment->inert;
+        }
+    usage->taken = pod_takes_devices(pod);
     EACH (volume, pod)
         usage->rdma_host_path |= volume->host_path && host_path_reaches_rdma(volume->host_path);
     return *usage;

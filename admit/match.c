@@ -37,6 +37,59 @@ static bool mentions(const struct admitted_pod *pod, const char *key)
     return labels_get(&pod->node_selector, key) != NULL;
 }
 
+static bool has_any(const struct node *node, const struct strings *keys)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        if (labels_get(&node->labels, keys->items[i]))
+            return true;
+    return false;
+}
+
+static bool avoids_all(const struct admitted_pod *pod, const struct strings *keys)
+{
+    for (size_t t = 0; t < pod->affinity.count; t++)
+        for (size_t k = 0; k < keys->count; k++) {
+            const struct selector *term = &pod->affinity.terms[t].labels;
+            bool avoids = false;
+            for (size_t i = 0; i < term->count; i++)
+                avoids |= term->items[i].op == OP_DOES_NOT_EXIST &&
+                          text_equal(term->items[i].key, keys->items[k]);
+            if (!avoids)
+                return false;
+        }
+    return pod->affinity.count > 0;
+}
+
+/*
+ * Whatever labels it selects by, a GPU pod matches if it may land on a guarded node, and another
+ * pod if it can land nowhere else. A GPU pod that fits no node yet may get a guarded one.
+ */
+static enum match selection_matches(const struct check_context *context, const struct strings *keys)
+{
+    const struct admitted_pod *pod = context->pod;
+    const struct fabric_use *usage = context->usage;
+    bool gpus = usage->any_gpu || usage->taken.any;
+    if (usage->own_text_only || avoids_all(pod, keys) ||
+        (!gpus && (pod->node_name || !(pod->node_selector.count || pod->affinity.count))))
+        return MATCH_NO;
+    bool guarded = false;
+    bool others = false;
+    struct objects nodes = lookups_list(context->lookups, &node_kind, "");
+    for (size_t i = 0; i < nodes.count && !(gpus ? guarded : others); i++) {
+        const struct node *node = (const struct node *)nodes.items[i];
+        if (!pod_may_run_on(pod, node))
+            continue;
+        if (has_any(node, keys))
+            guarded = true;
+        else
+            others |= !usage->gpus || pod->claim_count || pod->node_name ||
+                      gpus_in(context->policy->gpus, &node->allocatable);
+    }
+    if (guarded && (gpus || !others))
+        return MATCH_YES;
+    return gpus && !others ? MATCH_PRESUMED : MATCH_NO;
+}
+
 static enum match nodes_match(const struct check_context *context, const struct strings *keys,
                               bool creating)
 {
@@ -44,13 +97,14 @@ static enum match nodes_match(const struct check_context *context, const struct 
     for (size_t i = 0; i < keys->count; i++)
         if (mentions(pod, keys->items[i]))
             return MATCH_YES;
-    if (!keys->count || !creating || !pod->node_name)
+    if (!keys->count)
         return MATCH_NO;
+    if (!creating || !pod->node_name)
+        return selection_matches(context, keys);
     const struct node *node = lookups_get(context->lookups, &node_kind, "", pod->node_name);
-    for (size_t i = 0; node && i < keys->count; i++)
-        if (labels_get(&node->labels, keys->items[i]))
-            return MATCH_YES;
-    return node ? MATCH_NO : MATCH_PRESUMED;
+    if (!node)
+        return MATCH_PRESUMED;
+    return has_any(node, keys) ? MATCH_YES : MATCH_NO;
 }
 
 static enum match pod_matches(const struct check_context *context, const struct gate *gate,
@@ -59,8 +113,11 @@ static enum match pod_matches(const struct check_context *context, const struct 
     const struct gate_match *match = &gate->match;
     const struct fabric_use *usage = context->usage;
     const struct policy *policy = context->policy;
-    bool rdma = fabric_is_used(usage) || context->pod->bad_annotation_cause;
+    bool rdma = fabric_is_used(usage) || usage->inert_network || usage->taken.rdma ||
+                context->pod->bad_annotation_cause;
     if (match->all_pods || (match->gpus && usage->any_gpu) || (match->rdma && rdma))
+        return MATCH_YES;
+    if (usage->taken.any && (match->gpus || strings_match(&match->resources, "nvidia.com/gpu")))
         return MATCH_YES;
     for (size_t i = 0; i < usage->resources.count; i++)
         if (resource_matches(policy->gpus, &match->resources, usage->resources.items[i]))
@@ -107,6 +164,9 @@ static const char *pod_presumption(const struct check_context *context)
                             "RDMA; create that first",
                             field_path_text(context->arena, &claim->field, NULL),
                             claim->template ? "ResourceClaimTemplate" : "ResourceClaim");
+    if (!context->pod->node_name)
+        return "the pod fits no known GPU node, so it is taken to get one with the labels that the "
+               "gate matches; to stay off those, require node affinity with DoesNotExist for each";
     return arena_printf(context->arena,
                         "%s names a node that is not known, so it is taken to have the labels "
                         "that the gate matches",

@@ -36,16 +36,41 @@ static void read_objects(struct reader *reader, const cJSON *json, bool update,
                     request->kind);
 }
 
+/*
+ * A pod's author writes its managedFields freely, and no rule reads them. If the review cannot be
+ * parsed without them either, this gives its outline, whose uid lets it be refused: an HTTP error
+ * would let the pod past a webhook that fails open.
+ */
+static const cJSON *parse_review(struct arena *arena, const char *body, size_t length, bool *whole,
+                                 struct error *error)
+{
+    enum {
+        DEPTH_OF_UID = 2
+    };
+    const cJSON *root = json_parse(arena, body, length, error);
+    if (!root && length)
+        root = json_parse(arena, json_text_emptied(arena, body, length, SIZE_MAX, "managedFields"),
+                          length, error);
+    *whole = root != NULL;
+    if (!root && length)
+        root = json_parse(arena, json_text_emptied(arena, body, length, DEPTH_OF_UID, NULL), length,
+                          &(struct error){0});
+    return root;
+}
+
 bool request_parse(struct arena *arena, const char *body, size_t length,
                    struct admission_request *request, struct error *error)
 {
     static const char *const versions[] = {"admission.k8s.io/v1", "admission.k8s.io/v1beta1", NULL};
     static const char *const operations[] = {"CREATE", "UPDATE", "DELETE", "CONNECT", NULL};
     *request = (struct admission_request){0};
-    const cJSON *root = json_parse(arena, body, length, error);
+    bool whole = false;
+    const cJSON *root = parse_review(arena, body, length, &whole, error);
     if (!root)
         return false;
-    struct reader reader = {.root = root, .arena = arena, .borrow = true, .error = error};
+    struct error second;
+    struct reader reader = {
+        .root = root, .arena = arena, .borrow = true, .error = whole ? error : &second};
     read_choice(&reader, root, "kind", WORDS("AdmissionReview"), 0);
     request->api_version = versions[read_choice(&reader, root, "apiVersion", versions, 0)];
     read_require(&reader, root, "request");
@@ -70,7 +95,7 @@ bool request_parse(struct arena *arena, const char *body, size_t length,
         read_objects(&reader, json, operation == 1, request);
     if (!request->namespace)
         request->namespace = "default";
-    return !reader.failed;
+    return whole && !reader.failed;
 }
 
 static const cJSON *skipping(const cJSON *member, const char *const *ignored)
@@ -115,6 +140,14 @@ static bool adds_labels(const cJSON *binding)
     return false;
 }
 
+/* It assigns GUIDs, and writes them into the pod's network annotation. */
+static bool is_ib_kubernetes(const char *user)
+{
+    return words_contain(WORDS("system:serviceaccount:kube-system:ib-kubernetes",
+                               "system:serviceaccount:nvidia-network-operator:ib-kubernetes"),
+                         user);
+}
+
 bool request_is_harmless(const struct admission_request *request)
 {
     if (!request->object)
@@ -122,7 +155,9 @@ bool request_is_harmless(const struct admission_request *request)
     return request->old && cJSON_IsObject(json_get(request->object, "spec")) &&
            same_at(request, "spec", WORDS("schedulingGates")) &&
            same_at(request, "metadata.labels", NULL) &&
-           same_at(request, "metadata.annotations", WORDS(KEYS_OF_THE_SERVER));
+           same_at(request, "metadata.annotations",
+                   is_ib_kubernetes(request->user) ? WORDS(KEY_MULTUS_NETWORKS)
+                                                   : WORDS(KEYS_OF_THE_SERVER));
 }
 
 struct consumers claim_new_pods(struct arena *arena, const struct admission_request *request)

@@ -5,6 +5,7 @@
 #include "cluster/fields/resources.h"
 #include "policy/evidence.h"
 #include "policy/images.h"
+#include "policy/levels.h"
 
 #include <ctype.h>
 #include <sys/param.h>
@@ -18,6 +19,7 @@ const char *const rule_names[RULE_COUNT + 1] = {
     [RULE_RDMA_VIA_NAD_OR_DEVICE_PLUGIN] = "rdmaViaNADOrDevicePlugin",
     [RULE_NODE_SELECTOR_KEYS] = "nodeSelectorKeys",
     [RULE_POD_SECURITY] = "podSecurity",
+    [RULE_UNALLOCATED_DEVICES] = "unallocatedDevices",
     [RULE_IMAGE_DIGEST_PIN] = "imageDigestPin",
     [RULE_COSIGN_VERIFY] = "cosignVerify",
     [RULE_HF_TOKENS_IN_IMAGES] = "hfTokensInImages",
@@ -39,6 +41,8 @@ const char *const rule_names[RULE_COUNT + 1] = {
     [RULE_NETWORK_RESOURCE] = "networkResource",
     [RULE_TRUST_DOMAINS] = "trustDomains",
     [RULE_NETWORK_ANNOTATION] = "networkAnnotation",
+    [RULE_NETWORK_ADDRESS] = "networkAddress",
+    [RULE_NODE_HEALTH] = "nodeHealth",
     [RULE_GANG_SETTINGS] = "gangSettings",
 };
 
@@ -132,6 +136,7 @@ static bool read_requirement(struct reader *reader, const cJSON *require, enum r
     case RULE_NETWORK_POLICY:
         return read_choice(reader, require, key, WORDS("deny-by-default"), 0) == 0;
     case RULE_HOST_NETWORK:
+    case RULE_UNALLOCATED_DEVICES:
     case RULE_HF_TOKENS_IN_IMAGES:
     case RULE_WEIGHT_BUCKET_PUBLIC_ACCESS:
         return !read_bool(reader, require, key, true);
@@ -265,7 +270,31 @@ static struct exception read_exception(struct reader *reader, const cJSON *node)
     return exception;
 }
 
-void gate_read(struct reader *reader, const cJSON *document, struct gate *gate)
+bool gate_implies(const struct gate *gate, enum rule rule)
+{
+    return (rule == RULE_POD_SECURITY || rule == RULE_UNALLOCATED_DEVICES) &&
+           gate->actions[RULE_CAPABILITIES_ALLOWED] && !gate->rule_lines[rule];
+}
+
+/*
+ * To forbid a privileged container is of no use while a host path or a variable gives as much. And
+ * what may be privileged gains nothing by those, so its exception covers them.
+ */
+static void add_implied_rules(struct gate *gate)
+{
+    if (gate_implies(gate, RULE_POD_SECURITY))
+        gate->pod_security = PROFILE_BASELINE;
+    for (enum rule rule = 0; rule < FIRST_SLOWDOWN; rule++) {
+        if (!gate_implies(gate, rule))
+            continue;
+        gate->actions[rule] = gate->mode;
+        for (size_t i = 0; i < gate->exception_count; i++)
+            gate->exceptions[i].rules[rule] |= gate->exceptions[i].rules[RULE_CAPABILITIES_ALLOWED];
+    }
+}
+
+void gate_read(struct reader *reader, const cJSON *document, const struct preset *preset,
+               struct gate *gate)
 {
     const cJSON *metadata = read_object(reader, document, "metadata");
     if (read_require(reader, document, "metadata"))
@@ -290,6 +319,9 @@ void gate_read(struct reader *reader, const cJSON *document, struct gate *gate)
     JSON_EACH (item, read_array(reader, spec, "exceptions"))
         *ARENA_PUSH(reader->arena, gate->exceptions, gate->exception_count) =
             read_exception(reader, item);
+    add_implied_rules(gate);
+    for (size_t i = 0; gate->pod_security == PROFILE_BASELINE && i < preset->exception_count; i++)
+        *ARENA_PUSH(reader->arena, gate->exceptions, gate->exception_count) = preset->exceptions[i];
 }
 
 /* What the rule needs in the GpuFabric and does not find there, or NULL. */

@@ -14,6 +14,7 @@ enum rule {
     RULE_RDMA_VIA_NAD_OR_DEVICE_PLUGIN,
     RULE_NODE_SELECTOR_KEYS,
     RULE_POD_SECURITY,
+    RULE_UNALLOCATED_DEVICES,
     RULE_IMAGE_DIGEST_PIN,
     RULE_COSIGN_VERIFY,
     RULE_HF_TOKENS_IN_IMAGES,
@@ -39,6 +40,8 @@ enum rule {
     /* Held for every pod that a gate matches. */
     RULE_TRUST_DOMAINS,
     RULE_NETWORK_ANNOTATION,
+    RULE_NETWORK_ADDRESS,
+    RULE_NODE_HEALTH,
     RULE_GANG_SETTINGS,
 
     RULE_COUNT,
@@ -87,6 +90,12 @@ struct gate_match {
  */
 extern const struct strings known_gpu_names;
 
+enum mount_access {
+    MOUNT_WRITABLE,
+    MOUNT_READ_ONLY,
+    MOUNT_RECURSIVE_READ_ONLY /* what is mounted below the path is read-only too */
+};
+
 /* Lifts `rules` for pods that satisfy every list that is given. The lists hold patterns. */
 struct exception {
     bool rules[RULE_COUNT];
@@ -96,6 +105,7 @@ struct exception {
     /* With either of these, it lifts the rules for nothing else. They are exact. */
     struct strings host_paths;
     struct strings capabilities; /* of containers that add no others, but for the gate's own */
+    enum mount_access access;    /* the most that a mount of `host_paths` may have */
     const char *reason;
     int64_t expires; /* NEVER if it does not */
 };
@@ -123,7 +133,10 @@ struct gate {
 };
 
 /* Reads one whole document. */
-void gate_read(struct reader *reader, const cJSON *document, struct gate *gate);
+void gate_read(struct reader *reader, const cJSON *document, const struct preset *preset,
+               struct gate *gate);
+/* Whether the rule is on only because the gate has capabilitiesAllowed. */
+bool gate_implies(const struct gate *gate, enum rule rule);
 /* After all files: fails on a key that lacks its configuration, and names what to add. */
 bool gates_validate(const struct policy *policy, struct error *error);
 /* Whether any gate has the rule on. */

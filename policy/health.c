@@ -122,6 +122,12 @@ bool health_signal_fires(const struct health_signal *signal, const struct node *
     return expected && !text_equal(value, expected);
 }
 
+bool health_signal_is_believed(const struct health_policy *health,
+                               const struct health_signal *signal, size_t fired, size_t gpu_nodes)
+{
+    return signal->uncapped || fired * 100 <= gpu_nodes * (size_t)health->max_excluded_percent;
+}
+
 const char *health_agent_of(const char *key)
 {
     for (size_t i = 0; i < COUNT(known); i++)

@@ -30,5 +30,8 @@ struct health_policy {
 const struct health_policy *health_read(struct reader *reader, const cJSON *node,
                                         struct policy *policy);
 bool health_signal_fires(const struct health_signal *signal, const struct node *node);
+/* A signal on too many of the GPU nodes at once more likely has a broken agent behind it. */
+bool health_signal_is_believed(const struct health_policy *health,
+                               const struct health_signal *signal, size_t fired, size_t gpu_nodes);
 /* The agent that sets this label or condition, or NULL. */
 const char *health_agent_of(const char *key);

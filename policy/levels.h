@@ -12,6 +12,8 @@ struct preset {
      */
     const char *rdma_resources[3];
     const char *rdma_device_classes[2];
+    const struct exception *exceptions; /* added to each gate that holds the baseline profile */
+    size_t exception_count;
 };
 
 /* The first is the default. One without a name follows the last. */

@@ -107,7 +107,7 @@ static bool read_gates(struct load_state *load)
     struct gate *gates = ARENA_NEW(&load->policy->arena, struct gate, load->gate_count);
     for (size_t i = 0; i < load->gate_count; i++) {
         struct reader reader = reader_of(load, load->gates[i]);
-        gate_read(&reader, reader.root, &gates[i]);
+        gate_read(&reader, reader.root, load->policy->preset, &gates[i]);
         for (size_t earlier = 0; earlier < i && !reader.failed; earlier++)
             if (text_equal(gates[earlier].name, gates[i].name))
                 reader_fail(&reader, json_at(reader.root, "metadata.name"),

@@ -1,6 +1,8 @@
 #include "policy/levels.h"
 
+#include "base/clock.h"
 #include "cluster/fields/well_known.h"
+#include "policy/gate.h"
 
 #define GKE_ACCELERATOR "cloud.google.com/gke-accelerator"
 
@@ -14,7 +16,37 @@
 #define NVLINK "nvlink-domain", .unique = true
 #define CLIQUE NVLINK, .label = KEY_GPU_CLIQUE
 
+#define LIST(...)                                                                                  \
+    {                                                                                              \
+        (const char *[]){__VA_ARGS__}, COUNT(((const char *[]){__VA_ARGS__}))                      \
+    }
+#define BASELINE_ALLOWS(why) .rules[RULE_POD_SECURITY] = true, .expires = NEVER, .reason = why
+#define EXCEPTIONS(list) .exceptions = (list), .exception_count = COUNT(list)
+#define TCPXO_IMAGE "us-docker.pkg.dev/gce-ai-infra/gpudirect-tcpxo/tcpgpudmarxd-dev[:@]*"
+
 /* clang-format off */
+static const struct exception gke_exceptions[] = {
+    {BASELINE_ALLOWS("GKE keeps the GPU driver and NCCL's plugins on the node"),
+     .host_paths = LIST("/home/kubernetes/bin/nvidia", "/home/kubernetes/bin/nvidia/bin",
+                        "/home/kubernetes/bin/nvidia/lib64", "/home/kubernetes/bin/gib"),
+     .access = MOUNT_READ_ONLY},
+    {BASELINE_ALLOWS("GPUDirect-TCPXO maps the NICs' memory from here"),
+     .host_paths = LIST("/dev/aperture_devices")},
+    /* Any command can run in that image, and one that may write to these two owns the node. */
+    {BASELINE_ALLOWS("GPUDirect-TCPXO's receive manager sets up the pod's NICs"),
+     .rules[RULE_CAPABILITIES_ALLOWED] = true,
+     .images = LIST(TCPXO_IMAGE),
+     .capabilities = LIST("NET_ADMIN", "NET_BIND_SERVICE"),
+     .host_paths = LIST("/sys", "/proc/sys"),
+     .access = MOUNT_RECURSIVE_READ_ONLY},
+};
+
+static const struct exception eks_exceptions[] = {
+    {BASELINE_ALLOWS("the EFA installer keeps libfabric and NCCL's plugin on the node"),
+     .host_paths = LIST("/opt/amazon/efa", "/opt/amazon/ofi-nccl", "/opt/amazon/openmpi"),
+     .access = MOUNT_READ_ONLY},
+};
+
 const struct preset presets[] = {
     {"default", .levels = {{"block", .label = "block"}, {"rack", .label = "rack"},
                            {"nvlink-domain", .label = "nvlink-domain"}}},
@@ -26,12 +58,14 @@ const struct preset presets[] = {
                 {"host", GKE("host")}},
      .model_label = GKE_ACCELERATOR,
      .rdma_resources = {"networking.gke.io.networks/*"},
-     .rdma_device_classes = {"mrdma.google.com"}},
+     .rdma_device_classes = {"mrdma.google.com"},
+     EXCEPTIONS(gke_exceptions)},
     {"eks",
      .levels = {{"spine", EKS("1")}, {"block", EKS("2")}, {"rack", EKS("3")},
                 {"sub-rack", EKS("4")}, {CLIQUE}},
      .rdma_resources = {"vpc.amazonaws.com/efa"},
-     .rdma_device_classes = {"efa.networking.k8s.aws"}},
+     .rdma_device_classes = {"efa.networking.k8s.aws"},
+     EXCEPTIONS(eks_exceptions)},
     /* AKS keeps a node pool on one InfiniBand network, and labels no switch of it. */
     {"aks", .levels = {{"block", .label = "kubernetes.azure.com/agentpool", .boundary = true},
                        {CLIQUE}}},

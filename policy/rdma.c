@@ -5,6 +5,26 @@
 
 static const char *usual_networks[] = {"model-training/rdma-train-rail"};
 
+/* deploy/chart/files/rdma-names.yaml has the same list. */
+static const char *rdma_names[] = {
+    "vpc.amazonaws.com/efa",
+    "nvidia.com/hostdev*",
+    "nvidia.com/*rdma*",
+    "nvidia.com/mlnx*",
+    "mellanox.com/*",
+    DEVICE_CLASS_PREFIX "efa.networking.k8s.aws",
+    DEVICE_CLASS_PREFIX "mrdma.google.com",
+};
+const struct strings known_rdma_names = {rdma_names, COUNT(rdma_names)};
+
+bool rdma_has_gke_networks(const struct policy *policy)
+{
+    for (size_t i = 0; i < policy->rdma.resources.count; i++)
+        if (text_starts_with(policy->rdma.resources.items[i], "networking.gke.io.networks/"))
+            return true;
+    return text_equal(policy->preset->name, "gke");
+}
+
 static void add_words(struct arena *arena, struct strings *list, const char *const *words)
 {
     for (; *words; words++)

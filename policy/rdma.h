@@ -4,6 +4,13 @@
 #include "cluster/objects/pod.h"
 #include "policy/policy.h"
 
+/* Patterns of resources and device classes that admission takes for RDMA beside the policy's own.
+ */
+extern const struct strings known_rdma_names;
+
+/* Whether the policy is for GKE, where alone the annotation of GKE's networks attaches one. */
+bool rdma_has_gke_networks(const struct policy *policy);
+
 struct rdma_policy rdma_read(struct reader *reader, const cJSON *node, const struct preset *preset);
 
 /* `network` is "namespace/name", as cluster/fields/networks.h gives it. */

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "admit/lister/lister.h"
-#include "admit/pod/pod_spec.h"
+#include "admit/pod/runtime_devices.h"
 #include "image/query.h"
 #include "policy/gate.h"
+
+enum {
+    ALL_OF_A_NODE = 8 /* the usual number of GPUs */
+};
 
 /* What a pod asks of the fabric, its device claims included. */
 struct fabric_use {
@@ -14,6 +18,8 @@ struct fabric_use {
     bool rdma_network;   /* it attaches one of the fabric's networks */
     bool rdma_device;    /* it asks for one of the fabric's resources or device classes */
     bool rdma_host_path; /* it has a host path at, above or below /dev/infiniband */
+    bool inert_network;  /* it names one of the fabric's networks, to no effect on this cluster */
+    struct taken_devices taken;      /* from the runtime, without asking */
     const struct attachment *hidden; /* a fabric network that an update takes off a bound pod */
     struct strings resources;        /* the names of those it asks for, and of the device classes */
     struct strings drivers;          /* of its DRA devices, as far as they are known */
@@ -26,6 +32,11 @@ static inline bool fabric_is_used(const struct fabric_use *usage)
     return usage->rdma_network || usage->rdma_device || usage->rdma_host_path;
 }
 
+static inline bool asks_for_devices(const struct fabric_use *usage)
+{
+    return usage->any_gpu || usage->rdma_network || usage->rdma_device;
+}
+
 struct violation {
     const struct gate *gate;
     enum rule rule;
@@ -33,8 +44,9 @@ struct violation {
     const struct exception *exception;
     const char *field;
     const char *message;
-    const cJSON *at; /* the value nearest to the field, for its line */
-    bool unproven;   /* its evidence could not be read, so it excuses nothing in an update */
+    const cJSON *at;                   /* the value nearest to the field, for its line */
+    const struct container *container; /* the one that holds the field, or NULL */
+    bool unproven; /* its evidence could not be read, so it excuses nothing in an update */
 };
 
 enum {
@@ -56,6 +68,8 @@ struct check_context {
     const struct fabric_use *usage;
     struct lookups *lookups; /* lookups_get and lookups_list give the cluster's objects */
     struct image_queries *images;
+    bool creating; /* so a nodeName is the pod's own choice, and not the scheduler's */
+    bool running;  /* it is an audit */
 
     /* For `add_violation`. */
     enum rule rule;
@@ -86,8 +100,6 @@ bool excepted_at(const struct check_context *context, const struct field_path *f
 
 /* False if the gate's runtime class is NVIDIA's, and the pod is there for other devices. */
 bool runtime_class_applies(const struct check_context *context);
-/* The advice, unless the pod is on the fabric only by mounting / or /dev, as node agents do. */
-const char *unless_node_agent(const struct check_context *context, const char *advice);
 
 struct check {
     check_function *run;
@@ -120,4 +132,7 @@ check_function check_cmek;
 check_function check_bucket_access;
 check_function check_trust_domains;
 check_function check_network_annotation;
+check_function check_network_address;
+check_function check_node_health;
+check_function check_unallocated_devices;
 check_function check_gang_settings;

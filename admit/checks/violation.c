@@ -15,6 +15,15 @@ static bool lies_under(const struct field_path *field, const struct field_path *
     return false;
 }
 
+static const struct container *container_of(const struct admitted_pod *pod,
+                                            const struct field_path *field)
+{
+    EACH (container, pod)
+        if (lies_under(field, &container->field))
+            return container;
+    return NULL;
+}
+
 static bool mounts_path(const struct container *container, const struct field_path *field)
 {
     EACH (mount, container)
@@ -30,9 +39,9 @@ static bool mounts_path(const struct container *container, const struct field_pa
 static bool images_cover(const struct strings *images, const struct admitted_pod *pod,
                          const struct field_path *field)
 {
-    EACH (container, pod)
-        if (lies_under(field, &container->field))
-            return strings_match(images, container->image);
+    const struct container *own = container_of(pod, field);
+    if (own)
+        return strings_match(images, own->image);
     EACH (volume, pod)
         if (volume->image && lies_under(field, &volume->field))
             return strings_match(images, volume->image);
@@ -50,12 +59,25 @@ static bool images_cover(const struct strings *images, const struct admitted_pod
     return mounted || all_match;
 }
 
-static bool host_paths_cover(const struct strings *paths, const struct admitted_pod *pod,
+static bool is_mounted_within(const struct admitted_pod *pod, const struct pod_volume *volume,
+                              enum mount_access access)
+{
+    EACH (container, pod)
+        EACH (mount, container)
+            if (mount->volume == volume &&
+                ((access != MOUNT_WRITABLE && !mount->read_only) ||
+                 (access == MOUNT_RECURSIVE_READ_ONLY && !mount->recursive_read_only)))
+                return false;
+    return true;
+}
+
+static bool host_paths_cover(const struct exception *exception, const struct admitted_pod *pod,
                              const struct field_path *field)
 {
     EACH (volume, pod)
         if (volume->host_path && lies_under(field, &volume->field))
-            return strings_contain(paths, volume->host_path);
+            return strings_contain(&exception->host_paths, volume->host_path) &&
+                   is_mounted_within(pod, volume, exception->access);
     return false;
 }
 
@@ -89,7 +111,7 @@ static bool covers(const struct exception *exception, const struct check_context
                        arena_printf(context->arena, "%s/%s", pod->namespace, pod->service_account)))
         return false;
     if ((exception->host_paths.count || exception->capabilities.count) &&
-        !host_paths_cover(&exception->host_paths, pod, field) &&
+        !host_paths_cover(exception, pod, field) &&
         !capabilities_cover(&exception->capabilities, context, field, below))
         return false;
     return !exception->images.count || images_cover(&exception->images, pod, field);
@@ -162,6 +184,7 @@ void add_violation(struct check_context *context, const struct field_path *field
         .field = hf_token_redact(path),
         .message = hf_token_redact(without_cut_characters(text)),
         .at = field_path_nearest(field, below),
+        .container = container_of(context->pod, field),
     };
     if (may_be_old && ratchet_take(context->ratchet, &violation)) {
         /* Such a workload may be scaled or suspended, but should know that it gets no new pods. */

@@ -109,6 +109,9 @@ static void read_mounts(struct reader *reader, const struct pod_volume **volumes
             .field = item_path(reader, &container->field, "volumeMounts", index, item),
             .path = clean_path(reader->arena, read_text(reader, item, "mountPath")),
             .volume = found ? *found : NULL,
+            .read_only = read_bool(reader, item, "readOnly", false),
+            .recursive_read_only =
+                text_equal(read_string(reader, item, "recursiveReadOnly"), "Enabled"),
         };
     }
 }
@@ -221,7 +224,11 @@ static void read_attachments(struct arena *arena, struct admitted_pod *pod, cons
         pod->bad_annotation = field;
         pod->bad_annotation_cause = arena_strdup(arena, error.text);
     }
-    for (size_t i = 0; i < networks.count; i++) {
+    bool multus = !text_equal(key, KEY_GKE_INTERFACES);
+    const cJSON *entry = multus && strchr(value, '[')
+                             ? json_first(json_parse(arena, value, strlen(value), &error))
+                             : NULL;
+    for (size_t i = 0; i < networks.count; i++, entry = entry ? entry->next : NULL) {
         const char *network = networks.items[i];
         const char *slash = strrchr(network, '/');
         *ARENA_PUSH(arena, pod->attachments, pod->attachment_count) = (struct attachment){
@@ -229,7 +236,8 @@ static void read_attachments(struct arena *arena, struct admitted_pod *pod, cons
             .network = network,
             .namespace = arena_strndup(arena, network, (size_t)(slash - network)),
             .name = slash + 1,
-            .multus = !text_equal(key, KEY_GKE_INTERFACES),
+            .multus = multus,
+            .entry = entry,
         };
     }
 }
@@ -341,6 +349,16 @@ bool pod_selects(const struct admitted_pod *pod, const char *key, const char *va
         if (!term_selects(&pod->affinity.terms[i].labels, key, value))
             return false;
     return pod->affinity.count > 0;
+}
+
+bool pod_may_run_on(const struct admitted_pod *pod, const struct node *node)
+{
+    if (pod->node_name)
+        return text_equal(pod->node_name, node->object.name);
+    for (struct label wanted = {0}; labels_next(&pod->node_selector, &wanted);)
+        if (!text_equal(labels_get(&node->labels, wanted.key), wanted.value))
+            return false;
+    return node_selector_matches(&pod->affinity, node);
 }
 
 bool pod_attaches(const struct admitted_pod *pod, const char *network)

@@ -62,6 +62,8 @@ struct mount {
     struct field_path field;
     const char *path;                /* absolute, with no ".", ".." or needless slash */
     const struct pod_volume *volume; /* NULL if the pod has none of that name */
+    bool read_only;
+    bool recursive_read_only;
 };
 
 struct container {
@@ -95,7 +97,9 @@ struct attachment {
     const char *network; /* "namespace/name" */
     const char *namespace;
     const char *name;
-    bool multus; /* else a GKE Network */
+    bool multus;        /* else a GKE Network */
+    bool inert;         /* a GKE Network, under a policy that is not for GKE */
+    const cJSON *entry; /* its object, if the annotation is Multus' JSON */
 };
 
 /* An entry of spec.resourceClaims. */
@@ -150,6 +154,9 @@ struct admitted_pod *admitted_pod_read(struct reader *reader, const cJSON *json,
 
 /* Whether the pod can run only on nodes that carry this label, with this value unless NULL. */
 bool pod_selects(const struct admitted_pod *pod, const char *key, const char *value);
+
+/* By its node's name, its node selector and its required node affinity. */
+bool pod_may_run_on(const struct admitted_pod *pod, const struct node *node);
 
 bool pod_attaches(const struct admitted_pod *pod, const char *network);
 

@@ -3,6 +3,7 @@
 #include "base/format/json_merge.h"
 #include "cluster/fields/networks.h"
 #include "planner/dryrun/grove.h"
+#include "policy/rdma.h"
 #include "policy/trust.h"
 
 #include <fnmatch.h>
@@ -117,6 +118,7 @@ static void name_gke_networks(struct arena *arena, const struct policy *policy,
     for (size_t i = 0; i < pod->attachment_count; i++) {
         struct attachment *attachment = &pod->attachments[i];
         const char *network = attachment->network;
+        attachment->inert = !attachment->multus && !rdma_has_gke_networks(policy);
         if (attachment->multus || strings_contain(&policy->rdma.networks, network) ||
             trust_domain_of_network(policy->trust, network))
             continue;

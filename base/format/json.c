@@ -130,6 +130,43 @@ const cJSON *json_parse(struct arena *arena, const char *text, size_t length, st
     return NULL;
 }
 
+/* The closing quote of the string that opens at `at`, or `length`. */
+static size_t string_end(const char *text, size_t length, size_t at)
+{
+    for (at++; at < length && text[at] != '"'; at++)
+        at += text[at] == '\\';
+    return MIN(at, length);
+}
+
+const char *json_text_emptied(struct arena *arena, const char *text, size_t length, size_t depth,
+                              const char *key)
+{
+    char *copy = memcpy(arena_alloc(arena, length + 1, 1), text, length);
+    size_t level = 0;
+    size_t emptied_level = 0;
+    size_t from = 0;
+    bool follows_key = false;
+    for (size_t at = 0; at < length; at++) {
+        char byte = text[at];
+        if (byte == '"') {
+            size_t start = at + 1;
+            at = string_end(text, length, at);
+            follows_key =
+                key && at - start == strlen(key) && !memcmp(text + start, key, at - start);
+            continue;
+        }
+        if ((byte == '{' || byte == '[') && (++level > depth || follows_key) && !emptied_level) {
+            emptied_level = level;
+            from = at + 1;
+        } else if ((byte == '}' || byte == ']') && level && level-- == emptied_level) {
+            memset(copy + from, ' ', at - from);
+            emptied_level = 0;
+        }
+        follows_key &= strchr(": \t\r\n", byte) != NULL;
+    }
+    return copy;
+}
+
 static const cJSON *member_named(const cJSON *object, const char *key, size_t length)
 {
     JSON_EACH (member, cJSON_IsObject(object) ? object : NULL)

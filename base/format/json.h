@@ -20,6 +20,13 @@ enum {
  */
 const cJSON *json_parse(struct arena *arena, const char *text, size_t length, struct error *error);
 
+/*
+ * A copy of the text with spaces inside each array and object that lies deeper than `depth`, or is
+ * the value of `key` unless that is NULL. What json_parse refuses in those then spoils nothing.
+ */
+const char *json_text_emptied(struct arena *arena, const char *text, size_t length, size_t depth,
+                              const char *key);
+
 /* The later of two members of `object` with the same key, or NULL. */
 const cJSON *json_duplicate_key(const cJSON *object);
 

@@ -21,7 +21,7 @@ spec:
     gpus: true
   require:
     hostNetwork: false
-    capabilitiesAllowed: [IPC_LOCK]
+    capabilitiesAllowed: [IPC_LOCK] # brings Pod Security's baseline with it
     runtimeClass: nvidia
     nonDefaultServiceAccount: true
 ---

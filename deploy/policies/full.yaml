@@ -39,6 +39,7 @@ spec:
     imageDigestPin: true
     cosignVerify: true
     podSecurity: restricted
+    unallocatedDevices: false
     hostNetwork: false
     rdmaViaNADOrDevicePlugin: true
     capabilitiesAllowed: [IPC_LOCK]
@@ -50,7 +51,7 @@ spec:
     forbidNodeWideObjectIAM: true
     hfTokensInImages: false
 ---
-# GPU pods that stay off the fabric still meet the floor.
+# GPU pods that stay off those nodes still meet the floor.
 apiVersion: policy.platform/v1
 kind: GpuTopologyGate
 metadata: {name: gpu-floor}

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=policy.schema.json
-# GKE with GPUDirect-TCPX. Its sidecar needs NET_ADMIN, and the pod four host paths; the exceptions
-# allow those and no more. examples/gke-job.yaml meets it.
+# GKE with GPUDirect-TCPX or TCPXO. The preset allows the drivers' paths, read-only, and the
+# exceptions let one namespace run the sidecar as Google does. examples/gke-job.yaml meets it.
 apiVersion: policy.platform/v1
 kind: GpuFabric
 metadata: {name: default}
@@ -28,12 +28,12 @@ spec:
     - rules: [capabilitiesAllowed, podSecurity]
       namespaces: [model-training]
       images:
-        - us-docker.pkg.dev/gce-ai-infra/gpudirect-tcpx/tcpgpudmarxd-dev:*
-        - us-docker.pkg.dev/gce-ai-infra/gpudirect-tcpx/tcpgpudmarxd-dev@*
-      capabilities: [NET_ADMIN]
-      hostPaths: [/sys, /proc/sys]
-      reason: the TCPX receive manager sets up the NICs, which takes NET_ADMIN, /sys and /proc/sys
+        - us-docker.pkg.dev/gce-ai-infra/gpudirect-tcpx/tcpgpudmarxd-dev[:@]*
+        - us-docker.pkg.dev/gce-ai-infra/gpudirect-tcpxo/tcpgpudmarxd-dev[:@]*
+      capabilities: [NET_ADMIN, NET_BIND_SERVICE]
+      hostPaths: [/sys, /proc/sys] # who may write to these can take over the node
+      reason: the receive manager sets up the NICs, which takes NET_ADMIN, /sys and /proc/sys
     - rules: [podSecurity]
       namespaces: [model-training]
-      hostPaths: [/home/kubernetes/bin/nvidia/lib64, /run/tcpx]
-      reason: GKE keeps the NCCL plugin and the TCPX socket on the node
+      hostPaths: [/run/tcpx]
+      reason: GKE keeps the TCPX socket on the node

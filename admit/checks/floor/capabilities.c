@@ -12,6 +12,14 @@ static bool drops_all(const struct container *container)
     return false;
 }
 
+#define ROOT_LOSES                                                                                 \
+    ". Root then cannot write to other users' files, chown or switch users, as apt and sshd do"
+
+static bool may_be_root(const struct container *container)
+{
+    return container->run_as_user <= 0 && !container->run_as_non_root;
+}
+
 void check_capabilities(struct check_context *context)
 {
     const struct strings *allowed = &context->gate->capabilities_allowed;
@@ -25,8 +33,8 @@ void check_capabilities(struct check_context *context)
         if (!drops_all(container))
             add_violation(
                 context, &container->field, "securityContext.capabilities.drop",
-                "container \"%.80s\" keeps the runtime's default capabilities; set drop: [ALL]",
-                container->name);
+                "container \"%.80s\" keeps the runtime's default capabilities; set drop: [ALL]%s",
+                container->name, may_be_root(container) ? ROOT_LOSES : "");
         for (size_t i = 0; i < container->capabilities_added.count; i++) {
             const char *added = container->capabilities_added.items[i];
             if (!strings_contain(allowed, capability_name(context->arena, added)))

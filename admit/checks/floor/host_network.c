@@ -5,7 +5,6 @@ void check_host_network(struct check_context *context)
 {
     if (context->pod->host_network)
         add_violation(context, &context->pod->spec, "hostNetwork",
-                      "the pod shares the node's network; %s",
-                      unless_node_agent(context, "remove hostNetwork, and reach RDMA through a "
-                                                 "network attachment or a device plugin"));
+                      "the pod shares the node's network; remove hostNetwork, and reach RDMA "
+                      "through a network attachment or a device plugin");
 }

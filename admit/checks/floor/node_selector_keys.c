@@ -7,7 +7,7 @@ void check_node_selector_keys(struct check_context *context)
     for (size_t i = 0; i < keys->count; i++)
         if (!pod_selects(context->pod, keys->items[i], NULL))
             add_violation(context, &context->pod->spec, "nodeSelector",
-                          "the pod does not choose its nodes by \"%s\"; %s", keys->items[i],
-                          unless_node_agent(context, "add that label to nodeSelector, or to every "
-                                                     "term of the required node affinity"));
+                          "the pod does not choose its nodes by \"%s\"; add that label to "
+                          "nodeSelector, or to every term of the required node affinity",
+                          keys->items[i]);
 }

@@ -19,22 +19,6 @@ static const char *ways_in(struct arena *arena, const struct rdma_policy *rdma)
     return strings_join(arena, &phrases, ", or ");
 }
 
-const char *unless_node_agent(const struct check_context *context, const char *advice)
-{
-    const struct fabric_use *usage = context->usage;
-    const struct admitted_pod *pod = context->pod;
-    if (!usage->rdma_host_path || usage->any_gpu || usage->rdma_network || usage->rdma_device)
-        return advice;
-    EACH (volume, pod)
-        if (volume->host_path && host_path_reaches_rdma(volume->host_path) &&
-            strstr(volume->host_path, "infiniband"))
-            return advice;
-    return arena_printf(context->arena,
-                        "if it is a node agent that must mount the host, give this gate an "
-                        "exception for serviceAccounts: [%.63s/%.253s], or else mount less",
-                        pod->namespace, pod->service_account);
-}
-
 void check_rdma_access(struct check_context *context)
 {
     const struct admitted_pod *pod = context->pod;
@@ -42,12 +26,12 @@ void check_rdma_access(struct check_context *context)
     EACH (volume, pod)
         if (volume->host_path && host_path_reaches_rdma(volume->host_path))
             add_violation(context, &volume->field, "hostPath.path",
-                          "the host path %.200s exposes the node's RDMA devices; %s",
-                          volume->host_path, unless_node_agent(context, "remove the volume"));
+                          "the host path %.200s exposes the node's RDMA devices; remove the volume",
+                          volume->host_path);
     if (context->usage->rdma_network || context->usage->rdma_device ||
         (context->usage->own_text_only && pod->claim_count))
         return;
     struct field_path field = annotation_path(context->arena, pod, KEY_MULTUS_NETWORKS);
     add_violation(context, &field, NULL, "the pod does not ask for RDMA in an approved way; %s",
-                  unless_node_agent(context, ways_in(context->arena, rdma)));
+                  ways_in(context->arena, rdma));
 }

@@ -7,11 +7,12 @@ void check_networks(struct check_context *context)
 {
     const struct strings *wanted = &context->gate->networks;
     EACH (attachment, context->pod)
-        if (strings_match(wanted, attachment->network))
+        if (!attachment->inert && strings_match(wanted, attachment->network))
             return;
     struct field_path field = annotation_path(context->arena, context->pod, KEY_MULTUS_NETWORKS);
-    add_violation(
-        context, &field, NULL, "the pod is not on a required network; %s",
-        unless_node_agent(context, arena_printf(context->arena, "attach %s",
-                                                strings_join(context->arena, wanted, " or "))));
+    add_violation(context, &field, NULL, "the pod is not on a required network; attach %s%s",
+                  strings_join(context->arena, wanted, " or "),
+                  context->usage->inert_network ? ". " KEY_GKE_INTERFACES
+                                                  " counts only under a policy for GKE"
+                                                : "");
 }

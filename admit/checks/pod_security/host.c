@@ -3,13 +3,17 @@
 
 void control_host_namespaces(struct check_context *context)
 {
-    profile_expect_flag(context, &context->pod->spec, "hostNetwork", false);
+    if (!profile_is_implied(context))
+        profile_expect_flag(context, &context->pod->spec, "hostNetwork", false);
     profile_expect_flag(context, &context->pod->spec, "hostPID", false);
     profile_expect_flag(context, &context->pod->spec, "hostIPC", false);
 }
 
 void control_host_ports(struct check_context *context)
 {
+    /* There, the API server makes a host port of every port. */
+    if (context->pod->host_network && profile_is_implied(context))
+        return;
     EACH (container, context->pod) {
         struct field_path field = {&container->field, "ports", 0, NULL};
         JSON_EACH (port, json_get(container->field.json, "ports")) {
@@ -36,6 +40,17 @@ void control_probe_hosts(struct check_context *context)
         }
 }
 
+static const char *host_path_advice(const struct gate *gate, const char *path)
+{
+    EACH (exception, gate)
+        if (path && exception->access && strings_contain(&exception->host_paths, path))
+            return exception->access == MOUNT_READ_ONLY
+                       ? "set readOnly: true on each mount of this one"
+                       : "mount this one only in the cloud's own sidecar, with readOnly: true and "
+                         "recursiveReadOnly: Enabled";
+    return "use a claim, an emptyDir or a device plugin";
+}
+
 void control_volumes(struct check_context *context)
 {
     const char *const *restricted =
@@ -43,8 +58,8 @@ void control_volumes(struct check_context *context)
               "persistentVolumeClaim", "projected", "secret");
     EACH (volume, context->pod)
         if (json_get(volume->field.json, "hostPath"))
-            profile_violation(context, &volume->field, "hostPath",
-                              "forbids host paths; use a claim, an emptyDir or a device plugin");
+            profile_violation(context, &volume->field, "hostPath", "forbids host paths; %s",
+                              host_path_advice(context->gate, volume->host_path));
         else if (profile_is_restricted(context) && !words_contain(restricted, volume->type))
             profile_violation(
                 context, &volume->field, volume->type,

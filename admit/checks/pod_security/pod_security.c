@@ -1,6 +1,11 @@
 /* require.podSecurity */
 #include "admit/checks/pod_security/pod_security.h"
 
+bool profile_is_implied(const struct check_context *context)
+{
+    return gate_implies(context->gate, RULE_POD_SECURITY);
+}
+
 bool profile_is_restricted(const struct check_context *context)
 {
     return context->gate->pod_security == PROFILE_RESTRICTED;

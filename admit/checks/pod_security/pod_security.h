@@ -14,6 +14,8 @@ check_function control_apparmor, control_selinux, control_seccomp, control_proc_
 /* privileges.c */
 check_function control_privileged, control_capabilities, control_escalation, control_root;
 
+/* Such a profile leaves hostNetwork, privileged and capabilities to the gate's keys for them. */
+bool profile_is_implied(const struct check_context *context);
 bool profile_is_restricted(const struct check_context *context);
 /* Restricted, and not a Windows pod, to which the rules on Linux's own settings do not apply. */
 bool profile_restricts_linux(const struct check_context *context);

@@ -6,7 +6,8 @@ void control_privileged(struct check_context *context)
     static const char host_process[] = "securityContext.windowsOptions.hostProcess";
     profile_expect_flag(context, &context->pod->spec, host_process, false);
     EACH (container, context->pod) {
-        profile_expect_flag(context, &container->field, "securityContext.privileged", false);
+        if (!profile_is_implied(context))
+            profile_expect_flag(context, &container->field, "securityContext.privileged", false);
         profile_expect_flag(context, &container->field, host_process, false);
     }
 }
@@ -27,6 +28,8 @@ static bool may_add(const struct check_context *context, const char *capability)
 
 void control_capabilities(struct check_context *context)
 {
+    if (profile_is_implied(context))
+        return;
     EACH (container, context->pod) {
         const struct strings *added = &container->capabilities_added;
         for (size_t i = 0; i < added->count; i++)
