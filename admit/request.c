@@ -1,5 +1,6 @@
 #include "admit/request.h"
 
+#include "admit/pod/runtime_devices.h"
 #include "base/format/reader.h"
 #include "cluster/fields/networks.h"
 #include "cluster/fields/well_known.h"
@@ -182,6 +183,9 @@ bool binding_needs_pod(const cJSON *binding)
     const cJSON *annotations = json_at(binding, "metadata.annotations");
     for (const char *const *key = network_annotations; *key; key++)
         if (json_get(annotations, *key))
+            return true;
+    JSON_EACH (annotation, cJSON_IsObject(annotations) ? annotations : NULL)
+        if (annotation_takes_devices(annotation->string))
             return true;
     return adds_labels(binding) || (annotations && !cJSON_IsObject(annotations));
 }

@@ -278,7 +278,8 @@ bool gate_implies(const struct gate *gate, enum rule rule)
 
 /*
  * To forbid a privileged container is of no use while a host path or a variable gives as much. And
- * what may be privileged gains nothing by those, so its exception covers them.
+ * what may be privileged gains nothing by those, so its exception covers them, as does one that
+ * names the host paths.
  */
 static void add_implied_rules(struct gate *gate)
 {
@@ -288,8 +289,11 @@ static void add_implied_rules(struct gate *gate)
         if (!gate_implies(gate, rule))
             continue;
         gate->actions[rule] = gate->mode;
-        for (size_t i = 0; i < gate->exception_count; i++)
-            gate->exceptions[i].rules[rule] |= gate->exceptions[i].rules[RULE_CAPABILITIES_ALLOWED];
+        for (size_t i = 0; i < gate->exception_count; i++) {
+            struct exception *exception = &gate->exceptions[i];
+            exception->rules[rule] |=
+                exception->rules[RULE_CAPABILITIES_ALLOWED] || exception->host_paths.count;
+        }
     }
 }
 

@@ -39,7 +39,6 @@ spec:
     imageDigestPin: true
     cosignVerify: true
     podSecurity: restricted
-    unallocatedDevices: false
     hostNetwork: false
     rdmaViaNADOrDevicePlugin: true
     capabilitiesAllowed: [IPC_LOCK]

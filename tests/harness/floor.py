@@ -11,6 +11,7 @@ HOST_NETWORK = "hostNetwork spec.hostNetwork"
 NO_NETWORK = f"networks metadata.annotations[{NETWORKS}]"
 NO_WAY = f"rdmaViaNADOrDevicePlugin metadata.annotations[{NETWORKS}]"
 NO_SKU = "nodeSelectorKeys spec.nodeSelector"
+HOST_PATH = "podSecurity spec.volumes[0].hostPath"
 # gpu-floor matches RDMA pods too, and rdma-train-floor only those.
 OFF_FABRIC = [NO_NETWORK, NO_WAY, NO_SKU]
 
@@ -29,6 +30,11 @@ def container(name="side", **security):
 
 def asking(resource, count="1"):
     return {"resources": {"limits": {resource: count}}}
+
+
+def setting(name, value):
+    """Keywords for pod(). A value that is no string is the variable's valueFrom."""
+    return {"container": {"env": [{"name": name, "value" if isinstance(value, str) else "valueFrom": value}]}}
 
 
 def host_path(path):
@@ -99,6 +105,22 @@ OTHER_GPUS = [
     "amd.com/cpx_nps4",
     "gpu.intel.com/i915",
 ]
+OTHER_RDMA = ["vpc.amazonaws.com/efa", "nvidia.com/hostdev", "nvidia.com/rdma-vf", "mellanox.com/ib"]
+TAKING = {
+    "NVIDIA_VISIBLE_DEVICES": "0,1",
+    "NVIDIA_GDS": "enabled",
+    "NVIDIA_GDRCOPY": "$(OTHER)",
+    "NVIDIA_NVSWITCH": "enabled",
+    "NVIDIA_IMEX_CHANNELS": "0",
+    "NVIDIA_MIG_CONFIG_DEVICES": "all",
+    "NVIDIA_MIG_MONITOR_DEVICES": "all",
+}
+DEVICE_KEYS = ["cdi.k8s.io/a", "nvidia.cdi.k8s.io/a", "devices.gke.io/container.main", "devices.nri.io/pod"]
+DEVICE_MOUNT = {
+    "volumes": [{"name": "a", "emptyDir": {}}],
+    "container": {"volumeMounts": [{"name": "a", "mountPath": "/var//run/nvidia-container-devices/0"}]},
+}
+BY_VARIABLE = "unallocatedDevices spec.containers[0].env[0]"
 RDMA_PATHS = [
     "/",
     "/dev",
@@ -194,7 +216,7 @@ CASES = {
         plain(initContainers=[container() | asking("rdma/hca")]),
         [NO_NETWORK, NO_SKU],
     ),
-    **{f"network: {k}": (_attached(*v), [HOST_NETWORK]) for k, v in SPELLINGS.items()},
+    **{f"network: {k}": (_attached(*v), [HOST_NETWORK, *[NO_NETWORK, NO_WAY] * ("GKE" in k)]) for k, v in SPELLINGS.items()},
     **{
         f"ambiguous: {name}": (
             plain(annotations={NETWORKS: value}),
@@ -206,13 +228,55 @@ CASES = {
     **{
         f"host path {path}": (
             plain(volumes=host_path(path)),
-            [*OFF_FABRIC, "rdmaViaNADOrDevicePlugin spec.volumes[0].hostPath.path"],
+            [*OFF_FABRIC, HOST_PATH, "rdmaViaNADOrDevicePlugin spec.volumes[0].hostPath.path"],
         )
         for path in RDMA_PATHS
     },
     "a host path beside the rail": (
         gpu(rdma=True, volumes=host_path("/dev")),
-        ["rdmaViaNADOrDevicePlugin spec.volumes[0].hostPath.path"],
+        [HOST_PATH, "rdmaViaNADOrDevicePlugin spec.volumes[0].hostPath.path"],
+    ),
+    "the runtime's socket": (gpu(volumes=host_path("/run/containerd/containerd.sock")), [HOST_PATH]),
+    **{key: (gpu(**{key: True}), [f"podSecurity spec.{key}"]) for key in ("hostPID", "hostIPC")},
+    "a host port": (
+        gpu(container={"ports": [{"containerPort": 80, "hostPort": 80}]}),
+        ["podSecurity spec.containers[0].ports[0].hostPort"],
+    ),
+    "no seccomp": (
+        gpu(securityContext={"seccompProfile": {"type": "Unconfined"}}),
+        ["podSecurity spec.securityContext.seccompProfile.type"],
+    ),
+    **{name: (plain(container=asking(name)), [NO_NETWORK, NO_SKU]) for name in OTHER_RDMA},
+    **{name: (plain(**setting(name, value)), [BY_VARIABLE]) for name, value in TAKING.items()},
+    "all GPUs beside one": (gpu(gpus=1, **setting("NVIDIA_VISIBLE_DEVICES", "all")), [BY_VARIABLE]),
+    "all GPUs beside eight": (gpu(gpus=8, **setting("NVIDIA_VISIBLE_DEVICES", "all")), []),
+    "GPUs from a Secret": (
+        plain(**setting("NVIDIA_VISIBLE_DEVICES", {"secretKeyRef": {"name": "a", "key": "a"}})),
+        [BY_VARIABLE],
+    ),
+    "NVIDIA_MOFED": (gpu(**setting("NVIDIA_MOFED", "enabled")), [BY_VARIABLE, *OFF_FABRIC]),
+    "no gate: void": (plain(hostPID=True, **setting("NVIDIA_VISIBLE_DEVICES", "void")), []),
+    **{
+        key: (
+            plain(annotations={key: "nvidia.com/gpu=all"}),
+            [f"unallocatedDevices metadata.annotations[{key}]"],
+        )
+        for key in DEVICE_KEYS
+    },
+    "the list of mounts": (
+        plain(**DEVICE_MOUNT),
+        ["unallocatedDevices spec.containers[0].volumeMounts[0].mountPath"],
+    ),
+    **{
+        f"a chosen {key}": (
+            gpu(rdma=True, annotations={NETWORKS: f'[{{"name":"a"}}, {{"name":"{RAIL}","{key}":"1"}}]'}),
+            [f"networkAddress metadata.annotations[{NETWORKS}]"],
+        )
+        for key in ("infiniband-guid", "MAC", "ip\u017f", "cni-args", "deviceID")
+    },
+    "an address off the fabric": (
+        gpu(rdma=True, annotations={NETWORKS: f'[{{"name":"a","mac":"1"}}, {{"name":"{RAIL}","interface":"b"}}]'}),
+        [],
     ),
     "no sku": (_on_rail(), [NO_SKU]),
     "sku by affinity": (_on_rail(affinity=requiring(("sku", "In", "a"), ("sku", "Exists"))), []),
@@ -235,6 +299,7 @@ CASES = {
             "runtimeClass spec.runtimeClassName",
             "nonDefaultServiceAccount spec.serviceAccountName",
             "rdmaViaNADOrDevicePlugin spec.volumes[0].hostPath.path",
+            HOST_PATH,
             *OFF_FABRIC,
         ],
     ),
@@ -258,7 +323,7 @@ CASES = {
     ),
     "a GKE network from another namespace": (
         plain(namespace="lab", annotations={GKE_INTERFACES: SPELLINGS["GKE"][0]}),
-        [NO_SKU],
+        OFF_FABRIC,
     ),
     **{
         f"exempt: {namespace}": (gpu(namespace=namespace, hostNetwork=True), [])

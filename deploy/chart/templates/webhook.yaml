@@ -30,36 +30,66 @@ namespaceSelector:
   {{- end }}
 {{- end }}
 
-{{/* The webhooks for pods that a gate may match although they show no GPU or RDMA: (list ROOT POLICY PATH). */}}
-{{- define "topogate.otherPodWebhooks" -}}
-{{- $root := first . }}{{ $policy := index . 1 }}{{ $path := last . }}{{ $reach := $policy.reach -}}
-{{- $failure := $root.Values.webhook.otherPodsFailurePolicy -}}
-{{- $hooks := list }}{{ $tests := list }}{{ $gated := or (eq $path "/admit") $reach.hardens -}}
-{{- range $index, $gate := and $gated $policy.allPods | default list -}}
-  {{- $test := include "topogate.inNamespaces" $gate.namespaces -}}
-  {{- if $gate.selector -}}
-    {{- $hooks = append $hooks (dict "name" (print "other-pods-" (add1 $index)) "failure" $failure "test" $test "selector" $gate.selector) -}}
-  {{- else }}{{ $tests = append $tests $test }}{{ end -}}
+{{/*
+The webhooks for pods: (list ROOT POLICY REACHES PATH). Only pods that an enforcing gate matches,
+and gangs that /mutate must route, wait for a replica.
+*/}}
+{{- define "topogate.podWebhooks" -}}
+{{- $root := first . }}{{ $policy := index . 1 }}{{ $reaches := index . 2 }}{{ $path := last . -}}
+{{- $values := $root.Values.webhook }}{{ $placement := $policy.placement -}}
+{{- $related := include "topogate.podIsRelated" $reaches.all -}}
+
+{{- $closed := list }}{{ $selected := list -}}
+{{- if and (eq $path "/mutate") (not $placement.shadow) -}}
+  {{- /* All pods of a native group need one scheduler. The object is untyped, so older API servers take this. */ -}}
+  {{- if $placement.routeTo }}{{ $closed = append $closed "has(object.spec.workloadRef) || has(object.spec.schedulingGroup)" }}{{ end -}}
+  {{- if or $placement.routeTo $placement.schedulingGate -}}
+    {{- $closed = append $closed (printf "%s &&\n%s" (include "topogate.mayBeInGang" .) $related) -}}
+  {{- end -}}
 {{- end -}}
-{{- if and $gated $reach.nodeSelectorKeys }}{{ $tests = append $tests "oldObject == null && has(object.spec.nodeName)" }}{{ end -}}
-{{- $device := printf "[object].exists(p, %s)" (include "topogate.asksForOtherDevice" $reach) -}}
-{{- with $tests -}}
-  {{- $hooks = append $hooks (dict "name" "other-pods" "failure" $failure "test" (join " || " .)) -}}
-  {{- $device = printf "!(%s) &&\n%s" (join " || " .) $device -}}
+{{- range $reaches.enforced -}}
+  {{- $test := include "topogate.podIsRelated" . -}}
+  {{- if not (has "*" .namespaces) }}{{ $test = printf "%s &&\n%s" (include "topogate.inNamespaces" .namespaces) $test }}{{ end -}}
+  {{- if .selector }}{{ $selected = append $selected (dict "test" $test "selector" .selector) }}
+  {{- else }}{{ $closed = append $closed $test }}{{ end -}}
 {{- end -}}
-{{- /* This one may fail open: a device of a class comes through a claim, and so past claims.topogate.io. */ -}}
-{{- $hooks = append $hooks (dict "name" "other-devices" "failure" "Ignore" "test" $device) -}}
+{{- $hooks := list }}{{ $isClosed := join " ||\n" $closed | default "false" -}}
+{{- if $closed }}{{ $hooks = append $hooks (dict "name" "pods" "failure" $values.failurePolicy "test" $isClosed) }}{{ end -}}
+{{- range $index, $hook := $selected -}}
+  {{- $hooks = append $hooks (dict "name" (print "pods-" (add1 $index)) "failure" $values.failurePolicy "selector" .selector
+        "test" (printf "%s &&\n!(%s)" .test $isClosed)) -}}
+{{- end -}}
+
+{{- /* Pods that show no GPU or RDMA. A device of a class comes through a claim, and so past claims.topogate.io. */ -}}
+{{- $open := list (printf "[object].exists(p, %s)" (include "topogate.asksForOtherDevice" $reaches.all)) }}{{ $others := list -}}
+{{- range $index, $gate := and (or (eq $path "/admit") $policy.reach.hardens) $reaches.gates | default list -}}
+  {{- $test := include "topogate.inNamespaces" .namespaces -}}
+  {{- if not .match.allPods -}}
+    {{- $test = print $test " && (oldObject == null && has(object.spec.nodeName) || has(object.spec.nodeSelector) || object.spec.?affinity.?nodeAffinity.hasValue())" -}}
+  {{- end -}}
+  {{- $failure := ternary $values.otherPodsFailurePolicy "Ignore" .enforces -}}
+  {{- if not (or .match.allPods .match.nodeSelectorKeys) -}}
+  {{- else if .match.namespaceSelector -}}
+    {{- $hooks = append $hooks (dict "name" (print "other-pods-" (add1 $index)) "failure" $failure "selector" .match.namespaceSelector
+          "test" (printf "%s &&\n!%s" $test $related)) -}}
+  {{- else if eq $failure "Fail" }}{{ $others = append $others $test -}}
+  {{- else }}{{ $open = append $open $test }}{{ end -}}
+{{- end -}}
+{{- $isOther := join " || " $others | default "false" -}}
+{{- if $others }}{{ $hooks = append $hooks (dict "name" "other-pods" "failure" "Fail" "test" (printf "(%s) &&\n!%s" $isOther $related)) }}{{ end -}}
+{{- $hooks = append $hooks (dict "name" "remaining-pods" "failure" "Ignore"
+      "test" (printf "((%s) && !(%s) ||\n%s) &&\n!(%s)" (join " ||\n" $open) $isOther $related $isClosed)) -}}
+
 {{- range $hooks }}
 - name: {{ .name }}.topogate.io
   failurePolicy: {{ .failure }}
-  {{- include "topogate.webhookCommon" (list $root $reach $path .selector) | nindent 2 }}
+  {{- include "topogate.webhookCommon" (list $root $policy.reach $path .selector) | nindent 2 }}
   {{- include "topogate.podRules" $path | nindent 2 }}
   matchConditions:
     - name: a-gate-may-match
       expression: |-
-        ({{ .test | indent 8 | trim }}) &&
-        {{- include "topogate.podChanges" $root | nindent 8 }} &&
-        !{{ include "topogate.podIsRelated" $reach | indent 8 | trim }}
+        {{- include "topogate.podChanges" $root | nindent 8 }} && (
+        {{- .test | nindent 8 }})
 {{- end }}
 {{- end }}
 
@@ -80,33 +110,42 @@ rules:
 
 {{- if .Values.webhook.enabled }}
 {{- $policy := include "topogate.policy" . | fromJson }}
-{{- $reach := $policy.reach }}
+{{- $reaches := include "topogate.reaches" (list . $policy) | fromJson }}
+{{- $reach := $reaches.all }}
 {{- $admit := include "topogate.webhookCommon" (list . $reach "/admit") }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata: {{- include "topogate.webhookMetadata" . | nindent 2 }}
 webhooks:
-  - name: pods.topogate.io
-    failurePolicy: {{ .Values.webhook.failurePolicy }}
-    {{- $admit | nindent 4 }}
-    {{- include "topogate.podRules" "/admit" | nindent 4 }}
-    matchConditions:
-      - name: gpu-or-rdma-pod
-        expression: |-
-          {{- include "topogate.podChanges" . | nindent 10 }} &&
-          {{- include "topogate.podIsRelated" $reach | nindent 10 }}
-  - name: bindings.topogate.io
-    failurePolicy: {{ .Values.webhook.failurePolicy }}
+  {{- include "topogate.podWebhooks" (list . $policy $reaches "/admit") | trim | nindent 2 }}
+  {{- /* Neither request shows its pod, so they fail closed throughout the enforcing gates' namespaces. */}}
+  {{- $enforcing := list }}{{ range $reaches.enforced }}{{ $enforcing = concat $enforcing .namespaces }}{{ end }}
+  {{- $scopes := list }}{{ $inEnforcing := include "topogate.inNamespaces" (uniq $enforcing) }}
+  {{- if $enforcing }}{{ $scopes = append $scopes (dict "prefix" "" "failure" .Values.webhook.failurePolicy "test" $inEnforcing) }}{{ end }}
+  {{- if not (has "*" $enforcing) }}{{ $scopes = append $scopes (dict "prefix" "remaining-" "failure" "Ignore" "test" (print "!" $inEnforcing)) }}{{ end }}
+  {{- range $scopes }}
+  - name: {{ .prefix }}bindings.topogate.io
+    failurePolicy: {{ .failure }}
     {{- $admit | nindent 4 }}
     rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE]
-        resources: [pods/binding, bindings]
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
     matchConditions:
-      - name: adds-a-network-or-a-label
+      - name: adds-a-network-a-device-or-a-label
         expression: |-
-          {{- include "topogate.bindingAdds" . | nindent 10 }}
+          {{- include "topogate.bindingAdds" . | nindent 10 }} &&
+          {{ .test }}
+  # A claim can be replaced while its pod waits. No pod starts before this write.
+  - name: {{ .prefix }}claims.topogate.io
+    failurePolicy: {{ .failure }}
+    {{- $admit | nindent 4 }}
+    rules:
+      - {apiGroups: [resource.k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [resourceclaims/status]}
+    matchConditions:
+      - name: reserved-for-another-pod
+        expression: |-
+          object.?status.?reservedFor.orValue([]).exists(r, !(r in oldObject.?status.?reservedFor.orValue([]))) &&
+          {{ .test }}
+  {{- end }}
   {{- with $policy.rechecked }}
   # The evidence may have changed while the pod waited. A Binding does not show its pod, so this
   # is sent every one, and must fail open.
@@ -121,17 +160,6 @@ webhooks:
           {{ include "topogate.inNamespaces" . }} &&
           !{{ include "topogate.bindingAdds" . | indent 10 | trim }}
   {{- end }}
-  # A claim can be replaced while its pod waits. No pod starts before this write.
-  - name: claims.topogate.io
-    failurePolicy: {{ .Values.webhook.failurePolicy }}
-    {{- $admit | nindent 4 }}
-    rules:
-      - {apiGroups: [resource.k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [resourceclaims/status]}
-    matchConditions:
-      - name: reserved-for-another-pod
-        expression: |-
-          object.?status.?reservedFor.orValue([]).exists(r, !(r in oldObject.?status.?reservedFor.orValue([])))
-  {{- include "topogate.otherPodWebhooks" (list . $policy "/admit") | trim | nindent 2 }}
   {{- $workloads := .Files.Get "files/workloads.yaml" | fromYamlArray }}
   # Judging templates only makes a mistake show sooner: their pods are judged in any case.
   - name: workloads.topogate.io
@@ -161,18 +189,6 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata: {{- include "topogate.webhookMetadata" . | nindent 2 }}
 webhooks:
-  - name: pods.topogate.io
-    failurePolicy: {{ .Values.webhook.failurePolicy }}
-    {{- include "topogate.webhookCommon" (list . $reach "/mutate") | nindent 4 }}
-    {{- include "topogate.podRules" "/mutate" | nindent 4 }}
-    matchConditions:
-      - name: gpu-or-rdma-pod
-        expression: |-
-          {{- if and $policy.placement.routeTo (not $policy.placement.shadow) }}
-          {{- /* All pods of a native group need one scheduler. The object is untyped, so older API servers take this. */}}
-          has(object.spec.workloadRef) || has(object.spec.schedulingGroup) ||
-          {{- end }}
-          {{- include "topogate.podIsRelated" $reach | nindent 10 }}
-  {{- include "topogate.otherPodWebhooks" (list . $policy "/mutate") | trim | nindent 2 }}
+  {{- include "topogate.podWebhooks" (list . $policy $reaches "/mutate") | trim | nindent 2 }}
 {{- end }}
 {{- end }}

@@ -121,7 +121,7 @@ UNANSWERABLE = {
     GOOD.replace('"uid": "review"', '"uid": 1'): "request.uid: must be a string",
     GOOD.replace('"uid"', '"UID"'): '"uid" is missing',
     GOOD.replace("AdmissionReview", "Pod"): "AdmissionReview",
-    GOOD.replace('"spec": {', '"spec": {"hostNetwork": false, "hostNetwork": true, '): "twice",
+    GOOD.replace('"uid": "review"', '"uid": "other", "uid": "review"'): "twice",
     "[" * 500 + "]" * 500: "nested",
 }
 

@@ -108,7 +108,7 @@ RDMA = {"hostdev", "efa", "gke nic", "rail", "nic template", "unknown template"}
         ),
         (
             {"rdma": False, "nodeSelectorKeys": ["nvlink-domain"]},
-            {"selector", "affinity", "pinned", "pinned to the unknown"},
+            {"selector", "affinity", "pinned", "pinned to the unknown", "mig", "elsewhere"} | GPUS,
         ),
         ({"allPods": True}, set(PODS) - {"exempt"}),
         ({"allPods": True, "namespaces": ["lab", "kube-system"]}, {"elsewhere"}),

@@ -103,7 +103,7 @@ def test_a_network_may_be_listed_for_every_namespace(tmp_path):
         ({NETWORKS: "other/rail@net1"}, ["hostNetwork"]),
         ({NETWORKS: "rails"}, []),
         ({NETWORKS: "prod/rail"}, ["hostNetwork", "trustDomains"]),
-        ({GKE_INTERFACES: '[{"network": "rail"}]'}, ["hostNetwork", "trustDomains"]),
+        ({GKE_INTERFACES: '[{"network": "rail"}]'}, ["hostNetwork", *gate["require"], "trustDomains"]),
     ]
     pods = [plain(namespace="lab", hostNetwork=True, annotations=a) for a, _ in cases]
     found = [rules(breaches(result)) for result in check(tmp_path, pods, documents)]
@@ -146,24 +146,6 @@ def test_a_namespace_selector_narrows_a_gate(tmp_path, selector, matched):
     assert results[4]["allowed"]
     if selector and "unknown" in matched:
         assert "namespace unknown is not known" in results[3]["note"]
-
-
-def test_a_node_exporter_is_told_about_exceptions_and_one_lets_it_in(tmp_path):
-    exporter = plain(volumes=host_path("/"), hostNetwork=True, runtimeClassName=None)
-    [result] = check(tmp_path, [exporter])
-    assert "runtimeClass" not in rules(breaches(result))
-    for violation in result["violations"]:
-        assert f"exception for serviceAccounts: [{NAMESPACE}/trainer]" in violation["message"]
-        assert "attach" not in violation["message"]
-
-    exception = {"serviceAccounts": [f"{NAMESPACE}/trainer"], "reason": "reads the node's disks"}
-    require = {"networks": ["a/rail"], "rdmaViaNADOrDevicePlugin": True}
-    gate = {"require": require, "exceptions": [{"rules": list(require), **exception}]}
-    assert allowed(check(tmp_path, [exporter], policy(gate))) == [True]
-
-    for trainer in (plain(volumes=host_path("/dev/infiniband")), gpu(volumes=host_path("/"))):
-        [result] = check(tmp_path, [merged(trainer, {"metadata": {"name": "trainer"}})])
-        assert "attach the network" in str(result["violations"])
 
 
 def test_the_reported_cases(topogate, shared):

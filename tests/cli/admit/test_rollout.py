@@ -64,6 +64,7 @@ def offender():
 
 def judge_offender(folder, exception):
     require = {"hostNetwork": False, "capabilitiesAllowed": [], "rdmaViaNADOrDevicePlugin": True}
+    require["podSecurity"] = "privileged"
     exceptions = [{"rules": RULES, "reason": "needed"} | exception]
     return check(folder, [offender()], policy({"require": require, "exceptions": exceptions}))[0]
 

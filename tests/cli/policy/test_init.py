@@ -110,7 +110,7 @@ def test_an_exception_is_narrow_but_outlives_an_upgrade(init, denied):
         return exporter(containers=[{"name": "main", "image": f"quay.io/prometheus/{name}"}])
 
     written = init(clouds.eks())
-    assert written.gates[0]["exceptions"][0]["rules"] == ["capabilitiesAllowed", "hostNetwork"]
+    assert written.gates[0]["exceptions"][0]["rules"] == ["capabilitiesAllowed", "hostNetwork", "podSecurity"]
     assert not denied(written, image("node-exporter:v2"))
     assert not denied(written, image("node-exporter@sha256:" + "0" * 64))
     assert denied(written, image("node-exporter-too:v2"))

@@ -4,7 +4,8 @@ import pytest
 import yaml
 
 from harness import NAMESPACE, ApiError, fleet, job, pod, policy, stays, wait_until
-from harness.objects import IMAGE, NETWORKS
+from harness.floor import DEVICE_KEYS, DEVICE_MOUNT, OTHER_RDMA, TAKING, setting
+from harness.objects import IMAGE, NETWORKS, merged
 
 OUTAGE = "failed calling webhook"
 
@@ -37,6 +38,11 @@ RELATED = {
         initContainers=[{"name": "init", "image": IMAGE, **asking("nvidia.com/gpu")}]
     ),
     "RDMA resource": plain(container=asking("rdma/shared_a")),
+    **{name: plain(container=asking(name)) for name in OTHER_RDMA},
+    **{name: plain(**setting(name, value)) for name, value in TAKING.items()},
+    "NVIDIA_MOFED": plain(**setting("NVIDIA_MOFED", {"secretKeyRef": {"name": "a", "key": "a"}})),
+    **{key: attached("nvidia.com/gpu=all", key) for key in DEVICE_KEYS},
+    "the list of mounts": plain(**DEVICE_MOUNT),
     "claim": plain(resourceClaims=[{"name": "gpu", "resourceClaimName": "gpu"}]),
     "name": attached("rdma-train-rail"),
     "namespace and interface": attached("model-training/rdma-train-rail@net1"),
@@ -53,6 +59,7 @@ RELATED = {
 }
 UNRELATED = {
     "plain": plain(),
+    "no visible GPUs": plain(**setting("NVIDIA_VISIBLE_DEVICES", "void")),
     "zero GPUs": plain(container=asking("nvidia.com/gpu", "0")),
     "another device": plain(container=asking("example.com/rdma")),
     "another network": attached("storage"),
@@ -128,12 +135,15 @@ def test_no_subresource_adds_the_network_or_a_container_unseen(cluster, api):
     bystander, gpu = api.create(plain()), api.create(pod("gpu"))
     take_down(cluster)
     metadata = {"name": "plain", "annotations": {NETWORKS: "rdma-train-rail"}}
+    device = {"name": "plain", "annotations": {"cdi.k8s.io/a": "nvidia.com/gpu=all"}}
     binding = {"metadata": metadata, "target": {"name": "n1"}}
     labelling = {**binding, "metadata": {"name": "gpu", "labels": {"trust-domain": "other"}}}
     debugger = {"spec": {"ephemeralContainers": [{"name": "debug", "image": IMAGE}]}}
     for write in (
         lambda: api.patch(bystander, {"metadata": metadata}),
         lambda: api.patch(bystander, {"metadata": metadata}, "status"),
+        lambda: api.patch(bystander, {"metadata": device}, "status"),
+        lambda: api.post(bystander, "binding", {**binding, "metadata": device}),
         lambda: api.post(bystander, "binding", binding),
         lambda: api.request("POST", f"/api/v1/namespaces/{NAMESPACE}/bindings", binding),
         lambda: api.post(gpu, "binding", labelling),
@@ -181,3 +191,31 @@ def test_the_reach_follows_the_policy(cluster, api):
 def test_other_pods_that_a_gate_may_match_can_fail_closed_too(cluster, api, match, reached):
     take_down(cluster, policy({"match": match}), webhook={"otherPodsFailurePolicy": "Fail"})
     assert refused(api, UNRELATED) == reached
+
+
+OWNER = {"apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": "1"}
+CANDIDATES = {
+    "exporter": mounting("/"),
+    "GPU": pod("gpu"),
+    "GPU in the lab": pod("gpu", namespace="lab"),
+    "RDMA": RELATED["RDMA resource"],
+    "named gang": pod("gpu", labels={"topogate.io/gang": "ring"}),
+    "Job's": merged(pod("gpu", rdma=True), {"metadata": {"ownerReferences": [OWNER]}}),
+    "Job's without GPUs": merged(plain(), {"metadata": {"ownerReferences": [OWNER]}}),
+}
+WARNING = {"mode": "warn", "match": {"gpus": True, "allPods": True}, "harden": True}
+IN_LAB = {"matchLabels": {"kubernetes.io/metadata.name": "lab"}}
+
+
+@pytest.mark.kube_version
+def test_an_outage_stops_only_what_an_enforcing_gate_matches_and_gangs(cluster, api):
+    cluster.namespace("lab")
+    for documents, stopped in (
+        (policy(WARNING), set()),
+        (policy(WARNING, {"match": {"rdma": True}}), {"exporter", "RDMA", "Job's"}),
+        (policy(WARNING, {"match": {"gpus": True, "namespaces": ["l*"]}}), {"GPU in the lab"}),
+        (policy({"match": {"gpus": True, "namespaceSelector": IN_LAB}}), {"GPU in the lab"}),
+        (policy(WARNING, placement={"routeTo": "topogate"}), {"named gang", "Job's"}),
+    ):
+        take_down(cluster, documents, webhook={"otherPodsFailurePolicy": "Fail"})
+        assert refused(api, CANDIDATES) == stopped
