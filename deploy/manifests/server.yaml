@@ -61,7 +61,7 @@ data:
         gpus: true
       require:
         hostNetwork: false
-        capabilitiesAllowed: [IPC_LOCK]
+        capabilitiesAllowed: [IPC_LOCK] # brings Pod Security's baseline with it
         runtimeClass: nvidia
         nonDefaultServiceAccount: true
     ---
@@ -106,7 +106,7 @@ data:
         gpus: true
       require:
         hostNetwork: false
-        capabilitiesAllowed: [IPC_LOCK]
+        capabilitiesAllowed: [IPC_LOCK] # brings Pod Security's baseline with it
         runtimeClass: nvidia
         nonDefaultServiceAccount: true
     ---

@@ -27,70 +27,36 @@ webhooks:
         operations: [CREATE, UPDATE]
         resources: [pods, pods/ephemeralcontainers, pods/resize, pods/status]
     matchConditions:
-      - name: gpu-or-rdma-pod
+      - name: a-gate-may-match
         expression: |-
           (oldObject == null ||
             request.userInfo.username != "system:serviceaccount:topogate:topogate" && (
-              object.spec != oldObject.spec ||
               object.metadata.?labels != oldObject.metadata.?labels ||
-              request.?subResource.orValue("") != "status" && object.metadata.?annotations != oldObject.metadata.?annotations ||
-              (["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"] +
-                ["gang", "gang-size", "gang-min-size", "gang-required-level", "rank", "required-level", "segment-size", "segment-level", "patience", "run-time"]
-                  .map(k, "topogate.io/" + k)).exists(k,
-                object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]))) &&
+              (request.?subResource.orValue("") != "status" ?
+                object.metadata.?annotations != oldObject.metadata.?annotations || object.spec != oldObject.spec :
+                object.metadata.?annotations != oldObject.metadata.?annotations &&
+                [object, oldObject].exists(p, p.metadata.?annotations.orValue({}).exists(k,
+                  object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k] && (
+                    k in ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"] ||
+                    k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io") ||
+                    k.matches("^topogate[.]io/(gang|gang-size|gang-min-size|gang-required-level|rank|required-level|segment-size|segment-level|patience|run-time)$"))))))) && (
           (oldObject == null ? [object] : [object, oldObject]).exists(p,
             (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
               [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
-                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com)$") && string(r[k]) != "0")))
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com|rdma/.*)$") && string(r[k]) != "0")))
             || p.?spec.?resourceClaims.orValue([]).size() > 0 || p.?status.?extendedResourceClaimStatus.hasValue()
+            || (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([]) + p.?spec.?ephemeralContainers.orValue([])).exists(c,
+              c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains("nvidia-container-devices")) ||
+              c.?env.orValue([]).exists(e, e.name.startsWith("NVIDIA_") &&
+                e.name.matches("^NVIDIA_(MOFED|VISIBLE_DEVICES|GDS|GDRCOPY|NVSWITCH|IMEX_CHANNELS|MIG_(CONFIG|MONITOR)_DEVICES)$") &&
+                (has(e.valueFrom) || !(e.?value.orValue("") in ["", "void", "none", "disabled", "false"]))))
+            || p.?metadata.?annotations.orValue({}).exists(k, k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io"))
             || p.?spec.?volumes.orValue([]).exists(v,
               has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
             || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
               p.?metadata.?annotations[?k].orValue("").matches(
-                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])")))
-  - name: bindings.topogate.io
-    failurePolicy: Fail
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    timeoutSeconds: 10
-    clientConfig:
-      service: {namespace: topogate, name: topogate, port: 443, path: /admit}
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
-    rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        operations: [CREATE]
-        resources: [pods/binding, bindings]
-    matchConditions:
-      - name: adds-a-network-or-a-label
-        expression: |-
-          (["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
-            k in object.metadata.?annotations.orValue({})) ||
-          object.metadata.?labels.orValue({}).exists(k, !k.startsWith("topology.kubernetes.io/")))
-  # A claim can be replaced while its pod waits. No pod starts before this write.
-  - name: claims.topogate.io
-    failurePolicy: Fail
-    admissionReviewVersions: [v1]
-    sideEffects: None
-    timeoutSeconds: 10
-    clientConfig:
-      service: {namespace: topogate, name: topogate, port: 443, path: /admit}
-    namespaceSelector:
-      matchExpressions:
-        - key: kubernetes.io/metadata.name
-          operator: NotIn
-          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
-    rules:
-      - {apiGroups: [resource.k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [resourceclaims/status]}
-    matchConditions:
-      - name: reserved-for-another-pod
-        expression: |-
-          object.?status.?reservedFor.orValue([]).exists(r, !(r in oldObject.?status.?reservedFor.orValue([])))
-  - name: other-devices.topogate.io
+                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])"))))
+  - name: remaining-pods.topogate.io
     failurePolicy: Ignore
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -110,28 +76,94 @@ webhooks:
     matchConditions:
       - name: a-gate-may-match
         expression: |-
-          ([object].exists(p, (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
-            c.?resources.?limits.orValue({}).exists(k, k.contains("/") &&
-              !k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com)$"))))) &&
           (oldObject == null ||
             request.userInfo.username != "system:serviceaccount:topogate:topogate" && (
-              object.spec != oldObject.spec ||
               object.metadata.?labels != oldObject.metadata.?labels ||
-              request.?subResource.orValue("") != "status" && object.metadata.?annotations != oldObject.metadata.?annotations ||
-              (["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"] +
-                ["gang", "gang-size", "gang-min-size", "gang-required-level", "rank", "required-level", "segment-size", "segment-level", "patience", "run-time"]
-                  .map(k, "topogate.io/" + k)).exists(k,
-                object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k]))) &&
-          !(oldObject == null ? [object] : [object, oldObject]).exists(p,
+              (request.?subResource.orValue("") != "status" ?
+                object.metadata.?annotations != oldObject.metadata.?annotations || object.spec != oldObject.spec :
+                object.metadata.?annotations != oldObject.metadata.?annotations &&
+                [object, oldObject].exists(p, p.metadata.?annotations.orValue({}).exists(k,
+                  object.metadata.?annotations[?k] != oldObject.metadata.?annotations[?k] && (
+                    k in ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"] ||
+                    k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io") ||
+                    k.matches("^topogate[.]io/(gang|gang-size|gang-min-size|gang-required-level|rank|required-level|segment-size|segment-level|patience|run-time)$"))))))) && (
+          (([object].exists(p, (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
+            c.?resources.?limits.orValue({}).exists(k, k.contains("/") &&
+              !k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com)$"))))) && !(false) ||
+          (oldObject == null ? [object] : [object, oldObject]).exists(p,
             (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
               [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
-                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com)$") && string(r[k]) != "0")))
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com)$") && string(r[k]) != "0")))
             || p.?spec.?resourceClaims.orValue([]).size() > 0 || p.?status.?extendedResourceClaimStatus.hasValue()
+            || (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([]) + p.?spec.?ephemeralContainers.orValue([])).exists(c,
+              c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains("nvidia-container-devices")) ||
+              c.?env.orValue([]).exists(e, e.name.startsWith("NVIDIA_") &&
+                e.name.matches("^NVIDIA_(MOFED|VISIBLE_DEVICES|GDS|GDRCOPY|NVSWITCH|IMEX_CHANNELS|MIG_(CONFIG|MONITOR)_DEVICES)$") &&
+                (has(e.valueFrom) || !(e.?value.orValue("") in ["", "void", "none", "disabled", "false"]))))
+            || p.?metadata.?annotations.orValue({}).exists(k, k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io"))
             || p.?spec.?volumes.orValue([]).exists(v,
               has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
             || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
               p.?metadata.?annotations[?k].orValue("").matches(
-                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])")))
+                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])")))) &&
+          !((oldObject == null ? [object] : [object, oldObject]).exists(p,
+            (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
+              [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com|rdma/.*)$") && string(r[k]) != "0")))
+            || p.?spec.?resourceClaims.orValue([]).size() > 0 || p.?status.?extendedResourceClaimStatus.hasValue()
+            || (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([]) + p.?spec.?ephemeralContainers.orValue([])).exists(c,
+              c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains("nvidia-container-devices")) ||
+              c.?env.orValue([]).exists(e, e.name.startsWith("NVIDIA_") &&
+                e.name.matches("^NVIDIA_(MOFED|VISIBLE_DEVICES|GDS|GDRCOPY|NVSWITCH|IMEX_CHANNELS|MIG_(CONFIG|MONITOR)_DEVICES)$") &&
+                (has(e.valueFrom) || !(e.?value.orValue("") in ["", "void", "none", "disabled", "false"]))))
+            || p.?metadata.?annotations.orValue({}).exists(k, k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io"))
+            || p.?spec.?volumes.orValue([]).exists(v,
+              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+            || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
+              p.?metadata.?annotations[?k].orValue("").matches(
+                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])")))))
+  - name: bindings.topogate.io
+    failurePolicy: Fail
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service: {namespace: topogate, name: topogate, port: 443, path: /admit}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods/binding, bindings]}
+    matchConditions:
+      - name: adds-a-network-a-device-or-a-label
+        expression: |-
+          (object.metadata.?annotations.orValue({}).exists(k,
+            k in ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"] ||
+            k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io")) ||
+          object.metadata.?labels.orValue({}).exists(k, !k.startsWith("topology.kubernetes.io/"))) &&
+          request.namespace.matches("^(.*)$")
+  # A claim can be replaced while its pod waits. No pod starts before this write.
+  - name: claims.topogate.io
+    failurePolicy: Fail
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service: {namespace: topogate, name: topogate, port: 443, path: /admit}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
+    rules:
+      - {apiGroups: [resource.k8s.io], apiVersions: ["*"], operations: [UPDATE], resources: [resourceclaims/status]}
+    matchConditions:
+      - name: reserved-for-another-pod
+        expression: |-
+          object.?status.?reservedFor.orValue([]).exists(r, !(r in oldObject.?status.?reservedFor.orValue([]))) &&
+          request.namespace.matches("^(.*)$")
   # Judging templates only makes a mistake show sooner: their pods are judged in any case.
   - name: workloads.topogate.io
     failurePolicy: Ignore
@@ -192,11 +224,17 @@ webhooks:
             []).exists(p,
             (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
               c.?resources.?limits.orValue({}).exists(k, k.contains("/") &&
-                !k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com)$"))) ||
+                !k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com)$"))) ||
             (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
               [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
-                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com)$") && string(r[k]) != "0")))
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com)$") && string(r[k]) != "0")))
             || p.?spec.?resourceClaims.orValue([]).size() > 0 || p.?status.?extendedResourceClaimStatus.hasValue()
+            || (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([]) + p.?spec.?ephemeralContainers.orValue([])).exists(c,
+              c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains("nvidia-container-devices")) ||
+              c.?env.orValue([]).exists(e, e.name.startsWith("NVIDIA_") &&
+                e.name.matches("^NVIDIA_(MOFED|VISIBLE_DEVICES|GDS|GDRCOPY|NVSWITCH|IMEX_CHANNELS|MIG_(CONFIG|MONITOR)_DEVICES)$") &&
+                (has(e.valueFrom) || !(e.?value.orValue("") in ["", "void", "none", "disabled", "false"]))))
+            || p.?metadata.?annotations.orValue({}).exists(k, k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io"))
             || p.?spec.?volumes.orValue([]).exists(v,
               has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
             || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
