@@ -23,5 +23,5 @@ EDGE := \
 	kube/client kube/informer kube \
 	registry \
 	server/http server/webhook server/planner server \
-	doctor
+	doctor uninstall
 CMD := cmd/common cmd

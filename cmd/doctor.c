@@ -59,15 +59,14 @@ int cmd_doctor(int argc, char **argv)
     struct arena arena = {0};
     struct source source = {0};
     struct store *nodes = store_new(NULL, NULL);
-    struct doctor doctor = {
-        .arena = &arena, .namespace = "topogate", .nodes = nodes, .timeout = 20 * SECOND};
+    struct doctor doctor = {.arena = &arena, .namespace = "topogate", .nodes = nodes};
     const char *format = "text";
     const struct flag flags[] = {
         FLAGS_TARGET(&source.target),
         {"namespace", "NAME", "where topogate is installed", 'n', .text = &doctor.namespace},
         {"policy", "PATH", "a policy file or folder; repeatable (default: the chart's ConfigMap)",
          .list = &doctor.policy_paths},
-        {"timeout", "DURATION", "how long to wait for the leader, and for each scheduler",
+        {"timeout", "DURATION", "the limit of each wait (default: 3m for pods to start, else 20s)",
          .duration = &doctor.timeout, .least = 1},
         FLAG_OUTPUT(&format, "text", "json"),
     };
@@ -76,6 +75,8 @@ int cmd_doctor(int argc, char **argv)
         COUNT(flags)};
     int status = EXIT_BAD_INPUT;
     if (options_parse(&arena, &usage, argc, argv, NULL, &status)) {
+        doctor.start_timeout = doctor.timeout ?: 3 * MINUTE;
+        doctor.timeout = doctor.timeout ?: 20 * SECOND;
         struct error error;
         struct kinds kinds = {(const struct kind *[]){&node_kind, &device_slice_kind}, 2};
         doctor.kube = source.kube = kube_open(source.target, &error);

@@ -8,6 +8,7 @@ static const struct command {
 } commands[] = {
     {"init", cmd_init, "print a first policy for a cluster"},
     {"doctor", cmd_doctor, "check a live install, and name the fix for each failure"},
+    {"uninstall", cmd_uninstall, "give waiting work back to the cluster's own scheduler"},
     {"serve", cmd_serve, "run the scheduler extender and the admission webhook"},
     {"check", cmd_check, "give the webhook's verdict on manifests, or on the running pods"},
     {"plan", cmd_plan, "show where the gangs in manifests would go"},

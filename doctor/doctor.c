@@ -68,9 +68,14 @@ void doctor_run(struct doctor *doctor)
         void (*run)(struct doctor *doctor);
         bool needs_policy;
     } checks[] = {
-        {"policy", doctor_check_policy, false},  {"certificates", doctor_check_certificates, false},
-        {"rights", doctor_check_rights, true},   {"leader", doctor_check_leader, false},
-        {"webhook", doctor_check_webhook, true}, {"scheduler", doctor_check_scheduler, true},
+        {"pods", doctor_check_pods, false},
+        {"policy", doctor_check_policy, false},
+        {"replicas", doctor_check_replicas, true},
+        {"certificates", doctor_check_certificates, false},
+        {"rights", doctor_check_rights, true},
+        {"leader", doctor_check_leader, false},
+        {"webhook", doctor_check_webhook, true},
+        {"scheduler", doctor_check_scheduler, true},
         {"labels", doctor_check_labels, true},
     };
     for (size_t i = 0; i < COUNT(checks); i++) {

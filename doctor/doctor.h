@@ -19,6 +19,7 @@ struct doctor {
     struct strings policy_paths; /* if empty, the chart's ConfigMap is read */
     const struct store *nodes;   /* and ResourceSlices */
     int64_t timeout;             /* of each wait */
+    int64_t start_timeout;       /* of those for the kubelet */
 
     struct doctor_check *checks;
     size_t check_count;
@@ -26,6 +27,7 @@ struct doctor {
     /* What earlier checks have found for later ones. */
     const struct policy *policy; /* NULL if it does not load */
     bool policy_known;           /* else `policy` is the built-in one, for want of any */
+    const char *policy_digest;   /* of the ConfigMap's policy, if that loads */
     const char *routed_to;       /* the scheduler that a new GPU pod got, if the webhook answered */
     const char *check;           /* the name of the one that is running */
 };
@@ -34,7 +36,9 @@ struct doctor {
 void doctor_run(struct doctor *doctor);
 
 /* The checks, in order. Each ends in doctor_pass or doctor_fail. */
+void doctor_check_pods(struct doctor *doctor);
 void doctor_check_policy(struct doctor *doctor);
+void doctor_check_replicas(struct doctor *doctor);
 void doctor_check_certificates(struct doctor *doctor);
 void doctor_check_rights(struct doctor *doctor);
 void doctor_check_leader(struct doctor *doctor);

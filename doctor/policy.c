@@ -2,6 +2,7 @@
 #include "admit/webhook_scope.h"
 #include "doctor/doctor.h"
 #include "kube/installed_policy.h"
+#include "server/reload.h"
 
 #define SCOPE_FILE "webhook-reach.json"
 
@@ -34,6 +35,8 @@ static void load_config_map(struct doctor *doctor, const cJSON *data)
     struct policy_volume volume;
     bool ready = policy_volume_write(arena, data, &volume, &error);
     doctor->policy = ready ? policy_volume_load(arena, &volume, &error) : NULL;
+    if (doctor->policy)
+        doctor->policy_digest = files_digest(arena, &doctor->policy->files);
     struct webhook_scope scope;
     bool scoped = json_get(data, SCOPE_FILE) != NULL;
     if (!ready)
@@ -44,8 +47,8 @@ static void load_config_map(struct doctor *doctor, const cJSON *data)
               !webhook_scope_read(arena, arena_printf(arena, "%s/" SCOPE_FILE, volume.folder),
                                   &scope, &error)))
         doctor_fail(doctor,
-                    "correct it and run `helm upgrade`; a running replica keeps the last good "
-                    "one, but a new one cannot start",
+                    "run `helm upgrade` with a good policy, on Helm 4 with --force-conflicts; "
+                    "until then a replica keeps the last good one, or starts with the release's",
                     "the ConfigMap " POLICY_CONFIG_MAP " does not load: %s",
                     policy_volume_error(&volume, &error));
     else

@@ -101,7 +101,11 @@ void doctor_check_webhook(struct doctor *doctor)
     static const char reach[] = "make sure that a replica is ready, and that the API server can "
                                 "reach its port 8443; a private GKE cluster needs a firewall rule";
     struct reply configuration = doctor_call(doctor, "GET", WEBHOOKS_PATH, NULL);
+    /* A Service sends to a replica a moment after that is ready. */
+    int64_t deadline = clock_monotonic() + doctor->timeout;
     struct reply reply = try_webhook(doctor);
+    while (calls_failed(reply) && doctor_pause(deadline))
+        reply = try_webhook(doctor);
     const char *answer = reply.problem ? strstr(reply.problem, DOCTOR_ANSWER) : NULL;
     if (answer)
         judge_answer(doctor, answer, configuration.json);

@@ -129,7 +129,7 @@ void doctor_check_leader(struct doctor *doctor)
     int64_t deadline = clock_monotonic() + doctor->timeout;
     struct reply first = doctor_call(doctor, "GET", path, NULL);
     struct reply latest = first;
-    for (; latest.json && doctor_pause(deadline);) {
+    while ((latest.json || latest.absent) && doctor_pause(deadline)) {
         latest = doctor_call(doctor, "GET", path, NULL);
         const char *holder = json_string_at(latest.json, "spec.holderIdentity");
         if (holder && *holder &&

@@ -9,6 +9,7 @@ enum {
 
 int cmd_init(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
+int cmd_uninstall(int argc, char **argv);
 int cmd_serve(int argc, char **argv);
 int cmd_check(int argc, char **argv);
 int cmd_plan(int argc, char **argv);

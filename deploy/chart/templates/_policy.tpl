@@ -3,6 +3,7 @@ What the chart needs to know of the policy, as JSON:
   text           the file that the server reads
   placement      the GpuFabric's spec.placement
   scheduler      the second scheduler's name
+  schedulers     every name that it answers to; none if it does not run
   gpus           the GPU resources
   reach          what makes a pod a GPU or RDMA pod; the server gets it as --webhook-reach
   allPods        for each gate with allPods, its `namespaces` and its `selector`
@@ -32,14 +33,23 @@ What the chart needs to know of the policy, as JSON:
 {{- $changed := not (empty .Values.placement) -}}
 
 {{- $scheduler := .Values.scheduler.name | default $placement.routeTo | default "topogate" -}}
+{{- $schedulers := include "topogate.schedulerNames" (list . $scheduler $placement) | fromJsonArray -}}
 {{- if .Values.scheduler.enabled -}}
-  {{- if ne $scheduler ($placement.routeTo | default $scheduler) -}}
+  {{- if eq $scheduler "default-scheduler" -}}
+    {{- fail "the second scheduler cannot be named default-scheduler; remove placement.routeTo or scheduler.name" -}}
+  {{- else if ne $scheduler ($placement.routeTo | default $scheduler) -}}
     {{- fail (printf "placement.routeTo sends GPU pods to %q, but scheduler.name is %q" $placement.routeTo $scheduler) -}}
   {{- else if not (has $scheduler ($placement.schedulerNames | default (list $scheduler))) -}}
     {{- fail (printf "placement.schedulerNames lacks the second scheduler, %q" $scheduler) -}}
   {{- else if not (or $placement.routeTo $placement.schedulerNames) -}}
     {{- /* Else the server would take it that the default scheduler calls it too. */ -}}
     {{- $_ := set $placement "schedulerNames" (list $scheduler) }}{{ $changed = true -}}
+  {{- end -}}
+{{- end -}}
+{{- /* Pods that wait under a former name must still be placed. */ -}}
+{{- range $schedulers -}}
+  {{- if and $placement.schedulerNames (not (has . $placement.schedulerNames)) -}}
+    {{- $_ := set $placement "schedulerNames" (append $placement.schedulerNames .) }}{{ $changed = true -}}
   {{- end -}}
 {{- end -}}
 {{- if $changed -}}
@@ -88,5 +98,5 @@ What the chart needs to know of the policy, as JSON:
       "allPods" (and (not (empty $allPods)) (eq .Values.webhook.otherPodsFailurePolicy "Fail"))
       "exemptNamespaces" (concat (list "kube-system" .Release.Namespace) $exempt | uniq) -}}
 {{- if $hardens }}{{ $_ := set $reach "hardens" true }}{{ end -}}
-{{- dict "text" $text "placement" $placement "scheduler" $scheduler "gpus" $gpus.resources "reach" $reach "allPods" $allPods "rechecked" (uniq $rechecked) "workloadKinds" $workloadKinds | toJson -}}
+{{- dict "text" $text "placement" $placement "scheduler" $scheduler "schedulers" $schedulers "gpus" $gpus.resources "reach" $reach "allPods" $allPods "rechecked" (uniq $rechecked) "workloadKinds" $workloadKinds | toJson -}}
 {{- end }}

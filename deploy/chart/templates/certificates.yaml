@@ -1,22 +1,29 @@
 {{/*
-The data of the chart's own two Secrets, as JSON. They are made once in a rendering, and an upgrade
-keeps those that the cluster has. The authority's key is thrown away.
+The data of the chart's own three Secrets, as JSON. An upgrade keeps those that the cluster has, and
+makes those that it lacks. A new authority is trusted beside the old, whose certificates are in use.
 */}}
 {{- define "topogate.certificates" -}}
 {{- if not .topogateCertificates -}}
-  {{- $secrets := dict -}}
-  {{- range list "topogate-tls" "topogate-scheduler-tls" -}}
-    {{- $name := . -}}
-    {{- with (lookup "v1" "Secret" $.Release.Namespace $name).data }}{{ $_ := set $secrets $name . }}{{ end -}}
-  {{- end -}}
-  {{- if ne (len $secrets) 2 -}}
-    {{- $days := int .Values.certificates.days -}}
-    {{- $ca := genCAWithKey "topogate-ca" $days (genPrivateKey "ecdsa") -}}
-    {{- range $name, $subject := dict "topogate-tls" (include "topogate.host" .) "topogate-scheduler-tls" "kube-scheduler" -}}
-      {{- $pair := genSignedCertWithKey $subject nil (list $subject) $days $ca (genPrivateKey "ecdsa") -}}
-      {{- $_ := set $secrets $name (dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key)) -}}
+  {{- $secrets := dict }}{{ $trusted := "" -}}
+  {{- range $name := list "topogate-scheduler-tls" "topogate-tls" "topogate-authority" -}}
+    {{- with (lookup "v1" "Secret" $.Release.Namespace $name).data -}}
+      {{- $_ := set $secrets $name . }}{{ $trusted = get . "ca.crt" | b64dec -}}
     {{- end -}}
   {{- end -}}
+  {{- if not (hasKey $secrets "topogate-authority") -}}
+    {{- $new := genCAWithKey "topogate-authority" 36500 (genPrivateKey "ecdsa") -}}
+    {{- $_ := set $secrets "topogate-authority" (dict "tls.crt" (b64enc $new.Cert) "tls.key" (b64enc $new.Key)) -}}
+    {{- $trusted = print $trusted $new.Cert -}}
+  {{- end -}}
+  {{- $authority := get $secrets "topogate-authority" -}}
+  {{- $ca := buildCustomCert (get $authority "tls.crt") (get $authority "tls.key") -}}
+  {{- range $name, $subject := dict "topogate-tls" (include "topogate.host" .) "topogate-scheduler-tls" "kube-scheduler" -}}
+    {{- if not (hasKey $secrets $name) -}}
+      {{- $pair := genSignedCertWithKey $subject nil (list $subject) (int $.Values.certificates.days) $ca (genPrivateKey "ecdsa") -}}
+      {{- $_ := set $secrets $name (dict "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key)) -}}
+    {{- end -}}
+  {{- end -}}
+  {{- range $secrets }}{{ $_ := set . "ca.crt" (b64enc $trusted) }}{{ end -}}
   {{- $_ := set . "topogateCertificates" $secrets -}}
 {{- end -}}
 {{- toJson .topogateCertificates -}}

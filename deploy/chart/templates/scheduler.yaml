@@ -1,7 +1,8 @@
-{{/* A scheduler's configuration: the second one's, or what the cluster's own needs. */}}
+{{/* A scheduler's configuration: (list ROOT SECOND). The second one's, or what the cluster's own needs. */}}
 {{- define "topogate.schedulerConfiguration" -}}
+{{- $second := last . -}}
+{{- with first . -}}
 {{- $policy := include "topogate.policy" . | fromJson -}}
-{{- $second := .Values.scheduler.enabled -}}
 {{- $address := include "topogate.host" . -}}
 {{- if and .Values.service.clusterIP (not $second) }}{{ $address = .Values.service.clusterIP }}{{ end -}}
 apiVersion: kubescheduler.config.k8s.io/v1
@@ -18,7 +19,9 @@ clientConnection:
 percentageOfNodesToScore: 100 # with no nomination, a sample may lack the planned node
 {{- end }}
 profiles:
-  - schedulerName: {{ ternary $policy.scheduler "default-scheduler" $second }}
+  {{- range ternary $policy.schedulers (list "default-scheduler") $second }}
+  - schedulerName: {{ quote . }}
+  {{- end }}
 extenders:
   - urlPrefix: https://{{ if contains ":" $address }}[{{ $address }}]{{ else }}{{ $address }}{{ end }}:{{ .Values.service.port }}
     filterVerb: filter
@@ -41,14 +44,31 @@ extenders:
       certFile: /etc/topogate/client/tls.crt
       keyFile: /etc/topogate/client/tls.key
 {{- end }}
+{{- end }}
 
-{{- $configuration := include "topogate.schedulerConfiguration" . -}}
+{{/* Under `helm template` without --kube-version, the version is that of Helm's own client library. */}}
+{{- define "topogate.schedulerImage" -}}
+{{- $version := .Capabilities.KubeVersion.Version -}}
+{{- $minor := regexFind `^v\d+\.\d+` $version -}}
+{{- $helms := (toJson .Capabilities.HelmVersion | fromJson).kube_client_version | default $minor -}}
+{{- if and (eq $version (print $helms ".0")) (not (include "topogate.seesCluster" .)) -}}
+  {{- fail (printf "%s may be Helm's guess at the cluster's version; give --kube-version, or set scheduler.image" $version) -}}
+{{- end -}}
+registry.k8s.io/kube-scheduler:{{ regexFind `^v\d+\.\d+\.\d+` $version | default (print $minor ".0") }}
+{{- end }}
+
+{{- $runs := not (empty (include "topogate.policy" . | fromJson).schedulers) -}}
+{{- $file := ternary "config.yaml" "retiring.yaml" .Values.scheduler.enabled -}}
+{{- $configuration := include "topogate.schedulerConfiguration" (list . true) -}}
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "topogate.metadata" (list . "topogate-scheduler") | nindent 2 }}
 data:
-  config.yaml: | {{- $configuration | nindent 4 }}
-{{- if .Values.scheduler.enabled }}
+  {{- if not .Values.scheduler.enabled }}
+  config.yaml: | {{- include "topogate.schedulerConfiguration" (list . false) | nindent 4 }}
+  {{- end }}
+{{- if $runs }}
+  {{ $file }}: | {{- $configuration | nindent 4 }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -95,10 +115,10 @@ spec:
       {{- include "topogate.podPlacement" (list . "topogate-scheduler") | nindent 6 }}
       containers:
         - name: kube-scheduler
-          image: {{ .Values.scheduler.image | default (print "registry.k8s.io/kube-scheduler:" (regexFind `^v\d+\.\d+\.\d+` .Capabilities.KubeVersion.Version)) }}
+          image: {{ or .Values.scheduler.image (include "topogate.schedulerImage" .) }}
           command: [kube-scheduler]
           args:
-            - --config=/etc/topogate/scheduler/config.yaml
+            - --config=/etc/topogate/scheduler/{{ $file }}
             # Spares it a role in kube-system, where managed clusters limit what may be written.
             - --authentication-skip-lookup
             {{- range $gate, $on := .Values.scheduler.featureGates }}

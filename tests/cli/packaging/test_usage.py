@@ -9,6 +9,7 @@ from harness import ROOT
 COMMANDS = [
     "init",
     "doctor",
+    "uninstall",
     "serve",
     "check",
     "plan",
