@@ -14,17 +14,13 @@ class Container:
         self.spec = spec["containers"][0]
         self.replacements = {"/etc/topogate": str(folder), **replacements}
         self.folder = folder
-        volumes = {volume["name"]: volume for volume in spec["volumes"]}
-        for mount in self.spec["volumeMounts"]:
-            for name, text in self._files(cluster.api, volumes[mount["name"]], namespace).items():
-                path = folder / mount["mountPath"].removeprefix("/etc/topogate/") / name
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text)
+        self._api, self._pod = cluster.api, pod
+        self.write_volumes()
         self.args = [self._localised(argument) for argument in self.spec["args"]]
         token = cluster.plane.token(spec["serviceAccountName"], namespace)
         self.kubeconfig = cluster.plane.write_kubeconfig(pod["metadata"]["name"], token, namespace)
         account = folder / "account"
-        account.mkdir()
+        account.mkdir(parents=True)
         (account / "token").write_text(token)
         (account / "namespace").write_text(namespace)
         (account / "ca.crt").write_text(cluster.plane.authority.cert.read_text())
@@ -33,6 +29,17 @@ class Container:
             "KUBERNETES_SERVICE_HOST": "127.0.0.1",
             "KUBERNETES_SERVICE_PORT": str(cluster.plane.port),
         }
+
+    def write_volumes(self):
+        """Again, it is the kubelet's refresh."""
+        volumes = {volume["name"]: volume for volume in self._pod["spec"].get("volumes", [])}
+        namespace = self._pod["metadata"]["namespace"]
+        for mount in self.spec["volumeMounts"]:
+            for name, text in self._files(self._api, volumes[mount["name"]], namespace).items():
+                path = self.folder / mount["mountPath"].removeprefix("/etc/topogate/") / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                if not path.exists() or path.read_text() != text:
+                    path.write_text(text)
 
     def _localised(self, text):
         for old, new in self.replacements.items():

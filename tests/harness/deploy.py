@@ -21,18 +21,18 @@ def load(path):
 
 
 @functools.cache
-def _helm_template(values):
-    command = "template topogate --namespace topogate --kube-version 1.34.3 --values -"
-    argv = [tool("helm"), *command.split(), CHART]
+def _helm_template(values, flags):
+    command = "template topogate --namespace topogate --no-hooks --values -"
+    argv = [tool("helm"), *command.split(), *flags, CHART]
     result = subprocess.run(argv, input=values, capture_output=True, text=True, check=False)
     if result.returncode:
         raise ValueError(result.stderr)
     return result.stdout
 
 
-def render(**values):
-    """The chart's objects with these values. Raises ValueError with helm's message."""
-    return parse(_helm_template(json.dumps(values)))
+def render(flags=("--kube-version=1.34.3",), **values):
+    """The chart's objects with these values, less its hooks. Raises ValueError with helm's error."""
+    return parse(_helm_template(json.dumps(values), tuple(flags)))
 
 
 def rbac():

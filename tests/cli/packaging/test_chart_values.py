@@ -175,6 +175,10 @@ def test_pull_secrets_are_granted_where_asked(namespace, kind):
             {"scheduler": {"enabled": True}, "placement": {"schedulerNames": ["b"]}},
             'lacks the second scheduler, "topogate"',
         ),
+        (
+            {"scheduler": {"enabled": True}, "placement": {"routeTo": "default-scheduler"}},
+            "cannot be named default-scheduler",
+        ),
         ({"policy": "kind: [oops"}, "policy, document 1"),
         ({"policy": POLICY + "---\nkind: Pod\n"}, "document 4: the kind is Pod"),
     ],
@@ -182,3 +186,26 @@ def test_pull_secrets_are_granted_where_asked(namespace, kind):
 def test_a_bad_value_stops_the_rendering(values, message):
     with pytest.raises(ValueError, match=message):
         deploy.render(**values)
+
+
+@pytest.mark.parametrize(
+    ("version", "tag"), [("1.34", "v1.34.0"), ("1.34.3", "v1.34.3"), ("1.33.5-gke.12", "v1.33.5")]
+)
+def test_the_second_scheduler_has_the_version_that_is_given(version, tag):
+    objects = deploy.render([f"--kube-version={version}"], scheduler={"enabled": True})
+    spec = named(objects, "Deployment", "topogate-scheduler")["spec"]["template"]["spec"]
+    assert spec["containers"][0]["image"] == f"registry.k8s.io/kube-scheduler:{tag}"
+
+
+def test_without_a_cluster_the_scheduler_s_version_is_not_guessed():
+    with pytest.raises(ValueError, match="give --kube-version, or set scheduler.image"):
+        deploy.render([], scheduler={"enabled": True})
+    objects = deploy.render([], scheduler={"enabled": True, "image": "mine:1"})
+    assert "mine:1" in json.dumps(named(objects, "Deployment", "topogate-scheduler"))
+
+
+def test_the_scheduler_and_the_server_keep_serving_former_names():
+    second = {"scheduler": {"enabled": True, "formerNames": ["old"]}}
+    assert [p["schedulerName"] for p in scheduler(**second)["profiles"]] == ["topogate", "old"]
+    fabric = deploy.parse(policy_files(**second)["policy.yaml"])[0]
+    assert fabric["spec"]["placement"]["schedulerNames"] == ["topogate", "old"]

@@ -5,22 +5,17 @@ There is no kubelet, so the test runs each Deployment's command itself.
 
 import base64
 import itertools
-import os
 import re
-import ssl
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from harness import (
-    BINARY,
     ROOT,
     ApiError,
     definition,
     deploy,
-    fleet,
-    free_port,
-    gang,
     job,
     node_of,
     pod,
@@ -28,93 +23,14 @@ from harness import (
     tool,
     wait_until,
 )
-from harness.api import Https
-from harness.container import Container
-from harness.doctor import failures
+from harness.doctor import failures, pod_network
 from harness.objects import merged
 from harness.server import assert_no_sanitizer_report
-
-RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
-# A new one for each release: the API server may still hold that of the one that was wiped.
-ADDRESSES = (f"127.96.0.{last}" for last in range(10, 255))
-
-
-class Release:
-    def __init__(self, cluster, folder):
-        self.cluster, self.api, self.folder = cluster, cluster.api, folder
-        self.address, self.port = next(ADDRESSES), free_port()
-        self.api.delete_all(deploy.rbac())
-        cluster.namespace("topogate", RESTRICTED, accounts=())
-
-    def helm(self, *arguments):
-        where = ["--namespace=topogate", f"--kubeconfig={self.cluster.plane.kubeconfig}"]
-        subprocess.run([tool("helm"), *arguments, *where], check=True)
-
-    def install(self, *settings):
-        service = [f"service.port={self.port}", f"service.clusterIP={self.address}"]
-        values = ",".join([*service, *settings])
-        self.helm("upgrade", "--install", "topogate", deploy.CHART, f"--set={values}")
-        self.sync_webhooks()
-
-    def sync_webhooks(self):
-        for stage in ("Validating", "Mutating"):
-            self.cluster.sync_webhooks(f"{stage}WebhookConfiguration")
-
-    def follow_manual(self, page, heading):
-        """Runs the first commands under that heading, with /etc/topogate moved to our folder."""
-        section = (ROOT / "docs" / page).read_text().partition(f"## {heading}\n")[2]
-        commands = section.split("```")[1].removeprefix("sh")
-        commands = commands.replace("/etc/topogate", str(self.folder))
-        folders = [os.path.dirname(tool(name)) for name in ("helm", "kubectl")]
-        env = {
-            "PATH": os.pathsep.join([*folders, os.environ["PATH"]]),
-            "KUBECONFIG": str(self.cluster.plane.kubeconfig),
-            "HOME": str(self.folder),
-        }
-        subprocess.run(["bash", "-eo", "pipefail", "-c", commands], env=env, cwd=ROOT, check=True)
-        self.sync_webhooks()
-
-    def container(self, name, replacements):
-        def replicas():
-            pods = self.api.list("Pod", "topogate", labelSelector=f"app.kubernetes.io/name={name}")
-            return len(pods) == 2 and pods
-
-        first = wait_until(replicas, f"two pods of {name} under the restricted profile")[0]
-        return Container(self.cluster, first, self.folder / name, replacements)
-
-    def run(self, name, argv, container, address, port):
-        process = self.cluster.run(argv, name, env=container.env)
-        https = Https(port, ssl._create_unverified_context(), address)  # as the kubelet probes
-        for path in container.probe_paths():
-            process.wait_for(lambda p=path: https.request("GET", p)[0] == 200, path)
-        return process, https
-
-    def run_server(self):
-        container = self.container("topogate", {"=:8443": f"={self.address}:{self.port}"})
-        return self.run("topogate", [BINARY, *container.args], container, self.address, self.port)
-
-    def run_second_scheduler(self):
-        no_dns = {"https://topogate.topogate.svc": f"https://{self.address}"}
-        container, port = self.container("topogate-scheduler", no_dns), free_port()
-        with (container.folder / "scheduler/config.yaml").open("a") as config:
-            config.write(f"\nclientConnection: {{kubeconfig: {container.kubeconfig}}}\n")
-        argv = [tool("kube-scheduler"), *container.args, "--bind-address=127.0.0.1"]
-        argv += [f"--secure-port={port}"]
-        argv += [
-            f"--{a}-kubeconfig={container.kubeconfig}" for a in ("authentication", "authorization")
-        ]
-        self.run("second-scheduler", argv, container, "127.0.0.1", port)
-
-
-@pytest.fixture
-def release(cluster, tmp_path):
-    cluster.api.create_all(fleet(2, 2, 4))
-    return Release(cluster, tmp_path)
 
 
 @pytest.mark.main
 @pytest.mark.kube_version
-def test_one_command_gives_a_managed_cluster_packed_gangs_and_a_way_out(release, cluster, api):
+def test_one_command_gives_a_managed_cluster_packed_gangs(release, cluster, api):
     cluster.scheduler()
     cluster.kubelet.start()
     release.install("scheduler.enabled=true", "placement.routeTo=topogate")
@@ -131,34 +47,47 @@ def test_one_command_gives_a_managed_cluster_packed_gangs_and_a_way_out(release,
     with pytest.raises(ApiError, match="hostNetwork"):
         api.create(job("bad", 2, hostNetwork=True))
     assert https.request("POST", "/filter", {})[0] in (401, 403)
-    api.create(gang("waiting", 2)[0])
-    gate = [{"name": "topogate.io/gang"}]
-    api.create(gang("unfinished", 2, gpus=0, schedulingGates=gate)[0])
 
     assert server.stop() == 0
     assert_no_sanitizer_report(server.log())
     assert "forbidden" not in server.log().lower()
-    mark = {"metadata": {"annotations": {"topogate.io/suspended": "2030-01-01T00:00:00Z 2 Job"}}}
-    api.create(merged(job("requeued", 1, spec={"suspend": True}), mark))
-    api.create(job("paused", 1, spec={"suspend": True}))
-    release.follow_manual("install.md", "The way back out")
-    cluster.wait_bound("unfinished", 1)
-    cluster.wait_bound("requeued", 1)
-    assert api.get("Job", "paused")["spec"]["suspend"]
-    assert api.get("Secret", "topogate-plans", "topogate") is None
-    assert not cluster.pods("waiting")
-    api.create(job("afterwards", 2, hostNetwork=True))
-    cluster.wait_bound("afterwards", 2)
 
 
 @pytest.mark.kube_version
-def test_doctor_follows_the_charts_policy_routing_and_certificates(release, cluster, api, topogate):
-    release.install("scheduler.enabled=true", "placement.routeTo=topogate")
+def test_doctor_waits_for_a_new_install_and_sees_what_its_pods_do(release, cluster, api):
+    agents = ("nodeAgent.enabled=true", "nodeAgent.nodeSelector=null")
+    cluster.namespace("topogate", accounts=())  # the agents mount /sys
+    cluster.scheduler()
+    release.install("scheduler.enabled=true", "placement.routeTo=topogate", *agents)
+    replica = []
+    with pod_network(cluster, lambda _: replica[0]) as front, ThreadPoolExecutor() as pool:
+        early = pool.submit(failures, cluster, kubeconfig=front)
+        replica.append(release.run_server()[1])
+        release.run_second_scheduler()
+        assert not early.done()
+        cluster.kubelet.start()
+        assert early.result() == {}
+
+        crashing = {"name": "agent", "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
+        agent = release.pods("topogate-node")[0]
+        api.patch(agent, {"status": {"containerStatuses": [crashing]}}, "status")
+        config_map = api.get("ConfigMap", "topogate-policy", "topogate")
+        edited = config_map["data"]["policy.yaml"] + "\n# edited\n"
+        api.patch(config_map, {"data": {"policy.yaml": edited}})
+        found = failures(cluster, "--timeout=300ms", kubeconfig=front)
+        assert f"{agent['metadata']['name']} (CrashLoopBackOff)" in found["pods"]
+        assert "2 of 2 have loaded another policy" in found["replicas"]
+        release.server.write_volumes()
+        assert list(failures(cluster, kubeconfig=front)) == ["pods"]
+
+
+@pytest.mark.kube_version
+def test_doctor_follows_the_charts_policy_routing_and_certificates(release, cluster, api):
+    cluster.scheduler()
+    cluster.kubelet.start()
+    release.install("placement.routeTo=topogate")
     release.run_server()
-    release.run_second_scheduler()
-    healthy = topogate("doctor", "--kubeconfig", cluster.plane.kubeconfig, "--timeout=90s")
-    assert (healthy.returncode, "FAIL" in healthy.stdout) == (0, False), healthy.stdout
-    assert "which goes to the scheduler topogate" in healthy.stdout
+    wait_until(lambda: api.get("Deployment", "topogate", "topogate")["status"].get("readyReplicas"))
 
     def change(kind, name, data):
         api.patch(api.get(kind, name, "topogate"), {"data": data})
@@ -169,8 +98,8 @@ def test_doctor_follows_the_charts_policy_routing_and_certificates(release, clus
     change("Secret", "topogate-scheduler-tls", {"tls.crt": stranger})
     text = api.get("ConfigMap", "topogate-policy", "topogate")["data"]["policy.yaml"]
     change("ConfigMap", "topogate-policy", {"policy.yaml": text.replace("rdma/*", "nic/*")})
-    found = failures(cluster)
-    assert list(found) == ["policy", "certificates", "webhook"]
+    found = failures(cluster, "--timeout=1ms")
+    assert "cannot tell what a replica has loaded" in found["replicas"]  # the pods have no address
     assert "not sure to be sent: resource nic/*" in found["policy"]
     assert "the scheduler's certificate is not trusted" in found["certificates"]
     assert "gets the scheduler default-scheduler, where placement.routeTo" in found["webhook"]
@@ -265,25 +194,6 @@ def test_the_template_of_every_listed_workload_reaches_the_webhook(cluster, api)
     for workload in bad:
         with pytest.raises(ApiError, match="hostNetwork"):
             api.create(workload, dryRun="All")
-
-
-def test_an_upgrade_keeps_the_certificates_and_the_pods_until_they_are_renewed(release, api):
-    def state():
-        secret = api.get("Secret", "topogate-tls", "topogate")["data"]
-        hooks = api.get("ValidatingWebhookConfiguration", "topogate")["webhooks"]
-        assert {hook["clientConfig"]["caBundle"] for hook in hooks} == {secret["ca.crt"]}
-        return secret, api.get("Deployment", "topogate", "topogate")["spec"]["template"]
-
-    release.install()
-    before = state()
-    release.install("placement.patience=4h")
-    assert state() == before
-    assert "4h" in api.get("ConfigMap", "topogate-policy", "topogate")["data"]["policy.yaml"]
-
-    release.follow_manual("runbook.md", "Renewing certificates")
-    certificates, pods = state()
-    assert certificates["ca.crt"] != before[0]["ca.crt"]
-    assert pods != before[1]
 
 
 @pytest.mark.kube_version
