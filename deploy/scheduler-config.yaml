@@ -4,7 +4,7 @@ kind: KubeSchedulerConfiguration
 clientConnection:
   kubeconfig: /etc/kubernetes/scheduler.conf # where kubeadm keeps it
 profiles:
-  - schedulerName: default-scheduler
+  - schedulerName: "default-scheduler"
 extenders:
   - urlPrefix: https://topogate.topogate.svc:443
     filterVerb: filter
