@@ -186,6 +186,7 @@ void draft_rdma(struct draft *draft)
     draft->indent += 2;
     write_finding(draft, "resources", &usual_resources, &resources);
     write_finding(draft, "networks", &(struct strings){0}, &networks);
+    draft->networks = networks.taken;
     write_finding(draft, "deviceClasses", &usual_classes, &classes);
     if (!draft->has_rdma)
         draft_guess(draft, "the cluster has no RDMA, so a workload is a gang only if it asks, as "

@@ -10,7 +10,7 @@ void draft_line(struct draft *draft, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    fprintf(draft->out, "%*s%s\n", draft->indent, "",
+    fprintf(draft->out, "%s%*s%s\n", draft->commented_out ? "#" : "", draft->indent, "",
             arena_vprintf(draft->arena, format, arguments));
     va_end(arguments);
 }

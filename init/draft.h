@@ -8,12 +8,14 @@ struct draft {
     struct arena *arena;
     FILE *out;
     int indent;
+    bool commented_out; /* lines are offered, for the reader to take by removing the first "#" */
     struct listers *listers;
     const struct store *store;
     const struct policy *usual; /* the built-in one */
     struct nodes nodes;         /* those with GPUs, or all if none has any */
     const struct preset *preset;
     bool has_rdma;
+    struct strings networks; /* those of rdma.networks */
 };
 
 /* A line of YAML at the present indent. Pass what comes from the cluster through `quoted`. */

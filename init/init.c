@@ -30,7 +30,7 @@ static void write_heading(struct draft *draft, bool has_gpus)
         count_of(draft->arena, (int64_t)draft->nodes.count, has_gpus ? "GPU node" : "node"));
     draft_comment(draft,
                   "Check each guess below. The gates only warn, and `topogate check --policy "
-                  "THIS_FILE` lists the running pods that break them.");
+                  "THIS_FILE` lists the running pods that they would deny.");
     if (!has_gpus)
         draft_guess(draft, "no node offers a GPU, so all nodes were read in their place. Run this "
                            "again once the GPU nodes and their device plugin are up.");

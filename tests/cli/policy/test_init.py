@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from harness import ROOT, clouds, deploy, fleet, job, node, pod
-from harness.objects import merged
+from harness.objects import NETWORKS, merged
 from harness.planning import Planner, nodes_of, write_objects
 
 SCHEMA = json.loads((ROOT / "deploy/policies/policy.schema.json").read_text())
@@ -96,8 +96,8 @@ def test_the_policy_packs_a_job_that_asks_for_the_clusters_rdma(init, tmp_path, 
 def test_system_daemon_sets_pass_and_others_do_not(init, denied, cloud):
     written = init(getattr(clouds, cloud)())
     for gate in written.gates:
-        (exception,) = gate["exceptions"]
-        assert exception["serviceAccounts"] == ["monitoring/node-exporter"]
+        accounts = {account for each in gate["exceptions"] for account in each["serviceAccounts"]}
+        assert accounts == {"monitoring/node-exporter"}
     assert not any(denied(written, each) for each in clouds.SYSTEM)
     assert denied(written, pod("tenant", hostNetwork=True))
 
@@ -110,12 +110,64 @@ def test_an_exception_is_narrow_but_outlives_an_upgrade(init, denied):
         return exporter(containers=[{"name": "main", "image": f"quay.io/prometheus/{name}"}])
 
     written = init(clouds.eks())
-    assert written.gates[0]["exceptions"][0]["rules"] == ["capabilitiesAllowed", "hostNetwork", "podSecurity"]
+    assert written.gates[0]["exceptions"][0]["rules"] == [
+        "capabilitiesAllowed",
+        "hostNetwork",
+        "podSecurity",
+    ]
     assert not denied(written, image("node-exporter:v2"))
     assert not denied(written, image("node-exporter@sha256:" + "0" * 64))
     assert denied(written, image("node-exporter-too:v2"))
     assert denied(written, exporter(serviceAccountName="other"))
     assert denied(written, merged(clouds.NODE_EXPORTER, {"metadata": {"namespace": "ml"}}))
+
+
+PRIVILEGED = {"securityContext": {"privileged": True}}
+
+
+@pytest.mark.parametrize(
+    ("namespace", "account", "offered"),
+    [
+        ("ml", "tuner", True),
+        ("recommender-system", "tuner", True),
+        ("ml", "default", False),
+        ("monitoring", "default", False),
+    ],
+)
+@pytest.mark.parametrize("beside", [[], clouds.SYSTEM])
+def test_no_exception_is_written_that_a_tenant_could_use(
+    init, denied, namespace, account, offered, beside
+):
+    spec = {"hostNetwork": True, "serviceAccountName": account}
+    tuner = clouds.daemon_set(f"{namespace}/tuner", "busybox:1.36", "/", PRIVILEGED, **spec)
+    written = init([*fleet(1, 1, 2), *beside, tuner])
+    rider = pod("rider", namespace, container=PRIVILEGED | {"image": "busybox:latest"}, **spec)
+    assert denied(written, rider)
+    assert f"{namespace}/tuner" in written.comments
+    taken_in = Written(written.text.replace("\n#  ", "\n  "))
+    assert denied(taken_in, tuner) != offered
+
+
+def test_rdma_needs_one_of_the_clusters_networks(init, denied):
+    written = init(clouds.aks())
+    nic = {"resources": {"limits": {"rdma/ib": "1"}}}
+    assert denied(written, pod("bare", container=nic))
+    attached = pod("on", container=nic, annotations={NETWORKS: "default/aks-infiniband"})
+    assert not denied(written, attached)
+    assert "networks" not in init(clouds.eks()).gates[1]["require"]
+
+
+@pytest.mark.parametrize("gpus", [1, 0])
+def test_its_gates_keep_pods_off_the_host(init, denied, gpus):
+    written = init(clouds.eks())
+    asks = {
+        "resources": {"limits": {} if gpus else {"vpc.amazonaws.com/efa": "1"}},
+        "securityContext": {"capabilities": {"add": ["IPC_LOCK"]}},
+    }
+    etc = [{"name": "etc", "hostPath": {"path": "/etc"}}]
+    assert not denied(written, pod("fine", gpus=gpus, container=asks))
+    for escape in ({"hostPID": True}, {"hostIPC": True}, {"volumes": etc}):
+        assert denied(written, pod("escape", gpus=gpus, container=asks, **escape))
 
 
 def test_it_says_what_it_guessed(init):
@@ -174,11 +226,14 @@ def test_a_cluster_with_no_gpu_label_or_rdma(init):
 
 
 def test_names_stay_text(init):
-    odd = clouds.daemon_set("no/on", 'a"b\nmode: enforce #:1', "/")
+    odd, offered = (
+        clouds.daemon_set(name, 'a"b\nmode: enforce #\u2028x:1', "/")
+        for name in ("logging/on", "no/on")
+    )
     names = node("x\nspec: {}\u2028y: [", {"block": "b1"})
-    written = init([*fleet(1, 1, 2), names, odd, clouds.device_class("null", "rdma")])
+    written = init([*fleet(1, 1, 2), names, odd, offered, clouds.device_class("null", "rdma")])
     assert written.fabric["rdma"]["deviceClasses"] == ["null"]
-    assert written.gates[0]["exceptions"][0]["images"] == ['a"b\nmode[:@]*']
+    assert [e["images"] for e in written.gates[0]["exceptions"]] == [['a"b\nmode[:@]*']]
 
 
 def test_the_form_of_the_files_makes_no_difference(init, topogate, tmp_path):
