@@ -22,7 +22,8 @@ static int report(const struct uninstall *uninstall)
     for (size_t i = 0; i < uninstall->lost.count; i++)
         printf("create this pod again: %s\n", uninstall->lost.items[i]);
     if (uninstall->left.count)
-        puts("Run `topogate uninstall` again when that is mended.");
+        printf("Run `topogate uninstall%s` when that is mended.\n",
+               uninstall->only_resume ? " --only-resume" : "");
     return uninstall->left.count || uninstall->lost.count ? EXIT_NO : EXIT_YES;
 }
 
@@ -53,6 +54,8 @@ int cmd_uninstall(int argc, char **argv)
         {"namespace", "NAME", "where topogate was installed", 'n', .text = &uninstall.namespace},
         {"scheduler", "NAME", "a name of the second scheduler; repeatable (default: topogate)",
          .list = &uninstall.schedulers},
+        {"only-resume", NULL, "only resume workloads, after placement.requeue was turned off",
+         .on = &uninstall.only_resume},
         {"timeout", "DURATION", "how long to wait for old pods to go (default: 4m)",
          .duration = &timeout, .least = 1},
     };

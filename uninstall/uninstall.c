@@ -108,7 +108,7 @@ static struct round give_back(struct uninstall *uninstall)
     const struct kind *pods = read_as(uninstall, &pod_kind, sizeof(struct left_pod), left_pod_read);
     struct round round = {0};
     if (list(uninstall, store, pods)) {
-        round.pods = give_back_pods(uninstall, store, pods);
+        round.pods = uninstall->only_resume ? 0 : give_back_pods(uninstall, store, pods);
         for (const struct kind *const *kind = suspendable_kinds; *kind; kind++) {
             const struct kind *own =
                 read_as(uninstall, *kind, sizeof(struct left_workload), left_workload_read);
@@ -136,7 +136,7 @@ static void delete_state(struct uninstall *uninstall)
 
 bool uninstall_run(struct uninstall *uninstall, struct error *error)
 {
-    if (!is_removed(uninstall, error))
+    if (!uninstall->only_resume && !is_removed(uninstall, error))
         return false;
     int quiet = 0;
     int tries = 0;
@@ -149,6 +149,7 @@ bool uninstall_run(struct uninstall *uninstall, struct error *error)
     if (round.pods && !uninstall->left.count)
         note_problem(uninstall, "new pods keep asking for topogate's scheduler or gate; remove "
                                 "those from their workloads' templates");
-    delete_state(uninstall);
+    if (!uninstall->only_resume)
+        delete_state(uninstall);
     return true;
 }

@@ -10,6 +10,7 @@ struct uninstall {
     const char *namespace;     /* where topogate was */
     struct strings schedulers; /* the names of the second scheduler */
     int64_t deadline;          /* on clock_monotonic */
+    bool only_resume;          /* topogate stays, but may no longer resume what it suspended */
 
     size_t ungated;
     size_t replaced;

@@ -59,7 +59,7 @@ size_t give_back_workloads(struct uninstall *uninstall, const struct store *stor
     STORE_EACH (entry, store, workloads) {
         const struct object *object = store_object(entry);
         const struct left_workload *workload = (const struct left_workload *)object;
-        if (workload->tied && !object->deleting)
+        if (workload->tied && !object->deleting && !uninstall->only_resume)
             *ARENA_PUSH(uninstall->arena, uninstall->tied.items, uninstall->tied.count) =
                 arena_printf(uninstall->arena, "%s %s", workloads->name, object->key);
         if (!workload->marked || object->deleting)

@@ -126,7 +126,7 @@ def test_a_bad_policy_fails_the_upgrade_and_never_replaces_a_good_one(release, a
         api.create(pod("bad", hostNetwork=True))
 
 
-def test_no_change_of_the_routing_strands_a_job(release, cluster, api):
+def test_no_change_of_the_policy_strands_a_job(release, cluster, api):
     def refresh():
         seen = server.log().count('"reloaded"')
         release.server.write_volumes()
@@ -155,7 +155,9 @@ def test_no_change_of_the_routing_strands_a_job(release, cluster, api):
     refresh()
     open_nodes(api)
     assert schedulers(cluster.wait_bound("before", 2)) == ["old"] * 2
-    release.install(gating)
+    api.create(merged(job("requeued", 1, spec={"suspend": True}), MARK))
+    release.install(gating, "placement.requeue=false")
+    assert not api.get("Job", "requeued")["spec"]["suspend"]
     assert api.get("Deployment", "topogate-scheduler", "topogate") is None
 
 
