@@ -31,7 +31,7 @@ def _helm_template(values, flags):
 
 
 def render(flags=("--kube-version=1.34.3",), **values):
-    """The chart's objects with these values, less its hooks. Raises ValueError with helm's error."""
+    """The chart's objects with these values, less its hooks. Raises ValueError if helm fails."""
     return parse(_helm_template(json.dumps(values), tuple(flags)))
 
 
