@@ -40,8 +40,8 @@ struct placement_policy placement_read(struct reader *reader, const cJSON *node)
     placement.settle = read_duration(reader, node, "settle", 300);
     placement.evict_incomplete = read_bool(reader, node, "evictIncomplete", false);
     placement.evict_failed_start = read_bool(reader, node, "evictIncomplete", true);
-    placement.preemption = read_bool(reader, node, "preemption", false);
-    placement.requeue = read_bool(reader, node, "requeue", false);
+    placement.preemption = read_bool(reader, node, "preemption", true);
+    placement.requeue = read_bool(reader, node, "requeue", true);
     placement.consolidate = read_bool(reader, node, "consolidate", false);
     placement.max_moves_per_hour = (int)read_int(reader, node, "maxMovesPerHour", 0,
                                                  MOST_MOVES_PER_HOUR, USUAL_MOVES_PER_HOUR);

@@ -20,8 +20,8 @@ struct placement_policy {
     int64_t settle;           /* settle: 300ms of quiet after a gang's pods leave */
     bool evict_incomplete;    /* evictIncomplete: false */
     bool evict_failed_start;  /* unless evictIncomplete is set to false */
-    bool preemption;          /* preemption: false */
-    bool requeue;             /* requeue: false */
+    bool preemption;          /* preemption: true */
+    bool requeue;             /* requeue: true */
     bool consolidate;         /* consolidate: false */
     int max_moves_per_hour;   /* maxMovesPerHour: 6, of those that repair */
     bool nominate;            /* nominate: true */

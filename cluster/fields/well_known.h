@@ -25,6 +25,7 @@
 #define KEY_JOB_SET_EXCLUSIVE "alpha.jobset.sigs.k8s.io/exclusive-topology"
 #define KEY_LWS_EXCLUSIVE "leaderworkerset.sigs.k8s.io/exclusive-topology"
 #define KEY_LWS_SUBGROUP_TOPOLOGY "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology"
+#define KEY_LWS_GROUP_INDEX "leaderworkerset.sigs.k8s.io/group-index"
 #define KEY_LWS_SIZE "leaderworkerset.sigs.k8s.io/size"
 #define KEY_LWS_WORKER_INDEX "leaderworkerset.sigs.k8s.io/worker-index"
 #define KEY_LWS_SUBGROUP_SIZE "leaderworkerset.sigs.k8s.io/subgroup-size"

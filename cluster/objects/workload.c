@@ -9,7 +9,7 @@
 #include <sys/param.h>
 
 const char *const workload_keys[] = {KEY_GANG_MIN_SIZE, KEY_GANG_REQUIRED_LEVEL, KEY_RUN_TIME,
-                                     NULL};
+                                     KEY_PATIENCE, NULL};
 
 int workload_role(const struct workload *workload, const char *name)
 {

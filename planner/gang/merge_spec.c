@@ -56,13 +56,16 @@ void builder_merge_spec(struct gang_builder *builder)
     struct gang_spec *spec = &builder->spec;
     builder_fail(builder,
                  gang_spec_read_workload(context->arena, context->policy, builder->workload, spec));
+    /* The workload's counts, as only that can be changed while it waits. */
+    bool pods_give_patience = spec->patience < 0;
     for (size_t i = 0; i < builder->live_count; i++) {
         const struct indexed_pod *member = builder->live[i];
         struct gang_spec unused;
         if (member->invalid && !member->pod->node_name)
             builder_fail(builder,
                          gang_spec_read(context->arena, context->policy, member->pod, &unused));
-        spec->patience = MAX(spec->patience, member->spec.patience);
+        if (pods_give_patience)
+            spec->patience = MAX(spec->patience, member->spec.patience);
         spec->has_operator_keys |= member->spec.has_operator_keys;
     }
     for (enum spec_field field = 0; field < SPEC_GANG_FIELDS; field++) {

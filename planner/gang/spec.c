@@ -55,6 +55,17 @@ static const char *read_field(struct arena *arena, const struct policy *policy,
     return NULL;
 }
 
+static struct spec_error read_times(struct arena *arena, const char *patience, const char *run_time,
+                                    struct gang_spec *spec)
+{
+    if (patience && !duration_parse(patience, &spec->patience))
+        return (struct spec_error){
+            KEY_PATIENCE,
+            arena_printf(arena, KEY_PATIENCE " is \"%.100s\"; use a duration such as 90s or 4h",
+                         patience)};
+    return (struct spec_error){KEY_RUN_TIME, run_time_error(arena, run_time)};
+}
+
 struct spec_error gang_spec_read_workload(struct arena *arena, const struct policy *policy,
                                           const struct workload *workload, struct gang_spec *spec)
 {
@@ -66,8 +77,8 @@ struct spec_error gang_spec_read_workload(struct arena *arena, const struct poli
         if (message)
             return (struct spec_error){known[field].key, message};
     }
-    return (struct spec_error){KEY_RUN_TIME,
-                               run_time_error(arena, workload_setting(workload, KEY_RUN_TIME))};
+    return read_times(arena, workload_setting(workload, KEY_PATIENCE),
+                      workload_setting(workload, KEY_RUN_TIME), spec);
 }
 
 struct spec_error gang_spec_read(struct arena *arena, const struct policy *policy,
@@ -88,15 +99,10 @@ struct spec_error gang_spec_read(struct arena *arena, const struct policy *polic
     /* The level is then theirs to apply, pod by pod. */
     if (spec->borrows_segments && spec->values[SPEC_SEGMENT_SIZE] < 0)
         spec->values[SPEC_SEGMENT_LEVEL] = -1;
-    const char *patience = pod_setting(pod, KEY_PATIENCE);
-    if (patience && !duration_parse(patience, &spec->patience))
-        return (struct spec_error){
-            KEY_PATIENCE,
-            arena_printf(arena, KEY_PATIENCE " is \"%.100s\"; use a duration such as 90s or 4h",
-                         patience)};
-    const char *unreadable = run_time_error(arena, pod_setting(pod, KEY_RUN_TIME));
-    if (unreadable)
-        return (struct spec_error){KEY_RUN_TIME, unreadable};
+    struct spec_error error =
+        read_times(arena, pod_setting(pod, KEY_PATIENCE), pod_setting(pod, KEY_RUN_TIME), spec);
+    if (error.message)
+        return error;
     int size = spec->values[SPEC_SIZE];
     if (size > 0 && spec->values[SPEC_RANK] >= size)
         return (struct spec_error){

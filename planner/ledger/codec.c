@@ -162,6 +162,8 @@ static void write_claim(FILE *out, const void *item)
     fputs(claim->freed ? ",\"freed\":true" : "", out);
     write_number_if_any(out, "until", claim->until);
     fputs(claim->lower_only ? ",\"lowerOnly\":true" : "", out);
+    if (claim->anywhere)
+        fprintf(out, ",\"anywhere\":%d", claim->anywhere);
     write_list_if_any(out, "backfill", &claim->backfill);
     if (claim->backfill_ends && claim->backfill.count) {
         for (size_t i = 0; i < claim->backfill.count; i++)
@@ -345,6 +347,7 @@ static struct gang_claim read_claim(struct reader *reader, const cJSON *json)
         .freed = read_bool(reader, json, "freed", false),
         .until = read_int(reader, json, "until", 0, LARGEST_COUNTER, 0),
         .lower_only = read_bool(reader, json, "lowerOnly", false),
+        .anywhere = (int)read_int(reader, json, "anywhere", 0, INT32_MAX, 0),
         .backfill = backfill,
         .backfill_ends = read_backfill_ends(reader, json, backfill.count),
         .overran = read_strings(reader, json, "overdue"),

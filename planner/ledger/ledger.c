@@ -137,6 +137,8 @@ bool ledger_frees_room(const struct ledger *old, const struct ledger *new)
     for (size_t i = 0; i < old->claim_count; i++)
         if (i >= new->claim_count || !text_equal(old->claims[i].gang, new->claims[i].gang) ||
             old->claims[i].nodes.count > new->claims[i].nodes.count ||
+            old->claims[i].anywhere > new->claims[i].anywhere ||
+            old->claims[i].lower_only < new->claims[i].lower_only ||
             old->claims[i].since != new->claims[i].since ||
             old->claims[i].start < new->claims[i].start)
             return true;
@@ -175,18 +177,58 @@ void stop_reserve(struct reservations *table, const struct cluster *cluster,
         (struct reservation){.kind = RESERVED_BY_MOVE, .owner = order->workload, .end = NEVER});
 }
 
-void claim_reserve(struct reservations *table, const struct cluster *cluster,
+static const struct pod *largest_waiting_pod(const struct planner_cache *cache, const char *key)
+{
+    const struct gang_pods *pods = gang_index_find(cache_index(cache), key);
+    const struct indexed_pod *largest = NULL;
+    for (size_t i = 0; pods && i < pods->count; i++)
+        if (!pods->items[i].pod->node_name && (!largest || pods->items[i].gpus > largest->gpus))
+            largest = &pods->items[i];
+    return largest ? largest->pod : NULL;
+}
+
+/* These are not stored, as the scheduler fills a node sooner than a claim could move to it. */
+static void reserve_free_nodes(struct reservations *table, const struct planner_cache *cache,
+                               int members, struct reservation like)
+{
+    const struct pod *pod = largest_waiting_pod(cache, like.owner);
+    if (!pod)
+        return;
+    struct arena *arena = table->overlay.arena;
+    struct resources demand = cache_demand(cache, arena, pod);
+    const struct filter *filter = filter_new(arena, cache_cluster(cache), cache_policy(cache), pod);
+    struct node_infos nodes = cluster_nodes(cache_cluster(cache));
+    struct occupant claimant = {like.owner, .priority = like.priority};
+    like.kind = RESERVED_BY_PRIORITY;
+    like.is_unstored = true;
+    for (size_t i = 0; members > 0 && i < nodes.count; i++) {
+        like.node = nodes.items[i];
+        int slots = overlay_slots(&table->overlay, like.node, &demand);
+        if (slots && !reservation_against(table, like.node, &claimant) &&
+            !filter_node(filter, like.node, LOAD_BOUND)) {
+            reserve(table, like);
+            members -= slots;
+        }
+    }
+}
+
+void claim_reserve(struct reservations *table, const struct planner_cache *cache,
                    const struct gang_claim *claim, size_t position)
 {
-    for (size_t i = 0; i < claim->nodes.count; i++)
-        reserve(table, (struct reservation){.kind = claim->freed ? RESERVED_BY_PREEMPTION
-                                                                 : RESERVED_BY_CLAIM,
-                                            .owner = claim->gang,
-                                            .node = cluster_node(cluster, claim->nodes.items[i]),
-                                            .priority = claim->priority,
-                                            .start = claim->start,
-                                            .end = NEVER,
-                                            .position = position});
+    struct reservation like = {.kind = claim->freed        ? RESERVED_BY_PREEMPTION
+                                       : claim->lower_only ? RESERVED_BY_PRIORITY
+                                                           : RESERVED_BY_CLAIM,
+                               .owner = claim->gang,
+                               .priority = claim->priority,
+                               .start = claim->start,
+                               .end = NEVER,
+                               .position = position};
+    for (size_t i = 0; i < claim->nodes.count; i++) {
+        like.node = cluster_node(cache_cluster(cache), claim->nodes.items[i]);
+        reserve(table, like);
+    }
+    if (claim->anywhere)
+        reserve_free_nodes(table, cache, claim->anywhere, like);
 }
 
 struct reservations *ledger_reservations(struct arena *arena, const struct ledger *ledger,
@@ -213,6 +255,6 @@ struct reservations *ledger_reservations(struct arena *arena, const struct ledge
     for (size_t i = 0; ledger && i < ledger->stop_count; i++)
         stop_reserve(table, cluster, &ledger->stops[i]);
     for (size_t i = 0; ledger && i < ledger->claim_count; i++)
-        claim_reserve(table, cluster, &ledger->claims[i], 0);
+        claim_reserve(table, cache, &ledger->claims[i], 0);
     return table;
 }

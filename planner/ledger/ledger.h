@@ -38,6 +38,8 @@ struct gang_claim {
     bool freed;           /* work has been stopped for it */
     int64_t until;        /* by when that work will have left, or be overdue */
     bool lower_only;      /* it keeps out only work of a lower priority */
+    int anywhere; /* the members that any free node would do for; lower priority keeps off those too
+                   */
 
     /* The jobs that came to its nodes on the promise to end in time, by a hash of their keys. */
     struct strings backfill;
@@ -104,5 +106,5 @@ void stop_reserve(struct reservations *table, const struct cluster *cluster,
                   const struct stop_order *order);
 
 /* Adds one claim to a table. `position` is its gang's in the queue, or 0. */
-void claim_reserve(struct reservations *table, const struct cluster *cluster,
+void claim_reserve(struct reservations *table, const struct planner_cache *cache,
                    const struct gang_claim *claim, size_t position);

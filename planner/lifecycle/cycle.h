@@ -24,6 +24,7 @@ struct open_stop {
     struct stop_order order;
     size_t first_row, row_count;
     struct gang_cycle *mover; /* the gang that has come back for that room, or NULL */
+    bool is_ready;            /* for that gang: no pod is leaving it any more */
 };
 
 struct cycle {
@@ -114,6 +115,14 @@ void stops_open(struct cycle *cycle, bool repeat);
 void stops_add(struct cycle *cycle, const struct gang *gang, const char *cause,
                const struct victim_choice *choice);
 void stops_close(struct cycle *cycle, struct ledger *next);
+
+/* restarts.c */
+
+/* For a member that has left, and has not succeeded. */
+void restart_note(struct gang_record *record, const struct planner_cache *cache,
+                  const struct pod *pod);
+/* The stored ledger, with an order for each workload that is restarting, and for no other. */
+const struct ledger *restarts_review(const struct cycle *cycle);
 
 /* eviction.c */
 

@@ -91,5 +91,6 @@ void record_update(struct gang_record *record, const struct life *life, size_t d
     } else {
         arena_free(&record->departure_memory);
         *left = (struct plan){0};
+        record->restart = (struct stop_order){0};
     }
 }

@@ -6,6 +6,8 @@
 
 #include "planner/status/tell.h"
 
+#define CAUSE_RESTART "restart" /* of an order that only keeps room */
+
 enum gang_phase {
     PHASE_FORMING,     /* it cannot be planned yet, whatever is free */
     PHASE_QUEUED,      /* it waits for room */
@@ -69,6 +71,7 @@ struct gang_record {
     /* Kept by the watch: */
     unsigned bindings, changes; /* of its pods */
     struct plan departures;     /* where bound members have left, until a step has held that room */
+    struct stop_order restart;  /* has a cause if their workload is to make them again */
     struct arena departure_memory;
     unsigned step; /* the latest that had it, or that had begun when it changed */
     UT_hash_handle hh;

@@ -127,7 +127,8 @@ static void find_mover(struct cycle *cycle, struct open_stop *stop, bool has_lef
             continue;
         stop->mover = entry;
         entry->entering.moved = stop->order.workload;
-        if (!has_left || !room_is_ready(cycle, stop))
+        stop->is_ready = has_left && room_is_ready(cycle, stop);
+        if (!stop->is_ready && cause_is_a_move(stop->order.cause))
             gang_wait(entry, WAIT_STOPPING, "waits for moved work to leave its nodes");
         return;
     }
@@ -148,10 +149,10 @@ void stops_open(struct cycle *cycle, bool repeat)
         if (remains.leaves_at)
             order.until = MAX(order.until, remains.leaves_at + stop_limit(cycle->policy));
         order.running = remains.running.count ? order.running : 0;
-        if (order.running
-                ? !follow_running(cycle, &order, &remains, repeat)
-                : !cause_is_a_move(order.cause) ||
-                      cycle->timers.now.wall >= MAX(order.at + MOVE_COOL_DOWN, order.until))
+        if (order.running ? !follow_running(cycle, &order, &remains, repeat)
+                          : !order.room.assignment_count &&
+                                (!cause_is_a_move(order.cause) ||
+                                 cycle->timers.now.wall >= order.at + MOVE_COOL_DOWN))
             continue;
 
         /* A lone pod's successor goes to the scheduler, and never comes to the queue. */
@@ -253,7 +254,7 @@ static bool room_is_spent(const struct cycle *cycle, const struct open_stop *sto
             return true;
     const struct gang_cycle *mover = stop->mover;
     return mover && (members_with_nodes(mover->gang) ||
-                     (mover->decision && mover->decision->cause >= WAIT_LEDGER));
+                     (stop->is_ready && mover->decision && mover->decision->cause >= WAIT_LEDGER));
 }
 
 void stops_close(struct cycle *cycle, struct ledger *next)

@@ -33,11 +33,28 @@ static const char *job_id(struct arena *arena, const struct running_job *job)
     return arena_printf(arena, "%016" PRIx64, hash_text(HASH_START, job->key));
 }
 
-/* Pods' times are whole seconds. The job that a claim waits for last ends at its very start. */
-static bool is_new_backfill(const struct gang_claim *claim, const struct running_job *job)
+/*
+ * By when the job has promised to end, or 0 if it is no backfill. A time that is raised later
+ * changes nothing. Pods' times are whole seconds.
+ */
+static int64_t promised_end(const struct gang_claim *claim, const struct running_job *job,
+                            const char *id)
 {
-    return job->start >= claim->since - claim->since % SECOND && job->end < claim->start &&
-           job->priority <= claim->priority;
+    for (size_t i = 0; i < claim->backfill.count; i++)
+        if (text_equal(claim->backfill.items[i], id))
+            return claim->backfill_ends ? claim->backfill_ends[i] : job->end;
+    if (!claim->start || job->priority > claim->priority ||
+        (claim->lower_only && job->priority == claim->priority))
+        return 0;
+    /* The job that a claim waits for last ends at its very start. */
+    if (job->end < claim->start)
+        return job->start >= claim->since - claim->since % SECOND ? job->end : 0;
+    /* It cannot have been ahead in the queue, so it came on a promise that it has taken back. */
+    bool is_lone = job->key == job->pods->pod->object.uid;
+    return (is_lone || job->priority < claim->priority) && job->end < END_UNKNOWN &&
+                   job->pods->pod->object.created > claim->since
+               ? claim->start
+               : 0;
 }
 
 static bool is_spared(const struct claims *claims, const struct running_job *job)
@@ -58,17 +75,21 @@ static void review_backfill(struct claims *claims, const struct gang_claim *befo
     const struct running_jobs *jobs = timeline_jobs(claims->timeline);
     for (size_t i = 0; i < jobs->count; i++) {
         struct running_job *job = jobs->items[i];
-        if (!job->pods->pod || job->leaving || job->end >= END_UNKNOWN)
+        if (!job->pods->pod || job->leaving ||
+            (job->end >= END_UNKNOWN && !before->backfill.count && !before->overran.count))
             continue;
         claimed = claimed ? claimed : mark_nodes(snapshot, &before->nodes, NULL);
         if (!runs_on(job, claimed))
             continue;
         const char *id = job_id(arena, job);
         bool had_overrun = strings_contain(&before->overran, id);
-        if (!had_overrun && !strings_contain(&before->backfill, id) &&
-            !is_new_backfill(before, job))
+        int64_t end = had_overrun ? claims->timeline->now : promised_end(before, job, id);
+        if (!end)
             continue;
+        job->end = MIN(job->end, end);
         if (job->end > claims->timeline->now) {
+            size_t count = claim->backfill.count;
+            *ARENA_PUSH(arena, claim->backfill_ends, count) = job->end;
             *ARENA_PUSH(arena, claim->backfill.items, claim->backfill.count) = id;
             waits_until_wall(claims->timers, job->end);
             continue;
@@ -94,6 +115,7 @@ void claims_begin(struct claims *claims)
         struct claim_history *history = &claims->histories[i];
         history->claim = *before;
         history->claim.backfill = history->claim.overran = (struct strings){0};
+        history->claim.backfill_ends = NULL;
         if (before->start || before->backfill.count || before->overran.count)
             review_backfill(claims, before, history);
         if (claims_rest(claims, before))
@@ -121,39 +143,73 @@ static bool is_in_sight(const struct claims *claims, int64_t time)
 }
 
 /*
- * A snapshot in which an empty node still has the pods that no claim may count on: those with no
- * end, and those that a claim has lapsed over.
+ * A snapshot in which an empty node still has the pods that end after `time`, and on `stuck` nodes
+ * those with no end in sight. It is the timeline's own if there are none.
  */
-static struct snapshot *drained(struct claims *claims)
+static struct snapshot *drained_by(struct claims *claims, int64_t time, const bool *stuck)
 {
     struct snapshot *snapshot = claims->timeline->snapshot;
-    if (claims->drained)
-        return claims->drained;
-    claims->drained = snapshot;
+    struct snapshot *drained = snapshot;
     const struct running_jobs *jobs = timeline_jobs(claims->timeline);
     for (size_t i = 0; i < jobs->count; i++) {
         const struct running_job *job = jobs->items[i];
         int64_t end = running_end(job, claims->timeline->now);
-        if (end != NEVER && (!claims->stuck || is_in_sight(claims, end)))
+        bool stays = end > time && end != END_UNKNOWN;
+        if (!stays && (!stuck || is_in_sight(claims, end)))
             continue;
         for (const struct running_pod *pod = job->pods; pod < job->pods + job->pod_count; pod++) {
-            if (end != NEVER && !claims->stuck[pod->position])
+            if (!stays && !stuck[pod->position])
                 continue;
-            if (claims->drained == snapshot)
-                claims->drained =
-                    snapshot_new(snapshot->cache, snapshot->reservations, snapshot->arena);
-            snapshot_simulate(claims->drained, pod->position, &pod->demand, -1);
+            if (drained == snapshot)
+                drained = snapshot_new(snapshot->cache, snapshot->reservations, snapshot->arena);
+            snapshot_simulate(drained, pod->position, &pod->demand, -1);
         }
     }
-    return claims->drained;
+    return drained;
+}
+
+bool claims_expect_ideal(struct claims *claims, const struct place_request *request,
+                         const struct span *ideal, int64_t time)
+{
+    struct snapshot *drained = drained_by(claims, time, NULL);
+    if (drained == claims->timeline->snapshot)
+        return true;
+    struct place_request empty = *request;
+    empty.mode = PLACE_IDEAL;
+    struct placement best = place_gang(drained, &empty);
+    return best.nodes && span_compare(&best.span, ideal) <= 0;
+}
+
+static struct forecast *forecast_of(struct claims *claims)
+{
+    if (!claims->forecast)
+        claims->forecast = forecast_new(claims->timeline, FORECAST_CLAIM);
+    return claims->forecast;
+}
+
+struct placement claims_after_leaving(struct claims *claims, const struct place_request *request,
+                                      int64_t run_time)
+{
+    int64_t now = claims->timeline->now;
+    int64_t last = 0;
+    const struct running_jobs *jobs = timeline_jobs(claims->timeline);
+    for (size_t i = 0; i < jobs->count; i++) {
+        const struct running_job *job = jobs->items[i];
+        if (job->leaving && job->pods->gpus && job->pods->pod->object.deleting &&
+            job->end <= now + LEAVING_SIGHT)
+            last = MAX(last, running_end(job, now));
+    }
+    if (!last)
+        return (struct placement){0};
+    struct forecast_request later = forecast_request(forecast_of(claims), request, run_time);
+    forecast_seek(claims->forecast, last);
+    return forecast_place(claims->forecast, &later, NULL);
 }
 
 struct claim_search claims_search_soon(struct claims *claims, const struct place_request *request,
                                        int64_t run_time, const struct span *ideal, int64_t latest)
 {
-    if (!claims->forecast)
-        claims->forecast = forecast_new(claims->timeline, FORECAST_CLAIM);
-    if (forecast_is_empty(claims->forecast))
+    if (forecast_is_empty(forecast_of(claims)))
         return (struct claim_search){0};
     const struct gang *gang = request->gang;
     struct forecast_request later = forecast_request(claims->forecast, request, run_time);
@@ -173,7 +229,9 @@ struct claim_search claims_search(struct claims *claims, const struct place_requ
     struct snapshot *snapshot = claims->timeline->snapshot;
     struct place_request empty = *request;
     empty.mode = PLACE_CLAIM;
-    struct claim_search found = {place_gang(drained(claims), &empty), END_UNKNOWN, false};
+    if (!claims->drained)
+        claims->drained = drained_by(claims, END_UNKNOWN, claims->stuck);
+    struct claim_search found = {place_gang(claims->drained, &empty), .start = END_UNKNOWN};
     found.blocked =
         !found.placement.nodes && claims->drained != snapshot && place_gang(snapshot, &empty).nodes;
     if (!found.placement.nodes)
@@ -264,16 +322,20 @@ struct gang_claim claims_make(struct claims *claims, const struct gang *gang,
 {
     struct snapshot *snapshot = claims->timeline->snapshot;
     const struct gang_claim *before = &claims_history(claims, gang)->claim;
-    struct gang_claim claim = {.gang = gang->key,
-                               .priority = gang->priority,
-                               .since = before->since,
-                               .backfill = before->backfill,
-                               .overran = before->overran,
-                               .lapses = before->lapses};
+    struct gang_claim claim = {
+        .gang = gang->key,
+        .priority = gang->priority,
+        .since = before->lower_only == found->lower_only ? before->since : claims->timeline->now,
+        .lower_only = found->lower_only,
+        .anywhere = found->anywhere,
+        .backfill = before->backfill,
+        .backfill_ends = before->backfill_ends,
+        .overran = before->overran,
+        .lapses = before->lapses};
     const bool *had = mark_nodes(snapshot, &before->nodes, NULL);
     struct pod_signature **signatures = snapshot_signatures(snapshot, gang);
     int *wanted = ARENA_NEW(snapshot->arena, int, (size_t)snapshot->topology->leaf_count);
-    bool idles_gpus = false;
+    bool idles_gpus = found->idles_gpus;
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct node_info *node = found->placement.nodes[i];
         if (gang->members[i].node)

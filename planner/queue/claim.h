@@ -34,6 +34,11 @@ struct claim_search {
     struct placement placement;
     int64_t start; /* END_UNKNOWN if that rests on work with no run time */
     bool blocked;  /* it has no nodes only because some pods have no end in sight */
+
+    /* For claims_make, as in struct gang_claim: */
+    bool lower_only;
+    int anywhere;
+    bool idles_gpus; /* on nodes beyond its placement */
 };
 
 /* The nodes of the gang's ideal span that come free soonest, if that is known and by `latest`. */
@@ -44,6 +49,13 @@ struct claim_search claims_search_soon(struct claims *claims, const struct place
  */
 struct claim_search claims_search(struct claims *claims, const struct place_request *request,
                                   int64_t run_time);
+
+/* Whether the gang's ideal span may come free by then, as far as the pods that run now tell. */
+bool claims_expect_ideal(struct claims *claims, const struct place_request *request,
+                         const struct span *ideal, int64_t time);
+/* Where the gang would go once the pods that are about to leave have, or nowhere if none is. */
+struct placement claims_after_leaving(struct claims *claims, const struct place_request *request,
+                                      int64_t run_time);
 
 /* Whether a lapse keeps the gang from any claim but one whose start is in sight. */
 bool claims_rest(struct claims *claims, const struct gang_claim *before);

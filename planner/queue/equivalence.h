@@ -17,8 +17,8 @@ struct cached_fit {
     bool takes_held_room;
     struct diagnosis diagnosis; /* once it has a reason */
     bool cannot_preempt[2];     /* for any span, and for its ideal */
-    bool cannot_claim;
-    bool blocked; /* as in struct claim_search */
+    bool cannot_claim[2];       /* nodes that come free soon, and any */
+    bool blocked;               /* as in struct claim_search */
 };
 
 struct equivalence_class {

@@ -145,7 +145,9 @@ static bool runs_out_of_patience(const struct turn *turn)
         if (wide_budget_halves_patience(wide_budget))
             patience /= 2;
     }
-    return has_waited(turn, patience);
+    return has_waited(turn, patience) ||
+           !claims_expect_ideal(&turn->queue->claims, &turn->request, &turn->decision->ideal,
+                                turn->gang->created + turn->gang->patience);
 }
 
 static bool is_wide(const struct decision *decision)
@@ -206,9 +208,26 @@ static void start(const struct turn *turn)
     queue->classes.changes++;
 }
 
+static bool awaits_leaving_pods(const struct turn *turn)
+{
+    struct decision *decision = turn->decision;
+    if (!is_wide(decision) || members_with_nodes(turn->gang) || decision->moved ||
+        fits_as_freed(turn))
+        return false;
+    struct placement later =
+        claims_after_leaving(&turn->queue->claims, &turn->request, decision->run_time);
+    return later.nodes && span_compare(&later.span, &decision->span) < 0 &&
+           claim_placement(turn, &later) &&
+           wait_for(decision, WAIT_SETTLE,
+                    "waits for pods that are terminating, for a tighter span");
+}
+
 static void try_to_start(const struct turn *turn)
 {
     struct ledger_quota *quota = turn->queue->input->quota;
+    if (awaits_leaving_pods(turn))
+        return;
+
     if (is_put_off(turn)) {
         claim_placement(turn, &turn->fit->placement);
         return;
@@ -235,7 +254,6 @@ static void make_wait(const struct turn *turn, bool awaits_victims)
         nodes_in(turn, &decision->ideal) || (begun && place_as(turn, PLACE_CLAIM).nodes);
 
     if (fit->placement.nodes) {
-        decision->is_patient = true;
         wait_for(decision, WAIT_IDEAL_SPAN,
                  arena_printf(arena,
                               "waits up to %s for its ideal span (%s); the best now is wider (%s)",
@@ -275,11 +293,12 @@ static void start_or_wait(struct turn *turn)
         decision->ideal = placement->span;
 
     /* To wait for a better span would idle the members that run, or the room that was freed. */
-    decision->is_patient = decision->is_patient && !runs_out_of_patience(turn);
     bool is_content = placement->nodes && (!is_wide(decision) || members_with_nodes(turn->gang) ||
                                            decision->moved || fits_as_freed(turn));
+    decision->is_patient =
+        !is_content && (placement->nodes || decision->is_patient) && !runs_out_of_patience(turn);
     bool awaits_victims = !is_content && keep_freed_nodes(turn);
-    if (placement->nodes && !awaits_victims && (is_content || runs_out_of_patience(turn)))
+    if (placement->nodes && !awaits_victims && !decision->is_patient)
         try_to_start(turn);
     else
         make_wait(turn, awaits_victims);
@@ -376,12 +395,14 @@ struct queue_result queue_run(const struct queue_input *input)
         .snapshot = snapshot,
         .policy = &cache_policy(snapshot->cache)->placement,
         .now = timeline->now,
+        .lowest_priority = input->lowest_priority,
         .classes = {.snapshot = snapshot},
         .wide_budget = {.credit = input->wide_credit},
         .claims = {timeline, input->ledger, &input->spared, input->timers, .histories = NULL},
     };
     struct decision *const end = input->decisions + input->count;
     for (struct decision *decision = input->decisions; decision < end; decision++) {
+        queue.lowest_priority = MIN(queue.lowest_priority, decision->gang->priority);
         decision->growing = gang_has_minimum(decision->gang);
         decision->run_time = gang_run_time(snapshot->cache, decision->gang);
     }

@@ -90,8 +90,9 @@ struct queue_input {
     struct strings spared; /* the UIDs of pods that may not be stopped */
     int64_t settled_at;    /* monotonic: no wide plan is made before */
     double wide_credit;
-    bool awaits_devices; /* as in struct victim_rules */
-    bool keeps_claims;   /* a gang that has one may keep it, however briefly it has waited */
+    int32_t lowest_priority; /* of the lone pods that wait */
+    bool awaits_devices;     /* as in struct victim_rules */
+    bool keeps_claims;       /* a gang that has one may keep it, however briefly it has waited */
 };
 
 struct queue_result {

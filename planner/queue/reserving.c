@@ -37,8 +37,7 @@ void decision_claim(struct decision *decision, struct snapshot *snapshot, struct
     for (size_t i = 0; i < nodes.count; i++)
         decision->idle_gpus += MAX(snapshot->capacities[nodes.items[i]->position].gpus[0], 0);
     reservations_lift_all(snapshot->reservations, claim.gang, true);
-    claim_reserve(snapshot->reservations, cache_cluster(snapshot->cache), &claim,
-                  decision->position);
+    claim_reserve(snapshot->reservations, snapshot->cache, &claim, decision->position);
 }
 
 /* When the last pod that is leaving these nodes will be overdue, or 0. It wakes for the first. */
@@ -58,7 +57,7 @@ static int64_t last_overdue(const struct turn *turn, const struct strings *names
     return last;
 }
 
-static bool make_claim(const struct turn *turn, struct gang_claim claim)
+bool make_claim(const struct turn *turn, struct gang_claim claim)
 {
     struct queue *queue = turn->queue;
     int64_t overdue = last_overdue(turn, &claim.nodes);
@@ -80,6 +79,8 @@ static struct gang_claim claim_at_once(const struct turn *turn, const struct pla
     claim.priority = turn->gang->priority;
     claim.nodes = placement_nodes(turn->queue->snapshot->arena, turn->gang, placement);
     claim.start = 0;
+    claim.lower_only = false;
+    claim.anywhere = 0;
     return claim;
 }
 
@@ -137,26 +138,37 @@ bool keep_freed_nodes(const struct turn *turn)
     return choice.placement.nodes && claim_placement(turn, &choice.placement);
 }
 
-static bool may_preempt(const struct turn *turn)
+bool never_preempts(const struct gang *gang)
+{
+    for (size_t i = 0; i < gang->member_count && !(i && gang->uniform); i++)
+        if (gang->members[i].pod->never_preempts)
+            return true;
+    return false;
+}
+
+static bool may_stop_work(const struct turn *turn)
 {
     const struct placement_policy *policy = turn->queue->policy;
     bool allowed = turn->gang->lone ? placement_keeps_gangs_whole(policy) : policy->preemption;
-    bool has_a_pod = false; /* one that is yet to be made may never be */
-    for (size_t i = 0; allowed && i < turn->gang->member_count; i++) {
-        const struct member *member = &turn->gang->members[i];
-        allowed = !member->pod->never_preempts;
-        has_a_pod |= !member->node && !member->placeholder;
-    }
-    return allowed && has_a_pod;
+    /* A pod that is yet to be made may never be. */
+    for (size_t i = 0; allowed && i < turn->gang->member_count; i++)
+        if (!turn->gang->members[i].node && !turn->gang->members[i].placeholder)
+            return true;
+    return false;
+}
+
+/* Any other gang stops only the backfill that has overrun on its claim. */
+static bool preempts_by_priority(const struct turn *turn)
+{
+    return !turn->fit->placement.nodes && !never_preempts(turn->gang);
 }
 
 static struct victim_choice choose_victims(const struct turn *turn, struct strings overran)
 {
     struct queue *queue = turn->queue;
     struct reservations *table = queue->snapshot->reservations;
-    /* A gang that fits wider stops only the backfill that has overrun on its claim. */
-    bool fits_wider = turn->fit->placement.nodes != NULL;
-    struct victim_rules rules = {.below = fits_wider ? INT32_MIN : turn->gang->priority,
+    bool by_priority = preempts_by_priority(turn);
+    struct victim_rules rules = {.below = by_priority ? turn->gang->priority : INT32_MIN,
                                  .overran = overran,
                                  .spared = queue->input->spared,
                                  .widest =
@@ -165,7 +177,7 @@ static struct victim_choice choose_victims(const struct turn *turn, struct strin
     struct reservation_list held = reservations_yield(table, &turn->request.occupant, false);
     struct victim_choice choice = victims_to_preempt(queue->snapshot, &turn->request, &rules);
     reservations_put_back(table, &held, &turn->request.occupant);
-    return fits_wider && !choice.victim_count ? (struct victim_choice){0} : choice;
+    return !by_priority && !choice.victim_count ? (struct victim_choice){0} : choice;
 }
 
 /* The search has counted on the room that was held there for lower priorities, so that goes too. */
@@ -187,15 +199,15 @@ bool preempt(const struct turn *turn)
 {
     struct queue *queue = turn->queue;
     struct strings overran = turn->history->evictable;
-    if (((turn->fit->cannot_preempt[turn->decision->is_patient] || turn->fit->placement.nodes) &&
-         !overran.count) ||
-        queue->defers || !may_preempt(turn))
+    bool *in_vain = &turn->fit->cannot_preempt[turn->decision->is_patient];
+    bool by_priority = preempts_by_priority(turn);
+    if (((*in_vain || !by_priority) && !overran.count) || queue->defers || !may_stop_work(turn))
         return false;
     struct victim_choice choice = choose_victims(turn, overran);
     struct ledger_quota *quota = queue->input->quota;
     if (!choice.placement.nodes ||
         (quota && quota_refuses_plan(quota, turn->gang, choice.placement.nodes, false))) {
-        turn->fit->cannot_preempt[turn->decision->is_patient] = true;
+        *in_vain |= by_priority;
         return false;
     }
 
@@ -225,88 +237,6 @@ struct victim_choice decision_moves(const struct decision *decision, struct snap
     reservations_lift_all(snapshot->reservations, decision->gang->key, true);
     struct victim_choice choice =
         victims_to_move(snapshot, &request, &decision->ideal, movable, now);
-    claim_reserve(snapshot->reservations, cache_cluster(snapshot->cache), &decision->claim,
-                  decision->position);
+    claim_reserve(snapshot->reservations, snapshot->cache, &decision->claim, decision->position);
     return choice;
-}
-
-/* The gangs that have a claim on nodes which this one could use. */
-static int rival_claims(const struct turn *turn)
-{
-    const struct queue *queue = turn->queue;
-    struct pod_signature *largest = turn->class->signatures[0];
-    for (size_t i = 1; i < turn->gang->member_count; i++)
-        if (turn->class->signatures[i]->gpus > largest->gpus)
-            largest = turn->class->signatures[i];
-
-    int rivals = 0;
-    for (size_t i = 0; i < queue->claimant_count; i++) {
-        const struct decision *rival = queue->claimants[i];
-        bool contends = false;
-        for (size_t at = 0; !contends && at < rival->claimed_count; at++)
-            contends = rival->gang->priority >= turn->gang->priority &&
-                       snapshot_slots(queue->snapshot, largest, rival->claimed[at]->position,
-                                      LOAD_RESIDENT);
-        rivals += contends;
-    }
-    return rivals;
-}
-
-/* A starved gang may claim any nodes. Others only those that are known to come free soon. */
-static struct claim_search search_claim(const struct turn *turn, bool rests)
-{
-    struct queue *queue = turn->queue;
-    const struct decision *decision = turn->decision;
-    struct cached_fit *fit = turn->fit;
-    bool starved = has_waited(turn, queue->policy->claim_after) ||
-                   (queue->input->keeps_claims && turn->history->claim.nodes.count);
-    if (fit->cannot_claim || !(starved || goes_by_run_time(turn)))
-        return (struct claim_search){.blocked = starved && fit->blocked};
-
-    struct place_request request = turn->request;
-    request.occupant.backfills = false;
-    bool has_turn = rival_claims(turn) < queue->policy->max_claims;
-    struct claim_search found = {0};
-    if (has_turn && starved && !rests)
-        found = claims_search(&queue->claims, &request, decision->run_time);
-    else if (has_turn)
-        found = claims_search_soon(
-            &queue->claims, &request, decision->run_time, &decision->ideal,
-            queue->now + (starved ? CLAIM_SIGHT : MIN(queue->policy->claim_after, CLAIM_SIGHT)));
-    /* A gang that fits but waits for its ideal gains nothing from a claim that is wider. */
-    if ((fit->placement.nodes && span_compare(&found.placement.span, &decision->ideal) > 0) ||
-        (rests && found.start == queue->now))
-        found.placement.nodes = NULL;
-    fit->cannot_claim = !found.placement.nodes && !rests;
-    fit->blocked = found.blocked;
-    return found;
-}
-
-const char *claim_by_waiting(const struct turn *turn)
-{
-    struct queue *queue = turn->queue;
-    struct arena *arena = queue->snapshot->arena;
-    struct decision *decision = turn->decision;
-    if (!queue->policy->max_claims)
-        return NULL;
-    struct gang_claim claim = turn->history->claim;
-    bool rests = claims_rest(&queue->claims, &claim);
-    struct claim_search found = search_claim(turn, rests);
-    if (!found.placement.nodes && !rests)
-        return found.blocked
-                   ? "it claims nothing, as it needs nodes whose pods have no end in sight"
-                   : NULL;
-
-    claim.nodes = (struct strings){0};
-    claim.freed = false;
-    if (found.placement.nodes)
-        claim = claims_make(&queue->claims, turn->gang, &found);
-    if (!make_claim(turn, claim))
-        return NULL;
-    decision->lapsed = found.placement.nodes && !claim.nodes.count;
-    if (!claim.nodes.count)
-        return claims_lapse_reason(&queue->claims, &claim);
-    *ARENA_PUSH(arena, queue->claimants, queue->claimant_count) = decision;
-    return arena_printf(arena, "it has claimed %s, to take as they drain",
-                        count_of(arena, (int64_t)decision->claimed_count, "node"));
 }

@@ -19,7 +19,9 @@ struct queue {
     struct claims claims;
     struct decision **claimants; /* those that have claimed nodes by waiting */
     size_t claimant_count;
-    int64_t *deadlines; /* when claims and maintenance start */
+    int claims_by_priority;
+    int32_t lowest_priority; /* of all that waits */
+    int64_t *deadlines;      /* when claims and maintenance start */
     size_t deadline_count;
     int preemptions;
     bool defers; /* a gang must wait for the next run to preempt, so none behind it may start */
@@ -47,10 +49,14 @@ static inline bool goes_by_run_time(const struct turn *turn)
     return turn->queue->policy->shortest_first && turn->decision->run_time;
 }
 
+bool never_preempts(const struct gang *gang);
+
 /* Whether it fits in no more than the span that work was stopped for. */
 bool fits_as_freed(const struct turn *turn);
 
 /* reserving.c: how a gang that does not start comes by a claim. Each gives whether it has one. */
+
+bool make_claim(const struct turn *turn, struct gang_claim claim);
 
 /* Work has been stopped for it, and is worth waiting for still. */
 bool keep_freed_nodes(const struct turn *turn);
@@ -59,5 +65,5 @@ bool preempt(const struct turn *turn);
 /* It fits there, and is only put off. */
 bool claim_placement(const struct turn *turn, const struct placement *placement);
 
-/* Gives what to add to the gang's reason, or NULL. */
+/* waiting.c: gives what to add to the gang's reason, or NULL. */
 const char *claim_by_waiting(const struct turn *turn);

@@ -4,7 +4,7 @@
 
 static bool is_whole_node(const struct reservation *reservation)
 {
-    return reservation->kind >= RESERVED_BY_CLAIM;
+    return reservation->kind >= RESERVED_BY_PRIORITY;
 }
 
 static bool owns(const struct occupant *occupant, const struct reservation *reservation)
@@ -30,9 +30,12 @@ bool may_use(const struct reservation *reservation, const struct occupant *occup
     case RESERVED_BY_NOMINATION:
     case RESERVED_BY_PREEMPTION:
         return outranks || (owns(occupant, reservation) && !reservation->assigned);
+    case RESERVED_BY_PRIORITY:
     case RESERVED_BY_CLAIM:
         return outranks || is_ahead(occupant, reservation) ||
                (occupant->backfills && occupant->end <= reservation->start) ||
+               (occupant->backfills && occupant->priority == reservation->priority &&
+                reservation->kind == RESERVED_BY_PRIORITY) ||
                owns(occupant, reservation);
     case RESERVED_BY_MAINTENANCE:
         return !maintenance_overlaps(

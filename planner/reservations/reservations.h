@@ -14,8 +14,9 @@ enum reservation_kind {
     RESERVED_BY_MOVE,       /* for work that has been stopped, to start there */
     RESERVED_BY_NOMINATION, /* for a lone pod that the scheduler is preempting for */
     /* A whole node: */
-    RESERVED_BY_CLAIM,       /* for a waiting gang, as the node drains */
-    RESERVED_BY_PREEMPTION,  /* the same, where work has been stopped for that gang */
+    RESERVED_BY_PRIORITY, /* for a waiting gang, as the node drains, but only from lower priority */
+    RESERVED_BY_CLAIM,    /* from its own priority too */
+    RESERVED_BY_PREEMPTION,  /* and from backfill, as work has been stopped for that gang */
     RESERVED_BY_MAINTENANCE, /* for nobody */
 };
 
@@ -25,13 +26,14 @@ struct reservation {
     const struct node_info *node;
     struct resources amount;
     int32_t priority;
-    int64_t start;   /* the owner needs a whole node no sooner; 0 if that is not known */
-    int64_t end;     /* when the owner will have done with it; NEVER if it does not say */
-    size_t position; /* of a claimant in the queue, or 0 */
-    int rank;        /* of a hold's member, or -1 */
-    bool assigned;   /* to a member, so that the rest of its gang may not use it */
-    bool vacated;    /* a hold that a lost member has left */
-    bool lifted;     /* it counts for nothing, for good or during a trial */
+    int64_t start;    /* the owner needs a whole node no sooner; 0 if that is not known */
+    int64_t end;      /* when the owner will have done with it; NEVER if it does not say */
+    size_t position;  /* of a claimant in the queue, or 0 */
+    int rank;         /* of a hold's member, or -1 */
+    bool assigned;    /* to a member, so that the rest of its gang may not use it */
+    bool vacated;     /* a hold that a lost member has left */
+    bool is_unstored; /* a free node beyond those that its claim names */
+    bool lifted;      /* it counts for nothing, for good or during a trial */
     struct reservation *next_on_node, *next_of_owner;
 };
 

@@ -28,6 +28,8 @@ static void observe_member(struct planner_state *state, struct arena *arena, con
                                                   .rank = cache_pod_rank(state->cache, old),
                                                   .demand = cache_demand(state->cache, arena, old),
                                                   .vacated = true});
+    if (pod_is_running(old) && !pod_is_running(new) && !(new &&new->succeeded))
+        restart_note(record_of(&state->records, key), state->cache, old);
     bool is_bound = pod_is_running(new) && !pod_is_running(old);
     add_news(state, is_bound ? NEWS_LINKS : 0);
     struct gang_record *record = record_find(state->records, key);

@@ -244,6 +244,9 @@ static void run_queue(struct cycle *cycle, struct step *step)
     }
     if (!input.count)
         return;
+    for (const struct lone_pod *entry = cycle->lone_pods ? cycle->lone_pods->pending : NULL; entry;
+         entry = entry->hh.next)
+        input.lowest_priority = MIN(input.lowest_priority, entry->pod->priority);
     input.snapshot = cycle_snapshot(cycle);
     step->queue = queue_run(&input);
     step->memory.wide_credit = step->queue.wide_credit;
@@ -427,6 +430,7 @@ struct step *step_decide(const struct planner_state *state, struct arena *arena,
         step_in_shadow(state, cycle, step);
     } else {
         find_gangs(cycle, step);
+        cycle->ledger = restarts_review(cycle);
         step->reservations = cycle->reservations =
             ledger_reservations(arena, cycle->ledger, cycle->cache, input->now.wall);
         unplanned_pods_reserve(cycle);
@@ -435,7 +439,7 @@ struct step *step_decide(const struct planner_state *state, struct arena *arena,
         leave_out_gangs(cycle, step);
     }
     step->memory.news &= ~(unsigned)(NEWS_POLICY | NEWS_ROOM);
-    if (ledger_frees_room(cycle->ledger, &step->actions.ledger))
+    if (ledger_frees_room(&input->stored->ledger, &step->actions.ledger))
         step->memory.news |= NEWS_ROOM | NEWS_UNRESERVED;
     if (!cycle->outbox.silent)
         resync(state, cycle, step);

@@ -33,7 +33,7 @@ const char *work_identity(const struct planner_cache *cache, const struct pod *p
 }
 
 /* Kueue marks the pods too, which shows a workload that it manages without a queue's name. */
-static bool is_kueues(const struct planner_cache *cache, const struct pod *pod)
+bool is_kueues(const struct planner_cache *cache, const struct pod *pod)
 {
     const struct workload *own = own_workload(cache, pod);
     const struct workload *outer = pod_workload(cache, pod);

@@ -21,6 +21,9 @@ const struct workload *pod_workload(const struct planner_cache *cache, const str
 const char *work_identity(const struct planner_cache *cache, const struct pod *pod,
                           const char *key);
 
+/* Whether Kueue manages its workload. */
+bool is_kueues(const struct planner_cache *cache, const struct pod *pod);
+
 /* The way that harms its workload least. */
 enum stop_method pod_stop_method(const struct planner_cache *cache, const struct pod *pod);
 /* For the pods of one gang, which may be of several workloads. Of their ways, the first above. */

@@ -70,7 +70,7 @@ static void room_held_for_a_lost_member_yields_to_a_higher_gang(void **state)
 
 static void a_job_that_grows_keeps_off_the_claim_of_a_higher_gang(void **state)
 {
-    struct world *world = world_open("claimAfter: 1s");
+    struct world *world = world_open("claimAfter: 1s, preemption: false");
     FLEET(world, .racks = 1, .nodes = 6);
     SUBMIT(world, "low", .on = WORDS("b1-r1-n1"));
     SUBMIT(world, "ends", .on = WORDS("b1-r1-n2"), .run_time = MINUTE, .runs_for = MINUTE);

@@ -44,7 +44,7 @@ static void movable_work_leaves_a_fault(void **state)
         {"requeue: true", "labels: {" MOVABLE "}", "degraded", 2, ""},
         {"requeue: true", "", "failed", 3, ""},
         {"requeue: true", "labels: {kueue.x-k8s.io/queue-name: q, " MOVABLE "}", "failed", 3, ""},
-        {"consolidate: true", "labels: {" MOVABLE "}", "failed", 3, ""},
+        {"consolidate: true, requeue: false", "labels: {" MOVABLE "}", "failed", 3, ""},
         {"requeue: true, shadow: true", "labels: {" MOVABLE "}", "failed", 3, ""},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -62,7 +62,7 @@ static void a_job_whose_devices_are_released_late_is_the_only_victim(void **stat
 /* There are GPUs for both, so only the rule is in the way. */
 static void assert_preempts(struct workload_spec high)
 {
-    struct world *world = world_open("preemption: true");
+    struct world *world = world_open("requeue: false");
     FLEET(world, .racks = 1, .nodes = 2);
     SUBMIT(world, "low", .size = 2, .gpus = 4, .host_port = 29500,
            .on = WORDS("b1-r1-n1", "b1-r1-n2"));
@@ -89,7 +89,7 @@ static void a_victim_takes_its_anti_affinity_with_it(void **state)
 
 static void a_pod_that_hangs_in_terminating_is_not_waited_for_for_ever(void **state)
 {
-    struct world *world = world_open("preemption: true");
+    struct world *world = world_open("requeue: false");
     FLEET(world, .racks = 2, .nodes = 2);
     SUBMIT(world, "hangs", BARE_PODS, .size = 2, .on = filling(world, 1, 2, 1));
     SUBMIT(world, "other", BARE_PODS, .size = 2, .on = filling(world, 2, 2, 1), .priority = 1);
@@ -125,7 +125,7 @@ static void nothing_is_stopped_for_a_selector_that_cannot_be_read(void **state)
 
 static void two_roles_take_just_their_gpus_from_the_lowest_small_pods(void **state)
 {
-    struct world *world = world_open("preemption: true");
+    struct world *world = world_open("requeue: false");
     FLEET(world, .racks = 3, .nodes = 3);
     for (int rack = 1; rack <= 3; rack++)
         SUBMIT(world, TEXT(world, "small%d", rack), BARE_PODS, .size = 24, .gpus = 1, .lone = true,

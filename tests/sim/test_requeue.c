@@ -336,8 +336,8 @@ static void a_lone_pod_takes_other_victims_before_the_cheapest_gang(void **state
         const char *expected;
     } cases[] = {{"requeue: true", 3, "evict other-0"},
                  {"requeue: true", 9, "suspend Job small"},
-                 {"preemption: true", 9, "evict small-0"},
-                 {"", 9, ""}};
+                 {"requeue: false", 9, "evict small-0"},
+                 {"preemption: false, requeue: false", 9, ""}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         struct world *world = world_open_fleet(cases[i].placement, 1, 4);
         SUBMIT(world, "big", .size = 2, .on = BOTH_NODES);

@@ -200,6 +200,7 @@ static void skipping_the_back_of_the_queue_changes_no_plan_or_claim(void **state
                 enqueue(world, i, spec);
             }
             world_step(world, 100);
+            world_step(world, 0); /* for the room that a claim has given up */
             ledgers[side] = ledger_summary(&world->arena, world_ledger(world));
             waiting[side] = all_waiting(world).gangs;
             from_far_back += start_and_end(world, FAR_BACK) * !side;

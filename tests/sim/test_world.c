@@ -40,7 +40,7 @@ static void a_requeued_job_counts_no_failure_and_runs_again(void **state)
 
 static void a_budget_refuses_the_whole_set(void **state)
 {
-    struct world *world = world_open("preemption: true");
+    struct world *world = world_open("requeue: false");
     FLEET(world, .racks = 1, .nodes = 2);
     SUBMIT(world, "low", .size = 2, .on = WORDS("b1-r1-n1", "b1-r1-n2"));
     world_set_budget(world, "low", 1);

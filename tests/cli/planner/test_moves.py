@@ -33,13 +33,13 @@ def test_explain_lists_the_moves_with_the_setting_off(tmp_path, labels):
 @pytest.mark.parametrize(
     ("placement", "size", "spec", "warns"),
     [
-        ({"preemption": True}, 16, {}, True),
-        ({"preemption": True}, 6, {}, False),
-        ({"preemption": True}, 1, {"backoffLimit": 0}, True),
-        ({"preemption": True}, 16, {"backoffLimitPerIndex": 0}, True),
-        ({"preemption": True}, 16, {"backoffLimitPerIndex": 1}, False),
-        ({"preemption": True}, 16, {"podFailurePolicy": IGNORE}, False),
-        ({"preemption": True, "requeue": True}, 16, {}, False),
+        ({"requeue": False}, 16, {}, True),
+        ({"requeue": False}, 6, {}, False),
+        ({"requeue": False}, 1, {"backoffLimit": 0}, True),
+        ({"requeue": False}, 16, {"backoffLimitPerIndex": 0}, True),
+        ({"requeue": False}, 16, {"backoffLimitPerIndex": 1}, False),
+        ({"requeue": False}, 16, {"podFailurePolicy": IGNORE}, False),
+        ({"preemption": False, "requeue": False}, 16, {}, False),
         ({}, 16, {}, False),
     ],
 )

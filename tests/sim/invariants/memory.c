@@ -65,9 +65,12 @@ static void list_into(struct replica *replica, const struct kinds *kinds,
     cache_topology(replica->cache);
 }
 
-/* Only a leader knows the nodes that were refused, and the gangs that have given up. */
-static bool leader_knows_more(const struct world *world)
+/* Only a leader knows the nodes that were refused, and who has given up or turned down a span. */
+static bool leader_knows_more(const struct world *world, const struct step *step)
 {
+    for (size_t i = 0; i < step->gang_count; i++)
+        if (step->gangs[i].entering.is_patient)
+            return true;
     return world_event_count(world, "GangReplanned", NULL) ||
            world_event_count(world, "GangGaveUp", NULL);
 }
@@ -109,7 +112,7 @@ static const char *rows_of(struct arena *arena, const struct reservations *table
     struct strings rows = {0};
     for (size_t i = 0; i < table->all.count; i++) {
         const struct reservation *row = table->all.items[i];
-        if (!row->lifted && row->kind != RESERVED_BY_NOMINATION)
+        if (!row->lifted && row->kind != RESERVED_BY_NOMINATION && !row->is_unstored)
             *ARENA_PUSH(arena, rows.items, rows.count) =
                 arena_printf(arena, "%s of kind %d for %s at %d", row->node->name, row->kind,
                              or_nothing(row->owner), row->priority);
@@ -155,7 +158,7 @@ void check_new_leader(const struct judged_step *step, const struct round *round)
     const char *old = reservations_in(step, step->before);
     const char *new = reservations_in(step, next.after);
     if (!admissions.count && !next.actions->eviction_count && !serves_another_gang(&next) &&
-        !leader_knows_more(step->world) && !text_equal(old, new))
+        !leader_knows_more(step->world, round->step) && !text_equal(old, new))
         violated(step->world, LEDGER_IS_ENOUGH, "the leader has \"%s\", and a new one \"%s\"", old,
                  new);
     replica_close(&fresh);

@@ -39,7 +39,7 @@ static void check_claim(const struct judged_step *step, const struct admission *
         return;
     int32_t priority = pod_of(pod)->priority;
     if (priority < after->priority ||
-        (priority == after->priority &&
+        (priority == after->priority && !before->lower_only && !after->lower_only &&
          ((before->freed && after->freed) || is_surely_behind(step, pod, after))))
         violated(step->world, RESERVED_ROOM_IS_KEPT, "%s is planned on %s, which %s has claimed",
                  pod->record.name, admission->node, after->gang);
@@ -82,12 +82,13 @@ void check_lone_pod_passes(struct world *world, const struct extender_args *args
     const struct gang_claim *claim = claim_against(ledger, node, pod);
     struct node_load load = node_load(world, args->cache, ledger, node, pod);
     int reserved = load.planned + load.held;
-    const char *against =
-        claim && claim->priority >= args->pod->priority && !ends_by(world, pod, claim->start)
-            ? "a claim"
-        : maintenance_forbids(world, known, pod)                          ? "maintenance"
-        : reserved && load.running + reserved + pod->gpus > load.capacity ? "planned or held room"
-                                                                          : NULL;
+    const char *against = claim && claim->priority - claim->lower_only >= args->pod->priority &&
+                                  !ends_by(world, pod, claim->start)
+                              ? "a claim"
+                          : maintenance_forbids(world, known, pod) ? "maintenance"
+                          : reserved && load.running + reserved + pod->gpus > load.capacity
+                              ? "planned or held room"
+                              : NULL;
     if (against)
         violated(world, RESERVED_ROOM_IS_KEPT, "/filter passes %s for %s, in spite of %s", node,
                  pod->record.name, against);

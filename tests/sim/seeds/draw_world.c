@@ -19,8 +19,8 @@ static const char *draw_placement(struct world *world)
         const char *key;
         const char *const *values;
     } settings[] = {
-        {70, "preemption", WORDS("true")},
-        {50, "requeue", WORDS("true")},
+        {25, "preemption", WORDS("false")},
+        {35, "requeue", WORDS("false")},
         {30, "consolidate", WORDS("true")},
         {50, "patience", WORDS("5s", "40s", "2m")},
         {20, "widePercent", WORDS("5", "50")},

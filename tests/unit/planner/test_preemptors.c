@@ -27,9 +27,9 @@ static const char *victims_of(struct gang *gang)
     return rig_victims(&rig, RIG_PASS(&rig, gang).decisions);
 }
 
-static void it_is_off_by_default(void **state)
+static void it_can_be_turned_off(void **state)
 {
-    rig_open(&rig, "{}", "1x1x1x8");
+    rig_open(&rig, "{preemption: false}", "1x1x1x8");
     RIG_BIND(&rig, .node = "b1-r1-n1", .gpus = 8);
     assert_string_equal(victims_of(urgent("a", 1, 8)), "");
 }
@@ -81,7 +81,7 @@ static void two_gangs_do_not_count_on_one_victim(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(it_is_off_by_default),
+        TEST(it_can_be_turned_off),
         TEST(the_freed_nodes_are_kept_and_nobody_else_is_evicted_meanwhile),
         TEST(two_gangs_do_not_count_on_one_victim),
     };

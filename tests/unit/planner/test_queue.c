@@ -254,7 +254,6 @@ static void a_member_returns_to_its_node_ahead_of_newcomers(void **state)
 {
     rig_open(&rig, "{}", "1x2x2x8");
     struct gang *newcomer = rig_gang(&rig, "a", 1, 8);
-    newcomer->priority = 100;
     rig.now++;
     struct gang *gang = rig_gang(&rig, "b", 2, 8);
     rig_fix(&rig, &gang->members[0], "b1-r1-n1");

@@ -306,7 +306,7 @@ static void overrun_on_a_claim(const char *placement, const char *gang_annotatio
 
 static void a_claim_moves_away_from_backfill_that_overruns(void **state)
 {
-    overrun_on_a_claim("claimAfter: 0s", IN_ONE_RACK);
+    overrun_on_a_claim("claimAfter: 0s, preemption: false", IN_ONE_RACK);
     assert_string_equal(claim_of("large"), "b1-r2-n1 b1-r2-n2");
     assert_int_equal(of("large")->estimated_start, START + 3 * HOUR);
 }
@@ -417,7 +417,8 @@ static void an_estimate_minds_patience(void **state)
         occupy("b1-r2-n1", RUNS("4h"));
         SUBMIT("pair", 2, .priority = 0);
         cycle();
-        assert_int_equal(of("pair")->estimated_start, START + (patient ? 4 : 2) * HOUR);
+        assert_int_equal(of("pair")->placed, !patient);
+        assert_int_equal(of("pair")->estimated_start, patient ? START + 4 * HOUR : 0);
     }
 }
 

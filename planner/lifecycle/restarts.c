@@ -1,0 +1,108 @@
+/*
+ * A workload that restarts or rolls out loses all its members, and the new ones may be another
+ * gang. So their room is kept as for a move: by an order, and for the workload.
+ */
+#include "cluster/fields/well_known.h"
+#include "cluster/objects/workload_form.h"
+#include "planner/lifecycle/cycle.h"
+
+static bool makes_pods(const struct workload *workload)
+{
+    int pods = 0;
+    for (size_t i = 0; workload && i < workload->role_count; i++)
+        pods |= role_size(&workload->roles[i]);
+    return pods && !workload->stopped && !workload->object.deleting &&
+           !workload->suspension.suspended;
+}
+
+static bool is_scaled_away(const struct workload *workload, const struct pod *pod)
+{
+    int64_t group = 0;
+    return text_to_int(pod_setting(pod, KEY_LWS_GROUP_INDEX), workload->copies, INT64_MAX, &group);
+}
+
+void restart_note(struct gang_record *record, const struct planner_cache *cache,
+                  const struct pod *pod)
+{
+    struct membership membership;
+    membership_read(cache_policy(cache), pod, &membership);
+    const struct workload *own =
+        membership_workload(cluster_store(cache_cluster(cache)), &membership, pod);
+    if (record->restart.cause || !makes_pods(own) || is_scaled_away(own, pod))
+        return;
+    struct arena *arena = &record->departure_memory;
+    record->restart = (struct stop_order){
+        .room = {record->key, pod->priority},
+        .workload = arena_strdup(arena, work_identity(cache, pod, record->key)),
+        .cause = CAUSE_RESTART,
+        .sake = arena_printf(arena, "%s %s", own->object.kind->name, own->object.key)};
+}
+
+static bool is_coming_back(const struct cycle *cycle, const struct stop_order *order)
+{
+    char *name = arena_strdup(cycle->arena, order->sake);
+    const char *kind = strsep(&name, " ");
+    const char *namespace = strsep(&name, "/");
+    struct kinds kinds = cache_kinds(cycle->arena, cache_policy(cycle->cache));
+    for (size_t i = 0; name && i < kinds.count; i++)
+        if (kinds.items[i]->read == workload_read && text_equal(kinds.items[i]->name, kind) &&
+            makes_pods((const struct workload *)store_get(
+                cluster_store(cache_cluster(cycle->cache)), kinds.items[i], namespace, name)))
+            return true;
+    return false;
+}
+
+static void add_room(struct arena *arena, struct plan *room, const struct assignment *left)
+{
+    *ARENA_PUSH(arena, room->assignments, room->assignment_count) =
+        (struct assignment){.node = left->node, .rank = -1, .demand = left->demand};
+}
+
+/* Not so work that topogate has stopped, whose room is for another. */
+static bool has_left_by_itself(const struct cycle *cycle, const struct gang_record *record)
+{
+    const struct gang_pods *pods = gang_index_find(cache_index(cycle->cache), record->key);
+    for (size_t i = 0; pods && i < pods->count; i++)
+        if (pod_is_running(pods->items[i].pod))
+            return false;
+    for (size_t i = 0; i < cycle->ledger->stop_count; i++) {
+        const struct stop_order *order = &cycle->ledger->stops[i];
+        if (text_equal(order->room.gang, record->key) &&
+            (order->running || order->room.assignment_count))
+            return false;
+    }
+    return true;
+}
+
+static struct stop_order order_for(const struct cycle *cycle, const struct gang_record *record)
+{
+    struct stop_order order = record->restart;
+    const struct plan *plan = ledger_plan(cycle->ledger, record->key);
+    for (size_t i = 0; plan && i < plan->assignment_count; i++)
+        if (plan->assignments[i].vacated)
+            add_room(cycle->arena, &order.room, &plan->assignments[i]);
+    for (size_t i = 0; i < record->departures.assignment_count; i++)
+        add_room(cycle->arena, &order.room, &record->departures.assignments[i]);
+    plan_sort(&order.room);
+    order.at = cycle->timers.now.wall;
+    order.until = order.at + cycle->policy->hold_limit;
+    return order;
+}
+
+const struct ledger *restarts_review(const struct cycle *cycle)
+{
+    struct ledger *ledger = ARENA_NEW(cycle->arena, struct ledger, 1);
+    *ledger = *cycle->ledger;
+    ledger->stops = NULL;
+    ledger->stop_count = 0;
+    for (size_t i = 0; i < cycle->ledger->stop_count; i++) {
+        const struct stop_order *order = &cycle->ledger->stops[i];
+        if (!text_equal(order->cause, CAUSE_RESTART) || is_coming_back(cycle, order))
+            *ARENA_PUSH(cycle->arena, ledger->stops, ledger->stop_count) = *order;
+    }
+    for (const struct gang_record *record = cycle->records; record; record = record->hh.next)
+        if (record->restart.cause && cycle->policy->hold_limit &&
+            has_left_by_itself(cycle, record) && is_coming_back(cycle, &record->restart))
+            *ARENA_PUSH(cycle->arena, ledger->stops, ledger->stop_count) = order_for(cycle, record);
+    return ledger;
+}
