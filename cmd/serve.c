@@ -21,13 +21,19 @@ static bool parse(struct arena *arena, int argc, char **argv, struct serve_call 
          .text = &service->tls.certificate},
         {"tls-key", "FILE", "its private key", .required = true, .text = &service->tls.key},
         {"client-ca", "FILE", "the scheduler's routes need a client certificate that this signed",
-         .text = &service->tls.client_authority},
+         .text = &service->tls.authorities[AUTHORITY_SCHEDULER]},
+        {"webhook-client-ca", "FILE", "/admit and /mutate need one that this signed",
+         .text = &service->tls.authorities[AUTHORITY_API_SERVER]},
+        {"metrics-token", "FILE", "/metrics needs the bearer token in this file",
+         .text = &service->metrics_token},
         {"policy", "PATH", "a policy file or folder; repeatable (default: the built-in floor)",
          .list = &service->policy_paths},
         {"fallback-policy", "PATH",
          "the policy to start with if --policy does not load; repeatable",
          .list = &service->fallback_policy_paths},
         FLAGS_SOURCE(&call->source),
+        {"config-map-namespace", "NAME", "read ConfigMaps there; repeatable, and * is all",
+         .list = &service->config_map_namespaces},
         {"webhook-reach", "FILE", "warn of gates that reach beyond what the webhook is sent",
          .text = &service->webhook_scope},
         {"namespace", "NAME", "holds the Lease and the plans (default: our own, else kube-system)",
@@ -77,12 +83,23 @@ static void bound_idle_memory(void)
     mallopt(M_TRIM_THRESHOLD, 4 << 20);
 }
 
+static bool is_namespace(const char *flag, const char *name, struct error *error)
+{
+    return !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] ||
+           error_set(error, "--%s: \"%s\" is not a namespace's name", flag, name);
+}
+
 static bool serve(struct serve_call *call, struct error *error)
 {
     struct service_options *service = &call->service;
     const char *namespace = service->lease.namespace;
-    if (namespace && namespace[strspn(namespace, "abcdefghijklmnopqrstuvwxyz0123456789-")])
-        return error_set(error, "--namespace: \"%s\" is not a namespace's name", namespace);
+    if (namespace && !is_namespace("namespace", namespace, error))
+        return false;
+    for (size_t i = 0; i < service->config_map_namespaces.count; i++) {
+        const char *name = service->config_map_namespaces.items[i];
+        if (!text_equal(name, "*") && !is_namespace("config-map-namespace", name, error))
+            return false;
+    }
     if (strings_contain(&call->source.files, "-"))
         return error_set(error, "--cluster needs a file, as the server reads it more than once");
     if (call->source.files.count) {

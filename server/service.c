@@ -1,5 +1,6 @@
 #include "server/service.h"
 
+#include "admit/checks/environment.h"
 #include "base/clock.h"
 #include "base/format/log.h"
 #include "planner/cache/cache.h"
@@ -31,6 +32,10 @@ static struct body_budget admission_bodies = {
 static struct body_budget scheduler_bodies = {
     .ordinary = 512 << 10, .largest = 160 << 20, .total_bytes = 192 << 20, .total_values = 5000000};
 
+static const struct caller scheduler = {.has_certificate = true, .authority = AUTHORITY_SCHEDULER};
+static const struct caller api_server = {.has_certificate = true,
+                                         .authority = AUTHORITY_API_SERVER};
+
 struct service {
     const struct service_options *options;
     struct arena arena;
@@ -39,6 +44,7 @@ struct service {
     struct tls *tls;
     struct reload policy_reload;
     struct reload tls_reload;
+    struct caller scraper;
 
     struct listener *listener;
     struct planner *planner;
@@ -56,8 +62,9 @@ static void watch_cluster(struct service *service, struct arena *arena, struct k
     size_t count = 0;
     /* Admission comes first, as the planner's handler may block. */
     for (size_t i = 0; i < evidence.count; i++)
-        *ARENA_PUSH(arena, all, count) =
-            (struct subscription){evidence.items[i], admission, .forbidden = FORBIDDEN_UNLISTED};
+        if (lookups_may_read(evidence.items[i], NULL))
+            *ARENA_PUSH(arena, all, count) = (struct subscription){evidence.items[i], admission,
+                                                                   .forbidden = FORBIDDEN_UNLISTED};
     for (size_t i = 0; i < planned.count; i++)
         *ARENA_PUSH(arena, all, count) = (struct subscription){
             planned.items[i], planner,
@@ -155,7 +162,8 @@ static bool load_files(struct service *service, struct error *error)
     *tls = (struct reload){.what = "certificates", .load = load_tls, .context = service};
     watch_file(service, tls, options->tls.certificate);
     watch_file(service, tls, options->tls.key);
-    watch_file(service, tls, options->tls.client_authority);
+    for (size_t i = 0; i < AUTHORITY_COUNT; i++)
+        watch_file(service, tls, options->tls.authorities[i]);
     return reload_start(policy, error) && reload_start(tls, error);
 }
 
@@ -182,16 +190,17 @@ static void start_election(struct service *service)
 
 static bool start_routes(struct service *service, struct error *error)
 {
+    service->scraper.token_file = service->options->metrics_token;
     const struct route routes[] = {
-        {"/filter", route_filter, service->planner, &scheduler_bodies, true, NULL},
-        {"/prioritize", route_prioritize, service->planner, &scheduler_bodies, true, NULL},
-        {"/preempt", route_preempt, service->planner, &scheduler_bodies, true, NULL},
-        {"/admit", admission_admit, service->admission, &admission_bodies, false, NULL},
-        {"/mutate", admission_mutate, service->admission, &admission_bodies, false, NULL},
-        {"/healthz", probes_alive, &service->probes, NULL, false, PLAIN_TEXT},
-        {"/readyz", probes_ready, &service->probes, NULL, false, PLAIN_TEXT},
-        {"/policy-digest", reload_report, &service->policy_reload, NULL, false, NULL},
-        {"/metrics", probes_metrics, &service->probes, NULL, false, PROMETHEUS_TEXT},
+        {"/filter", route_filter, service->planner, &scheduler_bodies, &scheduler, NULL},
+        {"/prioritize", route_prioritize, service->planner, &scheduler_bodies, &scheduler, NULL},
+        {"/preempt", route_preempt, service->planner, &scheduler_bodies, &scheduler, NULL},
+        {"/admit", admission_admit, service->admission, &admission_bodies, &api_server, NULL},
+        {"/mutate", admission_mutate, service->admission, &admission_bodies, &api_server, NULL},
+        {"/healthz", probes_alive, &service->probes, NULL, NULL, PLAIN_TEXT},
+        {"/readyz", probes_ready, &service->probes, NULL, NULL, PLAIN_TEXT},
+        {"/policy-digest", reload_report, &service->policy_reload, NULL, NULL, NULL},
+        {"/metrics", probes_metrics, &service->probes, NULL, &service->scraper, PROMETHEUS_TEXT},
     };
     struct route *kept = ARENA_NEW(&service->arena, struct route, COUNT(routes));
     return listener_start(service->listener, memcpy(kept, routes, sizeof routes), COUNT(routes),
@@ -211,6 +220,8 @@ static bool start(struct service *service, struct error *error)
     service->namespace = options->lease.namespace       ? options->lease.namespace
                          : kube && kube_namespace(kube) ? kube_namespace(kube)
                                                         : "kube-system";
+    if (kube && !strings_contain(&options->config_map_namespaces, "*"))
+        lookups_confine(&settings_map_kind, options->config_map_namespaces);
     service->planner = planner_start(kube, service->namespace, service->policy);
     service->admission = admission_new(kube, service->policy);
     admission_set_gate_chooser(service->admission, planner_wants_gate, service->planner);

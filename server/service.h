@@ -11,7 +11,9 @@ struct service_options {
     struct tls_files tls;
     struct strings policy_paths;
     struct strings fallback_policy_paths;
-    const char *webhook_scope; /* may be NULL */
+    const char *webhook_scope;            /* may be NULL */
+    const char *metrics_token;            /* a file; may be NULL */
+    struct strings config_map_namespaces; /* "*" is all */
     struct connection_limits limits;
     struct lease_options lease; /* the duration; the namespace and identity may be NULL */
     int64_t watch_timeout;

@@ -132,6 +132,20 @@ void listers_keep_only(struct listers *listers, const struct kinds *kinds)
     }
 }
 
+static const struct kind *confined_kind;
+static struct strings confined_to;
+
+void lookups_confine(const struct kind *kind, struct strings namespaces)
+{
+    confined_kind = kind;
+    confined_to = namespaces;
+}
+
+bool lookups_may_read(const struct kind *kind, const char *namespace)
+{
+    return kind != confined_kind || (namespace && strings_contain(&confined_to, namespace));
+}
+
 /* The record of this question; past the limit, `spare`. */
 static struct lookup *record(struct lookups *lookups, struct lookup *spare)
 {
@@ -169,7 +183,7 @@ static const struct index *listed_index(struct lookups *lookups, struct lookup *
 const void *lookups_get(struct lookups *lookups, const struct kind *kind, const char *namespace,
                         const char *name)
 {
-    if (!name || !*name)
+    if (!name || !*name || !lookups_may_read(kind, namespace))
         return NULL;
     struct lookup asked = {.kind = kind, .namespace = namespace ? namespace : "", .name = name};
     struct lookup *lookup = record(lookups, &asked);

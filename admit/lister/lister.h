@@ -12,6 +12,14 @@ const struct store *listers_store(const struct listers *listers);
 /* Forgets the other kinds, which will no longer be kept current. */
 void listers_keep_only(struct listers *listers, const struct kinds *kinds);
 
+/*
+ * The process may read this kind only in these namespaces, and one object at a time. Elsewhere a
+ * lookup finds nothing. Call it before any lookup; the strings are not copied.
+ */
+void lookups_confine(const struct kind *kind, struct strings namespaces);
+/* A NULL namespace stands for all, as in a watch. */
+bool lookups_may_read(const struct kind *kind, const char *namespace);
+
 enum {
     MAX_LOOKUPS = 128 /* a review may make more, but they are answered from the watch alone */
 };

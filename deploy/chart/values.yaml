@@ -45,10 +45,19 @@ webhook:
   failurePolicy: Fail
   # The same for other pods that a gate matches: by allPods, or by the labels of spec.nodeName.
   otherPodsFailurePolicy: Ignore
+  # The authority, in PEM, of the client certificate that the API server shows to webhooks.
+  # With it, nobody else may call /admit and /mutate.
+  clientCA: ""
+
+networkPolicy:
+  # NetworkPolicy peers: the API server, the scheduler and Prometheus. With any, no other may connect.
+  from: []
 
 rbac:
   # Namespaces whose image pull secrets the server may read, for private registries. "*" is all.
   pullSecretNamespaces: []
+  # Namespaces whose ConfigMaps it may read, for what pods set by envFrom. "*" is all.
+  configMapNamespaces: []
   # More ClusterRole rules, for the server.
   extraRules: []
 

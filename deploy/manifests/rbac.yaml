@@ -15,10 +15,13 @@ metadata:
   labels:
     app.kubernetes.io/part-of: topogate
 rules:
-  # Its only writes: plans on pods, lifting its scheduling gate, and Events.
+  # Plans on pods, and lifting its scheduling gate. The admission policy topogate-pods allows no more.
   - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # Before a denial becomes an Event on a workload, it asks about the rights of whoever was denied.
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   # What the planner watches.
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [statefulsets], verbs: [list, watch]}
@@ -30,13 +33,12 @@ rules:
   - {apiGroups: [scheduling.k8s.io], resources: [workloads, podgroups], verbs: [list, watch]}
   - {apiGroups: [scheduler.grove.io], resources: [podgangs], verbs: [list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]} # before it evicts
   # Admission also reads these one at a time, when its cache may be behind.
   - {apiGroups: [""], resources: [nodes, pods, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get, list, watch]}
   # The gates' evidence. The server watches only the kinds that its policy needs.
-  - {apiGroups: [""], resources: [namespaces, serviceaccounts, configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces, serviceaccounts], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions, multi-networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: [storage.cnrm.cloud.google.com], resources: [storagebuckets], verbs: [get, list, watch]}
@@ -60,7 +62,7 @@ metadata:
   labels:
     app.kubernetes.io/part-of: topogate
 rules:
-  # RBAC cannot limit a creation to one name.
+  # RBAC cannot limit a creation to one name. The admission policy topogate-creations does.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [topogate], verbs: [get, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}

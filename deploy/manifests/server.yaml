@@ -27,6 +27,25 @@ spec:
   selector:
     matchLabels: {app.kubernetes.io/name: topogate}
 ---
+# An account with no rights. The cluster makes its token, so no rendering of the chart holds one.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: topogate
+  name: topogate-metrics
+  labels:
+    app.kubernetes.io/part-of: topogate
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  namespace: topogate
+  name: topogate-metrics
+  labels:
+    app.kubernetes.io/part-of: topogate
+  annotations: {kubernetes.io/service-account.name: topogate-metrics}
+type: kubernetes.io/service-account-token
+---
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -191,6 +210,7 @@ spec:
             - --policy=/etc/topogate/policy/policy.yaml
             - --fallback-policy=/etc/topogate/fallback-policy/policy.yaml
             - --webhook-reach=/etc/topogate/policy/webhook-reach.json
+            - --metrics-token=/etc/topogate/metrics/token
           ports:
             - {name: https, containerPort: 8443}
           readinessProbe:
@@ -214,7 +234,9 @@ spec:
             - {name: tls, mountPath: /etc/topogate/tls, readOnly: true}
             - {name: policy, mountPath: /etc/topogate/policy, readOnly: true}
             - {name: fallback-policy, mountPath: /etc/topogate/fallback-policy, readOnly: true}
+            - {name: metrics, mountPath: /etc/topogate/metrics, readOnly: true}
       volumes:
         - {name: tls, secret: {secretName: topogate-tls}}
         - {name: policy, configMap: {name: topogate-policy}}
         - {name: fallback-policy, configMap: {name: topogate-fallback-policy}}
+        - {name: metrics, secret: {secretName: topogate-metrics, optional: true}}

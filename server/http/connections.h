@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 struct connection_limits {
-    int64_t count;           /* past it, the waiting connection with the nearest deadline goes */
+    int64_t count;           /* past it, the address that holds the most loses one */
     int64_t request_timeout; /* for the first headers, for a body, and for taking a reply */
     int64_t idle_timeout;    /* from one reply to the end of the next request's headers */
 };

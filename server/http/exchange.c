@@ -4,6 +4,7 @@
 #include "base/format/log.h"
 #include "base/text.h"
 #include "server/http/metrics.h"
+#include "server/http/token.h"
 
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -41,16 +42,24 @@ static size_t declared_length(struct MHD_Connection *mhd)
     return text ? strtoull(text, NULL, 10) : 0;
 }
 
-static bool is_trusted(struct client *client)
+static bool is_trusted(struct client *client, enum authority authority)
 {
-    if (client->trusted)
+    bool *trusted = &client->trusted[authority];
+    if (*trusted)
         return true;
     gnutls_session_t session =
         MHD_get_connection_info(client->mhd, MHD_CONNECTION_INFO_GNUTLS_SESSION)->tls_session;
-    client->trusted = tls_trusts_client(client->tls, session, &client->cause);
-    if (!client->trusted)
+    *trusted = tls_trusts_client(client->tls, authority, session, &client->cause);
+    if (!*trusted)
         log_warn("client refused", "route", client->route->path, "error", client->cause.text);
-    return client->trusted;
+    return *trusted;
+}
+
+static bool has_token(const struct client *client, const char *file)
+{
+    return token_is_in(
+        MHD_lookup_connection_value(client->mhd, MHD_HEADER_KIND, MHD_HTTP_HEADER_AUTHORIZATION),
+        file);
 }
 
 static int refuse(struct client *client, int status, const char *reason, const char *cause)
@@ -78,8 +87,13 @@ static int screen(struct client *client, const char *method)
                       : !text_equal(method, "GET") && !text_equal(method, "HEAD"))
         return refuse(client, MHD_HTTP_METHOD_NOT_ALLOWED, NULL,
                       route->bodies ? "this route takes POST" : "this route takes GET");
-    if (route->needs_client_certificate && !is_trusted(client))
+    const struct caller *caller = route->caller;
+    if (caller && caller->has_certificate && !is_trusted(client, caller->authority))
         return refuse(client, MHD_HTTP_FORBIDDEN, "certificate", NULL);
+    if (caller && caller->token_file && !has_token(client, caller->token_file))
+        return refuse(client, MHD_HTTP_UNAUTHORIZED, "token",
+                      "this route needs the bearer token of --metrics-token; the chart keeps it in "
+                      "the Secret topogate-metrics");
     size_t largest = route->bodies ? route->bodies->largest : 0;
     if (client->body.declared > largest) {
         error_format(&client->cause, "the body is larger than this route's limit of %zu bytes",
@@ -156,6 +170,8 @@ static void add_headers(const struct client *client, struct MHD_Response *respon
     if (route && client->refusal == MHD_HTTP_METHOD_NOT_ALLOWED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_ALLOW,
                                 route->bodies ? "POST" : "GET, HEAD");
+    if (client->refusal == MHD_HTTP_UNAUTHORIZED)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (client->closing || client->refusal)
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONNECTION, "close");
 }

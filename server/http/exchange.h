@@ -10,8 +10,8 @@ struct client {
     struct MHD_Connection *mhd;
     struct connection *connection;
     struct tls *tls;
-    bool trusted; /* its certificate has been verified */
-    bool closing; /* after this reply */
+    bool trusted[AUTHORITY_COUNT]; /* its certificate has been verified */
+    bool closing;                  /* after this reply */
 
     const struct route *route; /* NULL for an unknown path */
     double started;

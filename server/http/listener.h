@@ -6,13 +6,20 @@
 #include "server/http/handler.h"
 #include "server/http/tls.h"
 
+/* What a route's caller must show. */
+struct caller {
+    bool has_certificate;
+    enum authority authority; /* that signed it */
+    const char *token_file;   /* may be NULL */
+};
+
 struct route {
     const char *path;
     route_handler *handle;
     void *context;
-    struct body_budget *bodies; /* a POST route has one; without it the route takes GET */
-    bool needs_client_certificate;
-    const char *content_type; /* NULL for JSON */
+    struct body_budget *bodies;  /* a POST route has one; without it the route takes GET */
+    const struct caller *caller; /* NULL for anyone */
+    const char *content_type;    /* NULL for JSON */
 };
 
 struct listener;

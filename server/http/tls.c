@@ -8,12 +8,16 @@
 #include <stdlib.h>
 
 enum {
-    LARGEST_PEM = 4 << 20
+    LARGEST_PEM = 4 << 20,
+    LONGEST_CHAIN = 16
 };
+
+static const char *const authority_flags[AUTHORITY_COUNT] = {
+    [AUTHORITY_SCHEDULER] = "--client-ca", [AUTHORITY_API_SERVER] = "--webhook-client-ca"};
 
 struct tls {
     gnutls_certificate_credentials_t credentials;
-    bool checks_clients;
+    gnutls_x509_trust_list_t authorities[AUTHORITY_COUNT];
     int64_t expiry;
     atomic_int references;
 };
@@ -60,13 +64,13 @@ static bool load_pair(struct tls *tls, struct arena *arena, const struct tls_fil
                      time_format(tls->expiry).text);
 }
 
-static bool load_authority(struct tls *tls, struct arena *arena, const char *path,
+static bool load_authority(gnutls_x509_trust_list_t *list, struct arena *arena, const char *path,
                            struct error *error)
 {
     gnutls_datum_t pem;
-    tls->checks_clients = true;
+    must(gnutls_x509_trust_list_init(list, 0) < 0 ? NULL : list);
     return read_pem(arena, path, &pem, error) &&
-           (gnutls_certificate_set_x509_trust_mem(tls->credentials, &pem, GNUTLS_X509_FMT_PEM) >
+           (gnutls_x509_trust_list_add_trust_mem(*list, &pem, NULL, GNUTLS_X509_FMT_PEM, 0, 0) >
                 0 ||
             error_set(error, "%s: holds no PEM certificate", path));
 }
@@ -77,9 +81,10 @@ struct tls *tls_load(const struct tls_files *files, struct error *error)
     atomic_init(&tls->references, 1);
     must(gnutls_certificate_allocate_credentials(&tls->credentials) < 0 ? NULL : tls);
     struct arena arena = {0};
-    bool ok =
-        load_pair(tls, &arena, files, error) &&
-        (!files->client_authority || load_authority(tls, &arena, files->client_authority, error));
+    bool ok = load_pair(tls, &arena, files, error);
+    for (size_t i = 0; ok && i < AUTHORITY_COUNT; i++)
+        ok = !files->authorities[i] ||
+             load_authority(&tls->authorities[i], &arena, files->authorities[i], error);
     arena_free(&arena);
     if (ok)
         return tls;
@@ -97,6 +102,8 @@ void tls_release(struct tls *tls)
 {
     if (tls && atomic_fetch_sub(&tls->references, 1) == 1) {
         gnutls_certificate_free_credentials(tls->credentials);
+        for (size_t i = 0; i < AUTHORITY_COUNT; i++)
+            gnutls_x509_trust_list_deinit(tls->authorities[i], true);
         free(tls);
     }
 }
@@ -109,20 +116,40 @@ int64_t tls_expiry(const struct tls *tls)
 void tls_attach(const struct tls *tls, gnutls_session_t session)
 {
     gnutls_credentials_set(session, GNUTLS_CRD_CERTIFICATE, tls->credentials);
-    /* Asked for and not demanded: the API server and the probes have no certificate. */
-    if (tls->checks_clients)
+    /* Asked for and not demanded: the probes have no certificate. */
+    if (tls->authorities[AUTHORITY_SCHEDULER] || tls->authorities[AUTHORITY_API_SERVER])
         gnutls_certificate_server_set_request(session, GNUTLS_CERT_REQUEST);
 }
 
-bool tls_trusts_client(const struct tls *tls, gnutls_session_t session, struct error *error)
+/* False if the client sent no chain that can be read. */
+static bool verify_chain(gnutls_x509_trust_list_t authority, gnutls_session_t session,
+                         unsigned *faults)
 {
-    if (!tls->checks_clients)
-        return true;
+    unsigned length = 0;
+    const gnutls_datum_t *sent = gnutls_certificate_get_peers(session, &length);
+    gnutls_x509_crt_t chain[LONGEST_CHAIN] = {0};
+    bool ok = sent && length && length <= LONGEST_CHAIN;
+    for (unsigned i = 0; ok && i < length; i++)
+        ok = gnutls_x509_crt_init(&chain[i]) >= 0 &&
+             gnutls_x509_crt_import(chain[i], &sent[i], GNUTLS_X509_FMT_DER) >= 0;
     gnutls_typed_vdata_st purpose = {GNUTLS_DT_KEY_PURPOSE_OID,
                                      (unsigned char *)GNUTLS_KP_TLS_WWW_CLIENT, 0};
+    ok = ok && gnutls_x509_trust_list_verify_crt2(authority, chain, length, &purpose, 1, 0, faults,
+                                                  NULL) >= 0;
+    for (size_t i = 0; i < LONGEST_CHAIN; i++)
+        gnutls_x509_crt_deinit(chain[i]);
+    return ok;
+}
+
+bool tls_trusts_client(const struct tls *tls, enum authority authority, gnutls_session_t session,
+                       struct error *error)
+{
+    if (!tls->authorities[authority])
+        return true;
     unsigned faults = 0;
-    if (gnutls_certificate_verify_peers(session, &purpose, 1, &faults) < 0)
-        return error_set(error, "this route needs a client certificate that --client-ca signed");
+    if (!verify_chain(tls->authorities[authority], session, &faults))
+        return error_set(error, "this route needs a client certificate that %s signed",
+                         authority_flags[authority]);
     gnutls_datum_t text = {0};
     if (faults &&
         gnutls_certificate_verification_status_print(faults, GNUTLS_CRT_X509, &text, 0) >= 0)

@@ -1,4 +1,4 @@
-/* The serving certificate and the clients' authority, as one immutable, counted value. */
+/* The serving certificate and the clients' authorities, as one immutable, counted value. */
 #pragma once
 
 #include "base/error.h"
@@ -9,10 +9,17 @@
 #define TLS_PRIORITIES                                                                             \
     "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2:-RSA:-SHA1:-AES-128-CBC:-AES-256-CBC"
 
+/* The callers that have an authority of their own. */
+enum authority {
+    AUTHORITY_SCHEDULER,
+    AUTHORITY_API_SERVER,
+    AUTHORITY_COUNT,
+};
+
 struct tls_files {
     const char *certificate;
     const char *key;
-    const char *client_authority; /* may be NULL */
+    const char *authorities[AUTHORITY_COUNT]; /* each may be NULL */
 };
 
 struct tls;
@@ -28,5 +35,6 @@ int64_t tls_expiry(const struct tls *tls);
 
 /* Before the handshake. The caller holds a reference for as long as the session lives. */
 void tls_attach(const struct tls *tls, gnutls_session_t session);
-/* After it. True for every client if there is no client authority. */
-bool tls_trusts_client(const struct tls *tls, gnutls_session_t session, struct error *error);
+/* After it. True for every client if that authority has no file. */
+bool tls_trusts_client(const struct tls *tls, enum authority authority, gnutls_session_t session,
+                       struct error *error);

@@ -2,6 +2,8 @@
 
 import base64
 
+from .wait import wait_until
+
 
 class Container:
     """The pod's volumes are written under folder, and its arguments are made to point there.
@@ -48,7 +50,8 @@ class Container:
 
     def _files(self, api, volume, namespace):
         if "secret" in volume:
-            data = api.get("Secret", volume["secret"]["secretName"], namespace)["data"]
+            name = volume["secret"]["secretName"]
+            data = wait_until(lambda: api.get("Secret", name, namespace).get("data"), name)
             return {name: base64.b64decode(value).decode() for name, value in data.items()}
         if "configMap" in volume:
             data = api.get("ConfigMap", volume["configMap"]["name"], namespace)["data"]

@@ -16,7 +16,7 @@ from .wait import wait_until
 # Not the node controllers: with no kubelet they would mark every node dead.
 CONTROLLERS = (
     "job,cronjob,statefulset,deployment,replicaset,daemonset,garbagecollector,namespace,podgc,"
-    "serviceaccount,resourcequota,disruption,resourceclaim-controller,"
+    "serviceaccount,serviceaccount-token,resourcequota,disruption,resourceclaim-controller,"
     "persistentvolume-binder,pvc-protection,pv-protection"
 )
 USERS = {"admin": "system:masters", "system:kube-scheduler": "schedulers"}
@@ -82,6 +82,7 @@ class ControlPlane:
         return {
             "kubeconfig": self.kubeconfig,
             "controllers": CONTROLLERS,
+            "service-account-private-key-file": self.authority.folder / "accounts.key",
             "secure-port": 0,
             "leader-elect": "false",
             "kube-api-qps": 2000,

@@ -36,7 +36,9 @@ def render(flags=("--kube-version=1.34.3",), **values):
 
 
 def rbac():
-    return load(ROOT / "deploy/manifests/rbac.yaml")
+    """The server's rights, and the admission policies that confine them."""
+    names = ("rbac", "requeue", "confinement")
+    return [obj for name in names for obj in load(ROOT / f"deploy/manifests/{name}.yaml")]
 
 
 def policy_text(path):

@@ -15,6 +15,8 @@ spec:
   endpoints:
     - port: https
       scheme: https
+      authorization:
+        credentials: {name: topogate-metrics, key: token}
       tlsConfig:
         serverName: {{ include "topogate.host" . }}
         ca:

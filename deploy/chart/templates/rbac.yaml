@@ -8,11 +8,18 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {{- include "topogate.clusterMetadata" (list . "topogate") | nindent 2 }}
 rules:
-  # Its only writes: plans on pods, lifting its scheduling gate, and Events.
+  # Plans on pods, and lifting its scheduling gate. The admission policy topogate-pods allows no more.
   - {apiGroups: [""], resources: [pods, pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
-  {{- if or $placement.preemption $placement.requeue $placement.consolidate (ne (toString $placement.evictIncomplete) "false") }}
+  # Before a denial becomes an Event on a workload, it asks about the rights of whoever was denied.
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  {{- $stopsWork := $placement.consolidate }}
+  {{- range list "preemption" "requeue" "evictIncomplete" }}
+    {{- $stopsWork = or $stopsWork (include "topogate.isOn" (list $placement .)) }}
+  {{- end }}
+  {{- if and $stopsWork (not $placement.shadow) }}
   - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   {{- end }}
   # What the planner watches.
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
@@ -28,13 +35,12 @@ rules:
   - {apiGroups: [{{ dir .apiVersion | trimAll "." | quote }}], resources: [{{ quote .resource }}], verbs: [list, watch]}
   {{- end }}
   - {apiGroups: [resource.k8s.io], resources: [resourceslices, deviceclasses], verbs: [list, watch]}
-  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]} # before it evicts
   # Admission also reads these one at a time, when its cache may be behind.
   - {apiGroups: [""], resources: [nodes, pods, persistentvolumes, persistentvolumeclaims], verbs: [get, list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [storageclasses], verbs: [get, list, watch]}
   - {apiGroups: [resource.k8s.io], resources: [resourceclaims, resourceclaimtemplates], verbs: [get, list, watch]}
   # The gates' evidence. The server watches only the kinds that its policy needs.
-  - {apiGroups: [""], resources: [namespaces, serviceaccounts, configmaps], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [namespaces, serviceaccounts], verbs: [get, list, watch]}
   - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
   - {apiGroups: [k8s.cni.cncf.io], resources: [network-attachment-definitions, multi-networkpolicies], verbs: [get, list, watch]}
   - {apiGroups: [storage.cnrm.cloud.google.com], resources: [storagebuckets], verbs: [get, list, watch]}
@@ -49,22 +55,15 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {{- include "topogate.metadata" (list . "topogate") | nindent 2 }}
 rules:
-  # RBAC cannot limit a creation to one name.
+  # RBAC cannot limit a creation to one name. The admission policy topogate-creations does.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [topogate], verbs: [get, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
   - {apiGroups: [""], resources: [secrets], resourceNames: [topogate-plans], verbs: [get, list, watch, patch]}
 ---
 {{ include "topogate.binding" (dict "root" . "role" "topogate" "kind" "Role" "namespace" .Release.Namespace) }}
-{{- with .Values.rbac.pullSecretNamespaces }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata: {{- include "topogate.clusterMetadata" (list $ "topogate-pull-secrets") | nindent 2 }}
-rules:
-  - {apiGroups: [""], resources: [secrets], verbs: [get]}
-{{- range . }}
----
-{{ include "topogate.binding" (dict "root" $ "role" "topogate-pull-secrets" "account" "topogate" "namespace" (trimAll "*" .)) }}
-{{- end }}
-{{- end }}
+{{- $rule := `{apiGroups: [""], resources: [secrets], verbs: [get]}` }}
+{{- include "topogate.roleInNamespaces" (list . "topogate-pull-secrets" $rule .Values.rbac.pullSecretNamespaces) }}
+{{- $namespaces := .Values.rbac.configMapNamespaces }}
+{{- $rule = printf `{apiGroups: [""], resources: [configmaps], verbs: [%s]}` (ternary "get, list, watch" "get" (has "*" $namespaces)) }}
+{{- include "topogate.roleInNamespaces" (list . "topogate-config-maps" $rule $namespaces) }}

@@ -1,4 +1,5 @@
-{{- if (include "topogate.policy" . | fromJson).placement.requeue }}
+{{- $policy := include "topogate.policy" . | fromJson }}
+{{- if include "topogate.isOn" (list $policy.placement "requeue") }}
 {{- $kinds := dict
       "batch" (list "jobs")
       "jobset.x-k8s.io" (list "jobsets")
@@ -16,19 +17,12 @@ rules:
 {{ include "topogate.binding" (dict "root" . "role" "topogate-requeue" "account" "topogate") }}
 ---
 # RBAC cannot say "only the suspend field". This can.
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {{- include "topogate.clusterMetadata" (list . "topogate-requeue") | nindent 2 }}
-spec:
-  failurePolicy: Fail
+{{ include "topogate.serverPolicy" (list . "topogate-requeue") }}
   matchConstraints:
     resourceRules:
       {{- range $group, $resources := $kinds }}
       - {apiGroups: [{{ $group }}], apiVersions: ["*"], operations: [UPDATE], resources: {{ toJson $resources }}}
       {{- end }}
-  matchConditions:
-    - name: is-the-server
-      expression: request.userInfo.username == "system:serviceaccount:{{ .Release.Namespace }}:topogate"
   variables:
     - name: own
       expression: '["topogate.io/suspended", "topogate.io/queued-since", "topogate.io/moved"]'
@@ -50,7 +44,8 @@ spec:
         [variables.before, variables.after].all(o, o.spec.all(k,
           k == (variables.nested ? "runPolicy" : "suspend") || variables.before.spec[?k] == variables.after.spec[?k])) &&
         variables.holders.all(h, h.all(k, k == "suspend" || variables.holders[0][?k] == variables.holders[1][?k])) &&
-        ["labels", "finalizers", "ownerReferences"].all(f, variables.before.metadata[?f] == variables.after.metadata[?f]) &&
+        variables.before.?status == variables.after.?status &&
+        ["labels", "finalizers", "ownerReferences", "generateName"].all(f, variables.before.metadata[?f] == variables.after.metadata[?f]) &&
         variables.notes.all(n, n.all(k, k in variables.own || variables.notes[0][?k] == variables.notes[1][?k]))
     - message: topogate may resume only a workload that it has suspended
       reason: Forbidden
@@ -62,11 +57,14 @@ spec:
       expression: >-
         variables.suspended[0] || !variables.suspended[1] ||
         !("kueue.x-k8s.io/queue-name" in variables.before.metadata.?labels.orValue({}))
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {{- include "topogate.clusterMetadata" (list . "topogate-requeue") | nindent 2 }}
-spec:
-  policyName: topogate-requeue
-  validationActions: [Deny]
+    - message: topogate may not suspend a workload of an exempt namespace
+      reason: Forbidden
+      expression: >-
+        variables.suspended[0] || !variables.suspended[1] || !(request.namespace in {{ toJson $policy.reach.exemptNamespaces }})
+    {{- if $policy.placement.shadow }}
+    - message: in shadow mode topogate may only resume a workload that it had suspended
+      reason: Forbidden
+      expression: >-
+        "topogate.io/suspended" in variables.notes[0] && (variables.suspended[0] || !variables.suspended[1])
+    {{- end }}
 {{- end }}

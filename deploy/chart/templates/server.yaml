@@ -4,6 +4,9 @@ kind: ConfigMap
 metadata: {{- include "topogate.metadata" (list . "topogate-policy") | nindent 2 }}
 data:
   {{- merge (dict "policy.yaml" $policy.text "webhook-reach.json" (toJson $policy.reach)) .Values.policyFiles | toYaml | nindent 2 }}
+  {{- with .Values.webhook.clientCA }}
+  webhook-client-ca.crt: {{ quote . }}
+  {{- end }}
 ---
 # What a replica starts with if an edit by hand has broken the one above.
 {{ include "topogate.policyConfigMap" (list . "topogate-fallback-policy") }}
@@ -36,6 +39,13 @@ spec:
             - --policy=/etc/topogate/policy/policy.yaml
             - --fallback-policy=/etc/topogate/fallback-policy/policy.yaml
             - --webhook-reach=/etc/topogate/policy/webhook-reach.json
+            - --metrics-token=/etc/topogate/metrics/token
+            {{- if .Values.webhook.clientCA }}
+            - --webhook-client-ca=/etc/topogate/policy/webhook-client-ca.crt
+            {{- end }}
+            {{- range .Values.rbac.configMapNamespaces }}
+            - {{ print "--config-map-namespace=" . | quote }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -55,10 +65,24 @@ spec:
             - {name: tls, mountPath: /etc/topogate/tls, readOnly: true}
             - {name: policy, mountPath: /etc/topogate/policy, readOnly: true}
             - {name: fallback-policy, mountPath: /etc/topogate/fallback-policy, readOnly: true}
+            - {name: metrics, mountPath: /etc/topogate/metrics, readOnly: true}
       volumes:
         - {name: tls, secret: {secretName: topogate-tls}}
         - {name: policy, configMap: {name: topogate-policy}}
         - {name: fallback-policy, configMap: {name: topogate-fallback-policy}}
+        - {name: metrics, secret: {secretName: topogate-metrics, optional: true}}
+---
+# An account with no rights. The cluster makes its token, so no rendering of the chart holds one.
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "topogate.metadata" (list . "topogate-metrics") | nindent 2 }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "topogate.metadata" (list . "topogate-metrics") | nindent 2 }}
+  annotations: {kubernetes.io/service-account.name: topogate-metrics}
+type: kubernetes.io/service-account-token
 ---
 apiVersion: v1
 kind: Service

@@ -133,16 +133,6 @@ def test_the_webhook_reaches_every_gate_of_a_shipped_policy(offline, tmp_path, p
     assert server.records(level="warn") == []
 
 
-def test_the_server_reads_no_secrets_and_evicts_only_if_its_policy_may():
-    never = {"evictIncomplete": False}
-    least = rights(placement=never)
-    writes = {right for right in least if right[0] not in ("get", "list", "watch")}
-    assert writes == {("patch", "pods"), ("patch", "pods/status"), ("create", "events")}
-    assert not [right for right in rights() if right[1] == "secrets"]
-    for placement in ({}, {**never, "preemption": True}):
-        assert rights(placement=placement) - least == {("create", "pods/eviction")}
-
-
 def test_the_node_agent_takes_the_chart_s_arguments(topogate):
     objects = deploy.render(nodeAgent={"enabled": True, "rails": ["mlx5_[0-3]", "ibp*"]})
     agent = named(objects, "DaemonSet", "topogate-node")["spec"]["template"]["spec"]

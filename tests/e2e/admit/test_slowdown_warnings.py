@@ -16,7 +16,9 @@ def settings(**data):
 @pytest.mark.main
 def test_warnings_reach_kubectl_and_can_be_raised_to_denials(cluster, api, topogate):
     gate = {"match": {"resources": ["nvidia.com/gpu"]}, "slowdowns": {"ncclDisabled": "deny"}}
-    server = cluster.topogate(policy(gate))
+    for verb in ("get", "list", "watch"):
+        cluster.grant(verb, "configmaps")
+    server = cluster.topogate(policy(gate), flags=["--config-map-namespace=*"])
     cluster.webhook(server)
 
     # The ConfigMap comes a moment before its Job, as from one file.

@@ -47,6 +47,9 @@ def test_one_command_gives_a_managed_cluster_packed_gangs(release, cluster, api)
     with pytest.raises(ApiError, match="hostNetwork"):
         api.create(job("bad", 2, hostNetwork=True))
     assert https.request("POST", "/filter", {})[0] in (401, 403)
+    assert https.request("GET", "/metrics")[0] == 401
+    token = base64.b64decode(api.get("Secret", "topogate-metrics", "topogate")["data"]["token"])
+    assert https.request("GET", "/metrics", headers={"Authorization": b"Bearer " + token})[0] == 200
 
     assert server.stop() == 0
     assert_no_sanitizer_report(server.log())
@@ -132,6 +135,7 @@ def test_the_cluster_s_own_scheduler_runs_on_the_chart_s_configuration(release, 
 def test_the_server_may_watch_what_its_policy_needs_and_nothing_else(cluster):
     fabric, *gates = deploy.load(ROOT / "deploy/policies/full.yaml")
     kind = {"apiVersion": "example.com/v1", "kind": "Run", "resource": "runs", "size": "spec.size"}
+    fabric["spec"].setdefault("placement", {})["requeue"] = True
     fabric["spec"]["workloads"] = [{"name": "Run", "gangKey": "example.com/run", "object": kind}]
     gates[0]["spec"]["match"]["namespaceSelector"] = {"matchLabels": {"team": "a"}}
     server = cluster.topogate([fabric, *gates])

@@ -82,7 +82,8 @@ def test_doctor_names_each_fault_and_its_fix(cluster, api, tmp_path):
     stock.kill()
     cluster.client_pair = Authority(tmp_path / "other").issue("scheduler", "clientAuth")
     cluster.scheduler(server)
-    (role,) = [o for o in deploy.rbac() if o["kind"] == "ClusterRole"]
+    role, requeue = [o for o in deploy.rbac() if o["kind"] == "ClusterRole"]
+    api.delete(requeue)
     api.patch(role, {"rules": [r for r in role["rules"] if r["resources"] != ["events"]]})
     wait_until(lambda: not cluster.plane.allows(cluster.token, verb="create", resource="events"))
     found = failures(cluster)

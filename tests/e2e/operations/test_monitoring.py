@@ -11,6 +11,7 @@ from harness import ApiError, deploy, fleet, free_port, gang, pod, tool, wait_un
 
 DASHBOARD = json.loads((deploy.CHART / "files/dashboard.json").read_text())
 ALERTS = deploy.load(deploy.CHART / "files/alerts.yaml")[0]["groups"][0]["rules"]
+TOKEN = "for-prometheus"
 
 
 def start_prometheus(cluster, server):
@@ -20,6 +21,7 @@ def start_prometheus(cluster, server):
         "scheme": "https",
         "scrape_interval": "500ms",
         "tls_config": {"ca_file": str(cluster.plane.authority.cert)},
+        "authorization": {"credentials": TOKEN},
         "static_configs": [{"targets": [f"127.0.0.1:{server.port}"]}],
     }
     config, port = cluster.folder / "prometheus.json", free_port()
@@ -40,7 +42,8 @@ def start_prometheus(cluster, server):
 
 def test_every_panel_has_data_and_every_alert_names_real_metrics(cluster, api):
     api.create_all(fleet(1, 2, 2))
-    server = cluster.install()
+    (cluster.folder / "token").write_text(TOKEN)
+    server = cluster.install(flags=["--metrics-token", cluster.folder / "token"])
     query = start_prometheus(cluster, server)
     api.create_all(gang("runs", 2) + gang("waits", 8))
     cluster.wait_bound("runs", 2)
@@ -53,7 +56,8 @@ def test_every_panel_has_data_and_every_alert_names_real_metrics(cluster, api):
         labels = wait_until(lambda e=expression: query(e), expression)[0]["metric"]
         assert set(re.findall(r"{{(\w+)}}", target.get("legendFormat", ""))) <= set(labels)
 
-    declared = set(re.findall(r"^# TYPE (\w+)", server.get("/metrics")[1], re.MULTILINE))
+    text = server.https.request("GET", "/metrics", headers={"Authorization": f"Bearer {TOKEN}"})[2]
+    declared = set(re.findall(r"^# TYPE (\w+)", text.decode(), re.MULTILINE))
     for alert in ALERTS:
         used = {name.removesuffix("_bucket") for name in re.findall(r"topogate_\w+", alert["expr"])}
         assert used <= declared, alert["alert"]

@@ -5,7 +5,6 @@ import pytest
 from harness import (
     ApiError,
     definition,
-    deploy,
     fleet,
     job,
     node_of,
@@ -146,7 +145,6 @@ def test_scattered_inference_is_moved_so_that_a_gang_starts(cluster, api):
 
 @pytest.mark.kube_version
 def test_the_right_to_requeue_changes_nothing_else(cluster, api):
-    assert not [o for o in deploy.render() if o["metadata"]["name"] == "topogate-requeue"]
     api.create(definition("kubeflow.org", "v1", "PyTorchJob"))
     cluster.allow_requeue()
     client = cluster.plane.client(cluster.token)

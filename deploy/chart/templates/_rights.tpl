@@ -1,0 +1,40 @@
+{{/* Whether a switch of the placement that is on unless set is on: (list PLACEMENT KEY). */}}
+{{- define "topogate.isOn" -}}
+{{ if ne (get (first .) (last .) | toString) "false" }}true{{ end }}
+{{- end }}
+
+{{/* The head of an admission policy that holds for the server alone, and its binding: (list ROOT NAME). */}}
+{{- define "topogate.serverPolicy" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {{- include "topogate.clusterMetadata" . | nindent 2 }}
+spec:
+  policyName: {{ last . }}
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {{- include "topogate.clusterMetadata" . | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConditions:
+    - name: is-the-server
+      expression: request.userInfo.username == "system:serviceaccount:{{ (first .).Release.Namespace }}:topogate"
+{{- end }}
+
+{{/* A role of one rule, bound to the server in each namespace, where "*" is all: (list ROOT NAME RULE NAMESPACES). */}}
+{{- define "topogate.roleInNamespaces" -}}
+{{- $root := first . }}{{ $name := index . 1 -}}
+{{- if last . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {{- include "topogate.clusterMetadata" (list $root $name) | nindent 2 }}
+rules:
+  - {{ index . 2 }}
+{{- range last . | uniq }}
+---
+{{ include "topogate.binding" (dict "root" $root "role" $name "account" "topogate" "namespace" (trimAll "*" .)) }}
+{{- end }}
+{{- end }}
+{{- end }}
