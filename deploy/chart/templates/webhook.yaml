@@ -1,7 +1,9 @@
 {{- define "topogate.webhookMetadata" -}}
 {{ include "topogate.clusterMetadata" (list . "topogate") }}
-{{- if eq .Values.certificates.source "cert-manager" }}
 annotations:
+  # Else AKS edits each namespaceSelector, which exempts namespaces and fails Helm 4's upgrades.
+  admissions.enforcer/disabled: "true"
+{{- if eq (include "topogate.certificateSource" .) "cert-manager" }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/topogate-tls
 {{- end }}
 {{- end }}
@@ -14,7 +16,7 @@ sideEffects: None
 timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
 clientConfig:
   service: {namespace: {{ $root.Release.Namespace }}, name: topogate, port: {{ $root.Values.service.port }}, path: {{ index . 2 }}}
-  {{- if eq $root.Values.certificates.source "chart" }}
+  {{- if eq (include "topogate.certificateSource" $root) "chart" }}
   caBundle: {{ index (include "topogate.certificates" $root | fromJson) "topogate-tls" "ca.crt" }}
   {{- end }}
 namespaceSelector:
@@ -62,13 +64,13 @@ and gangs that /mutate must route, wait for a replica.
 
 {{- /* Pods that show no GPU or RDMA. A device of a class comes through a claim, and so past claims.topogate.io. */ -}}
 {{- $open := list (printf "[object].exists(p, %s)" (include "topogate.asksForOtherDevice" $reaches.all)) }}{{ $others := list -}}
-{{- range $index, $gate := and (or (eq $path "/admit") $policy.reach.hardens) $reaches.gates | default list -}}
+{{- range $index, $gate := $reaches.gates -}}
   {{- $test := include "topogate.inNamespaces" .namespaces -}}
   {{- if not .match.allPods -}}
     {{- $test = print $test " && (oldObject == null && has(object.spec.nodeName) || has(object.spec.nodeSelector) || object.spec.?affinity.?nodeAffinity.hasValue())" -}}
   {{- end -}}
   {{- $failure := ternary $values.otherPodsFailurePolicy "Ignore" .enforces -}}
-  {{- if not (or .match.allPods .match.nodeSelectorKeys) -}}
+  {{- if not (and (or .match.allPods .match.nodeSelectorKeys) (or (eq $path "/admit") $policy.reach.hardens .enforces)) -}}
   {{- else if .match.namespaceSelector -}}
     {{- $hooks = append $hooks (dict "name" (print "other-pods-" (add1 $index)) "failure" $failure "selector" .match.namespaceSelector
           "test" (printf "%s &&\n!%s" $test $related)) -}}
@@ -80,6 +82,13 @@ and gangs that /mutate must route, wait for a replica.
 {{- $hooks = append $hooks (dict "name" "remaining-pods" "failure" "Ignore"
       "test" (printf "((%s) && !(%s) ||\n%s) &&\n!(%s)" (join " ||\n" $open) $isOther $related $isClosed)) -}}
 
+{{- $first := include "topogate.podChanges" $root -}}
+{{- if eq $path "/mutate" -}}
+  {{- /* With none of these, it only fills in the containers that operators add. */ -}}
+  {{- $first = or $placement.routeTo $placement.schedulingGate $policy.reach.hardens | empty | ternary
+        "object.spec.?containers.orValue([]).size() + object.spec.?initContainers.orValue([]).size() > 1" "true" -}}
+{{- end -}}
+
 {{- range $hooks }}
 - name: {{ .name }}.topogate.io
   failurePolicy: {{ .failure }}
@@ -88,7 +97,7 @@ and gangs that /mutate must route, wait for a replica.
   matchConditions:
     - name: a-gate-may-match
       expression: |-
-        {{- include "topogate.podChanges" $root | nindent 8 }} && (
+        {{- $first | nindent 8 }} && (
         {{- .test | nindent 8 }})
 {{- end }}
 {{- end }}
@@ -183,7 +192,7 @@ webhooks:
             {{- end }}
             {{- include "topogate.asksForOtherDevice" $reach | nindent 12 }} ||
             {{- include "topogate.related" $reach | nindent 12 }}))
-{{- if or $policy.placement.routeTo $policy.placement.schedulingGate $reach.hardens }}
+{{- if or $policy.placement.routeTo $policy.placement.schedulingGate $reach.hardens $reaches.enforced }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration

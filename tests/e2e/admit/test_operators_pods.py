@@ -35,8 +35,7 @@ def tenant(cluster, api):
 def test_a_pytorch_job_with_a_master_runs_under_the_floor(cluster, api):
     define(api, "PyTorchJob")
     api.create_all(fleet(1, 1, 3))
-    routed = merged(FLOOR[0], {"spec": {"placement": {"routeTo": "default-scheduler"}}})
-    cluster.install([routed, *FLOOR[1:]])
+    cluster.install()
     api.create_all(pytorch_job(api, "torch", 3))
     pods = cluster.wait_bound("torch", 3)
     assert len({node_of(each) for each in pods}) == 3
