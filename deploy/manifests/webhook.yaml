@@ -1,12 +1,115 @@
 # Rendered from deploy/chart by `make manifests`.
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: topogate
+  labels:
+    app.kubernetes.io/part-of: topogate
+  annotations:
+    # Else AKS edits each namespaceSelector, which exempts namespaces and fails Helm 4's upgrades.
+    admissions.enforcer/disabled: "true"
+    cert-manager.io/inject-ca-from: topogate/topogate-tls
+webhooks:
+  - name: pods.topogate.io
+    failurePolicy: Fail
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service: {namespace: topogate, name: topogate, port: 443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    matchConditions:
+      - name: a-gate-may-match
+        expression: |-
+          object.spec.?containers.orValue([]).size() + object.spec.?initContainers.orValue([]).size() > 1 && (
+          (oldObject == null ? [object] : [object, oldObject]).exists(p,
+            (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
+              [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com|rdma/.*)$") && string(r[k]) != "0")))
+            || p.?spec.?resourceClaims.orValue([]).size() > 0 || p.?status.?extendedResourceClaimStatus.hasValue()
+            || (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([]) + p.?spec.?ephemeralContainers.orValue([])).exists(c,
+              c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains("nvidia-container-devices")) ||
+              c.?env.orValue([]).exists(e, e.name.startsWith("NVIDIA_") &&
+                e.name.matches("^NVIDIA_(MOFED|VISIBLE_DEVICES|GDS|GDRCOPY|NVSWITCH|IMEX_CHANNELS|MIG_(CONFIG|MONITOR)_DEVICES)$") &&
+                (has(e.valueFrom) || !(e.?value.orValue("") in ["", "void", "none", "disabled", "false"]))))
+            || p.?metadata.?annotations.orValue({}).exists(k, k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io"))
+            || p.?spec.?volumes.orValue([]).exists(v,
+              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+            || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
+              p.?metadata.?annotations[?k].orValue("").matches(
+                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])"))))
+  - name: remaining-pods.topogate.io
+    failurePolicy: Ignore
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 10
+    clientConfig:
+      service: {namespace: topogate, name: topogate, port: 443, path: /mutate}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","topogate","gpu-operator","nvidia-network-operator"]
+    reinvocationPolicy: IfNeeded
+    rules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}
+    matchConditions:
+      - name: a-gate-may-match
+        expression: |-
+          object.spec.?containers.orValue([]).size() + object.spec.?initContainers.orValue([]).size() > 1 && (
+          (([object].exists(p, (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
+            c.?resources.?limits.orValue({}).exists(k, k.contains("/") &&
+              !k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com)$"))))) && !(false) ||
+          (oldObject == null ? [object] : [object, oldObject]).exists(p,
+            (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
+              [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|rdma/.*|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com)$") && string(r[k]) != "0")))
+            || p.?spec.?resourceClaims.orValue([]).size() > 0 || p.?status.?extendedResourceClaimStatus.hasValue()
+            || (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([]) + p.?spec.?ephemeralContainers.orValue([])).exists(c,
+              c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains("nvidia-container-devices")) ||
+              c.?env.orValue([]).exists(e, e.name.startsWith("NVIDIA_") &&
+                e.name.matches("^NVIDIA_(MOFED|VISIBLE_DEVICES|GDS|GDRCOPY|NVSWITCH|IMEX_CHANNELS|MIG_(CONFIG|MONITOR)_DEVICES)$") &&
+                (has(e.valueFrom) || !(e.?value.orValue("") in ["", "void", "none", "disabled", "false"]))))
+            || p.?metadata.?annotations.orValue({}).exists(k, k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io"))
+            || p.?spec.?volumes.orValue([]).exists(v,
+              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+            || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
+              p.?metadata.?annotations[?k].orValue("").matches(
+                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])")))) &&
+          !((oldObject == null ? [object] : [object, oldObject]).exists(p,
+            (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([])).exists(c,
+              [c.?resources.?limits.orValue({}), c.?resources.?requests.orValue({})].exists(r, r.exists(k,
+                k.matches("^(nvidia\\.com/gpu|amd\\.com/gpu|nvidia\\.com/gpu.*|nvidia\\.com/mig-.*|amd\\.com/.px_nps.*|gpu\\.intel\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/.*gpu\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/mig\\.nvidia\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.amd\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.intel\\.com|deviceclass\\.resource\\.kubernetes\\.io/gpu\\.nvidia\\.com|vpc\\.amazonaws\\.com/efa|nvidia\\.com/hostdev.*|nvidia\\.com/.*rdma.*|nvidia\\.com/mlnx.*|mellanox\\.com/.*|deviceclass\\.resource\\.kubernetes\\.io/efa\\.networking\\.k8s\\.aws|deviceclass\\.resource\\.kubernetes\\.io/mrdma\\.google\\.com|rdma/.*)$") && string(r[k]) != "0")))
+            || p.?spec.?resourceClaims.orValue([]).size() > 0 || p.?status.?extendedResourceClaimStatus.hasValue()
+            || (p.?spec.?containers.orValue([]) + p.?spec.?initContainers.orValue([]) + p.?spec.?ephemeralContainers.orValue([])).exists(c,
+              c.?volumeMounts.orValue([]).exists(m, m.mountPath.contains("nvidia-container-devices")) ||
+              c.?env.orValue([]).exists(e, e.name.startsWith("NVIDIA_") &&
+                e.name.matches("^NVIDIA_(MOFED|VISIBLE_DEVICES|GDS|GDRCOPY|NVSWITCH|IMEX_CHANNELS|MIG_(CONFIG|MONITOR)_DEVICES)$") &&
+                (has(e.valueFrom) || !(e.?value.orValue("") in ["", "void", "none", "disabled", "false"]))))
+            || p.?metadata.?annotations.orValue({}).exists(k, k.matches("cdi[.]k8s[.]io/|devices[.]gke[.]io/|devices[.]nri[.]io"))
+            || p.?spec.?volumes.orValue([]).exists(v,
+              has(v.hostPath) && v.hostPath.path.matches("^[/.]*(proc/.*/root[/.]*)?(dev([/.]+(infiniband(/.*)?)?)?)?$"))
+            || ["k8s.v1.cni.cncf.io/networks", "v1.multus-cni.io/default-network", "networking.gke.io/interfaces"].exists(k,
+              p.?metadata.?annotations[?k].orValue("").matches(
+                "(?i)\\\\|(^|[^-.a-z0-9])(rdma-train-rail)($|[^-.a-z0-9])")))))
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   name: topogate
   labels:
     app.kubernetes.io/part-of: topogate
   annotations:
+    # Else AKS edits each namespaceSelector, which exempts namespaces and fails Helm 4's upgrades.
+    admissions.enforcer/disabled: "true"
     cert-manager.io/inject-ca-from: topogate/topogate-tls
 webhooks:
   - name: pods.topogate.io

@@ -34,7 +34,11 @@ def asking(resource, count="1"):
 
 def setting(name, value):
     """Keywords for pod(). A value that is no string is the variable's valueFrom."""
-    return {"container": {"env": [{"name": name, "value" if isinstance(value, str) else "valueFrom": value}]}}
+    return {
+        "container": {
+            "env": [{"name": name, "value" if isinstance(value, str) else "valueFrom": value}]
+        }
+    }
 
 
 def host_path(path):
@@ -105,7 +109,12 @@ OTHER_GPUS = [
     "amd.com/cpx_nps4",
     "gpu.intel.com/i915",
 ]
-OTHER_RDMA = ["vpc.amazonaws.com/efa", "nvidia.com/hostdev", "nvidia.com/rdma-vf", "mellanox.com/ib"]
+OTHER_RDMA = [
+    "vpc.amazonaws.com/efa",
+    "nvidia.com/hostdev",
+    "nvidia.com/rdma-vf",
+    "mellanox.com/ib",
+]
 TAKING = {
     "NVIDIA_VISIBLE_DEVICES": "0,1",
     "NVIDIA_GDS": "enabled",
@@ -115,10 +124,17 @@ TAKING = {
     "NVIDIA_MIG_CONFIG_DEVICES": "all",
     "NVIDIA_MIG_MONITOR_DEVICES": "all",
 }
-DEVICE_KEYS = ["cdi.k8s.io/a", "nvidia.cdi.k8s.io/a", "devices.gke.io/container.main", "devices.nri.io/pod"]
+DEVICE_KEYS = [
+    "cdi.k8s.io/a",
+    "nvidia.cdi.k8s.io/a",
+    "devices.gke.io/container.main",
+    "devices.nri.io/pod",
+]
 DEVICE_MOUNT = {
     "volumes": [{"name": "a", "emptyDir": {}}],
-    "container": {"volumeMounts": [{"name": "a", "mountPath": "/var//run/nvidia-container-devices/0"}]},
+    "container": {
+        "volumeMounts": [{"name": "a", "mountPath": "/var//run/nvidia-container-devices/0"}]
+    },
 }
 BY_VARIABLE = "unallocatedDevices spec.containers[0].env[0]"
 RDMA_PATHS = [
@@ -216,7 +232,10 @@ CASES = {
         plain(initContainers=[container() | asking("rdma/hca")]),
         [NO_NETWORK, NO_SKU],
     ),
-    **{f"network: {k}": (_attached(*v), [HOST_NETWORK, *[NO_NETWORK, NO_WAY] * ("GKE" in k)]) for k, v in SPELLINGS.items()},
+    **{
+        f"network: {k}": (_attached(*v), [HOST_NETWORK, *[NO_NETWORK, NO_WAY] * ("GKE" in k)])
+        for k, v in SPELLINGS.items()
+    },
     **{
         f"ambiguous: {name}": (
             plain(annotations={NETWORKS: value}),
@@ -236,7 +255,10 @@ CASES = {
         gpu(rdma=True, volumes=host_path("/dev")),
         [HOST_PATH, "rdmaViaNADOrDevicePlugin spec.volumes[0].hostPath.path"],
     ),
-    "the runtime's socket": (gpu(volumes=host_path("/run/containerd/containerd.sock")), [HOST_PATH]),
+    "the runtime's socket": (
+        gpu(volumes=host_path("/run/containerd/containerd.sock")),
+        [HOST_PATH],
+    ),
     **{key: (gpu(**{key: True}), [f"podSecurity spec.{key}"]) for key in ("hostPID", "hostIPC")},
     "a host port": (
         gpu(container={"ports": [{"containerPort": 80, "hostPort": 80}]}),
@@ -269,13 +291,21 @@ CASES = {
     ),
     **{
         f"a chosen {key}": (
-            gpu(rdma=True, annotations={NETWORKS: f'[{{"name":"a"}}, {{"name":"{RAIL}","{key}":"1"}}]'}),
+            gpu(
+                rdma=True,
+                annotations={NETWORKS: f'[{{"name":"a"}}, {{"name":"{RAIL}","{key}":"1"}}]'},
+            ),
             [f"networkAddress metadata.annotations[{NETWORKS}]"],
         )
         for key in ("infiniband-guid", "MAC", "ip\u017f", "cni-args", "deviceID")
     },
     "an address off the fabric": (
-        gpu(rdma=True, annotations={NETWORKS: f'[{{"name":"a","mac":"1"}}, {{"name":"{RAIL}","interface":"b"}}]'}),
+        gpu(
+            rdma=True,
+            annotations={
+                NETWORKS: f'[{{"name":"a","mac":"1"}}, {{"name":"{RAIL}","interface":"b"}}]'
+            },
+        ),
         [],
     ),
     "no sku": (_on_rail(), [NO_SKU]),

@@ -52,7 +52,10 @@ def test_every_shipped_floor_keeps_a_pod_from_its_node(tmp_path, path):
         ({"require": {"unallocatedDevices": True}}, ["podSecurity"]),
         ({"require": {"capabilitiesAllowed": None}}, []),
         ({"rules": ["capabilitiesAllowed"]}, []),
-        ({"rules": ["capabilitiesAllowed"], "capabilities": ["NET_ADMIN"]}, ["podSecurity", "unallocatedDevices"]),
+        (
+            {"rules": ["capabilitiesAllowed"], "capabilities": ["NET_ADMIN"]},
+            ["podSecurity", "unallocatedDevices"],
+        ),
         ({"rules": ["rdmaViaNADOrDevicePlugin"], "hostPaths": ["/etc"]}, ["unallocatedDevices"]),
     ],
 )
@@ -88,7 +91,10 @@ def tcpxo(image=None, devices="- path: /dev/nvidia7\n- path: /dev/nvidiactl\n", 
         annotations={"devices.gke.io/container.tcpxo-daemon": devices},
         initContainers=[sidecar],
         container={"volumeMounts": [{"name": "nics", "mountPath": "/dev/aperture_devices"}]},
-        volumes=[*host_path("/proc/sys"), {"name": "nics", "hostPath": {"path": "/dev/aperture_devices"}}],
+        volumes=[
+            *host_path("/proc/sys"),
+            {"name": "nics", "hostPath": {"path": "/dev/aperture_devices"}},
+        ],
     )
 
 
@@ -110,7 +116,9 @@ def test_tcpxo_runs_on_gke_and_gives_nothing_more(tmp_path):
 def test_devices_by_a_config_map_or_of_a_larger_node(tmp_path):
     settings = {"apiVersion": "v1", "kind": "ConfigMap", "data": {"MOFED": "enabled"}}
     settings["metadata"] = {"name": "settings", "namespace": NAMESPACE}
-    large = merged(node("large", {"size": "16"}), {"status": {"allocatable": {"nvidia.com/gpu": "16"}}})
+    large = merged(
+        node("large", {"size": "16"}), {"status": {"allocatable": {"nvidia.com/gpu": "16"}}}
+    )
     pods = [
         gpu(container={"envFrom": [{"prefix": "NVIDIA_", "configMapRef": {"name": name}}]})
         for name in ("settings", "unknown")
@@ -131,15 +139,24 @@ def test_the_annotation_of_gke_attaches_only_there(tmp_path):
 
 
 def test_a_gate_guards_its_nodes_whatever_label_selects_them(tmp_path):
-    gate = {"match": {"rdma": False, "nodeSelectorKeys": ["nvlink-domain"]}, "require": {"hostNetwork": False}}
-    cluster = [node("a", {"nvlink-domain": "d1", "sku": "h100", "os": "linux"}), node("b", {"sku": "l4", "os": "linux"})]
+    gate = {
+        "match": {"rdma": False, "nodeSelectorKeys": ["nvlink-domain"]},
+        "require": {"hostNetwork": False},
+    }
+    cluster = [
+        node("a", {"nvlink-domain": "d1", "sku": "h100", "os": "linux"}),
+        node("b", {"sku": "l4", "os": "linux"}),
+    ]
     cases = [
         (gpu(nodeSelector={"sku": "h100"}), True),
         (gpu(affinity=requiring(("sku", "NotIn", "l4"))), True),
         (gpu(), True),
         (gpu(nodeSelector={"sku": "not yet there"}), True),
         (gpu(nodeSelector={"sku": "l4"}), False),
-        (gpu(nodeSelector={"sku": "new"}, affinity=requiring(("nvlink-domain", "DoesNotExist"))), False),
+        (
+            gpu(nodeSelector={"sku": "new"}, affinity=requiring(("nvlink-domain", "DoesNotExist"))),
+            False,
+        ),
         (plain(nodeSelector={"sku": "h100"}), True),
         (plain(nodeSelector={"os": "linux"}), False),
         (plain(), False),
@@ -152,7 +169,9 @@ def test_a_gate_guards_its_nodes_whatever_label_selects_them(tmp_path):
 def test_a_pod_may_not_name_a_failed_node_or_that_of_another_trust_domain(tmp_path):
     domain = {"name": "prod", "namespaces": ["prod"], "nodeSelector": {"pool": "prod"}}
     signals = [{"label": key, "value": "bad", "health": "failed"} for key in ("rare", "common")]
-    documents = policy({"match": {"gpus": True}}, trustDomains=[domain], health={"signals": signals})
+    documents = policy(
+        {"match": {"gpus": True}}, trustDomains=[domain], health={"signals": signals}
+    )
     cluster = [
         node("failed", {"topogate.io/health": "failed"}),
         node("signalled", {"rare": "bad", "common": "bad"}),
@@ -171,10 +190,16 @@ AGENT = merged(
     plain(hostPID=True),
     {
         "metadata": {"ownerReferences": [{"kind": "DaemonSet", "name": "agent"}]},
-        "spec": {"containers": [container(privileged=True) | setting("NVIDIA_MOFED", "enabled")["container"]]},
+        "spec": {
+            "containers": [
+                container(privileged=True) | setting("NVIDIA_MOFED", "enabled")["container"]
+            ]
+        },
     },
 )
-MESHED = gpu(initContainers=[container("istio-init", capabilities={"add": ["NET_ADMIN", "NET_RAW"]})])
+MESHED = gpu(
+    initContainers=[container("istio-init", capabilities={"add": ["NET_ADMIN", "NET_RAW"]})]
+)
 
 
 @pytest.mark.parametrize(
@@ -197,7 +222,10 @@ def test_each_gate_names_the_exception_that_lets_it_in(tmp_path, subject):
 
 def test_a_workload_is_offered_no_exception_and_root_is_told_what_it_loses(tmp_path):
     keeps = {"securityContext": {"capabilities": None}}
-    pods = [gpu(volumes=host_path("/"), container=keeps), gpu(container=keeps, securityContext={"runAsUser": 1})]
+    pods = [
+        gpu(volumes=host_path("/"), container=keeps),
+        gpu(container=keeps, securityContext={"runAsUser": 1}),
+    ]
     root, user = (str(result["violations"]) for result in check(tmp_path, pods))
     assert "exceptions" not in root
     assert ("Root then cannot" in root, "Root then cannot" in user) == (True, False)

@@ -12,10 +12,9 @@ from harness.floor import (
     HOST_NETWORK,
     asking,
     gpu,
-    host_path,
     plain,
 )
-from harness.objects import NETWORKS, merged
+from harness.objects import NETWORKS
 from harness.verdicts import breaches, check, rules, write_yaml
 
 NO_HOST = {"require": {"hostNetwork": False}}
@@ -103,7 +102,10 @@ def test_a_network_may_be_listed_for_every_namespace(tmp_path):
         ({NETWORKS: "other/rail@net1"}, ["hostNetwork"]),
         ({NETWORKS: "rails"}, []),
         ({NETWORKS: "prod/rail"}, ["hostNetwork", "trustDomains"]),
-        ({GKE_INTERFACES: '[{"network": "rail"}]'}, ["hostNetwork", *gate["require"], "trustDomains"]),
+        (
+            {GKE_INTERFACES: '[{"network": "rail"}]'},
+            ["hostNetwork", *gate["require"], "trustDomains"],
+        ),
     ]
     pods = [plain(namespace="lab", hostNetwork=True, annotations=a) for a, _ in cases]
     found = [rules(breaches(result)) for result in check(tmp_path, pods, documents)]
