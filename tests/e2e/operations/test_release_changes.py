@@ -155,6 +155,7 @@ def test_no_change_of_the_policy_strands_a_job(release, cluster, api):
     refresh()
     open_nodes(api)
     assert schedulers(cluster.wait_bound("before", 2)) == ["old"] * 2
+    server.stop()
     api.create(merged(job("requeued", 1, spec={"suspend": True}), MARK))
     release.install(gating, "placement.requeue=false")
     assert not api.get("Job", "requeued")["spec"]["suspend"]
