@@ -58,3 +58,19 @@ def test_the_real_scheduler_reads_its_gates_and_arguments(gate):
     # With every argument accepted, it gets as far as its configuration, which is not here.
     cause = "unrecognized feature gate: NoSuchGate" if gate == "NoSuchGate" else "config.yaml"
     assert cause in result.stderr
+
+
+def test_without_a_cluster_no_key_is_made_unless_that_is_asked_for():
+    def kinds(**values):
+        objects = deploy.render(scheduler={"enabled": True}, **values)
+        return {o.get("type", o["kind"]) for o in objects} & {"kubernetes.io/tls", "Certificate"}
+
+    assert kinds(certificates={"source": "auto"}) == {"Certificate"}
+    assert kinds(certificates={"source": "chart"}) == {"kubernetes.io/tls"}
+
+
+def test_aks_is_told_to_leave_both_webhook_configurations_alone():
+    objects = deploy.render(placement={"routeTo": "gpus"}, certificates={"source": "chart"})
+    hooks = [o for o in objects if o["kind"].endswith("WebhookConfiguration")]
+    notes = [hook["metadata"]["annotations"] for hook in hooks]
+    assert notes == [{"admissions.enforcer/disabled": "true"}] * 2
