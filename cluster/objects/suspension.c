@@ -54,7 +54,7 @@ static const char *value_of(const cJSON *json, const char *mapping, const char *
     return cJSON_GetStringValue(json_get(json_at(json, mapping), key));
 }
 
-static bool is_kueues(const cJSON *json)
+bool workload_is_kueues(const cJSON *json)
 {
     const char *manager = json_string_at(json, "spec.managedBy");
     manager = manager ? manager : json_string_at(json, "spec.runPolicy.managedBy");
@@ -98,7 +98,7 @@ struct suspension suspension_read(struct reader *reader, const struct kind *kind
     const char *movable = value_of(json, "metadata.annotations", KEY_MOVABLE);
     struct suspension suspension = {
         .controller = owner_read(reader, json_get(json, "metadata")),
-        .foreign = is_kueues(json),
+        .foreign = workload_is_kueues(json),
         .movable =
             text_equal(movable ? movable : value_of(json, "metadata.labels", KEY_MOVABLE), "true"),
     };

@@ -42,6 +42,8 @@ const char *suspension_field(const struct kind *kind);
 /* The kinds that have one. The list ends with NULL. */
 extern const struct kind *const suspendable_kinds[];
 
+bool workload_is_kueues(const cJSON *json);
+
 /* Of the reader's root. Nothing here fails the object. */
 struct suspension suspension_read(struct reader *reader, const struct kind *kind);
 
