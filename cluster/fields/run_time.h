@@ -39,8 +39,16 @@ struct maintenance {
 
 struct maintenance maintenance_read(const cJSON *metadata);
 
-static inline bool maintenance_overlaps(const struct maintenance *window, int64_t start,
+/* Whether work could still be running in the window. It then prefers other nodes. */
+static inline bool maintenance_may_meet(const struct maintenance *window, int64_t start,
                                         int64_t end)
 {
     return start < window->end && end > window->start;
+}
+
+/* Whether it is taken to, and so is kept off the node. */
+static inline bool maintenance_overlaps(const struct maintenance *window, int64_t start,
+                                        int64_t end)
+{
+    return maintenance_may_meet(window, start, end);
 }

@@ -2,6 +2,7 @@
 
 #include "cluster/fields/well_known.h"
 #include "filter/filter.h"
+#include "planner/cache/gpu_use.h"
 #include "planner/cache/running.h"
 #include "planner/ledger/messages.h"
 #include "planner/spread/bind_order.h"
@@ -22,6 +23,24 @@ static bool in_shadow(const struct extender_args *args)
 static bool concerns_us(const struct extender_args *args, const char *gang)
 {
     return gang || lone_pod_concerns_us(args->cache, args->arena, args->pod);
+}
+
+/*
+ * The cluster's own scheduler asks about every pod. Its other pods go where they would without
+ * topogate, and so do the node agents that watch the GPUs through a claim.
+ */
+static bool is_left_alone(const struct extender_args *args, const char *gang)
+{
+    const struct pod *pod = args->pod;
+    return text_equal(pod->scheduler_name, "default-scheduler") && !concerns_us(args, gang) &&
+           (strings_contain(&cache_policy(args->cache)->exempt_namespaces, pod->object.namespace) ||
+            !pod_may_use_a_gpu(args->cache, args->arena, pod));
+}
+
+/* Whether an answer needs the caches, and all of the pod. */
+static bool takes_gpus(const struct extender_args *args, const char *gang)
+{
+    return concerns_us(args, gang) || pod_may_use_a_gpu(args->cache, args->arena, args->pod);
 }
 
 static struct node_info **offered_nodes(const struct extender_args *args)
@@ -178,7 +197,8 @@ struct single_pod {
     struct resources demand;
     const char *planned_node;
     struct reservations *reservations; /* NULL without GPUs */
-    struct occupant occupant;
+    bool minds_maintenance;
+    struct occupant occupant; /* if it does */
     const char *policy_cause; /* the latest, and its message */
     const char *policy_refusal;
 };
@@ -218,8 +238,11 @@ static struct single_pod single_pod_of(const struct extender_args *args)
     /* The scheduler knows its claims, so one that is missing here is on its way. */
     struct membership_context context = {cache_policy(cache), cluster_store(cache_cluster(cache)),
                                          args->arena};
-    if (cache_gpus(cache, &single.demand) > 0 || pod_awaited_claim(&context, args->pod)) {
+    bool counts = cache_gpus(cache, &single.demand) > 0 || pod_awaited_claim(&context, args->pod);
+    single.minds_maintenance = counts || pod_may_use_a_gpu(cache, args->arena, args->pod);
+    if (single.minds_maintenance)
         single.occupant = occupant_of(args);
+    if (counts) {
         single.reservations = reservations_for(args, &single.occupant);
         single.planned_node = planned_node(args, single.occupant.key);
     }
@@ -268,15 +291,15 @@ static const char *single_refusal(struct single_pod *single, const struct node_i
     }
     if (cause)
         return single->policy_refusal;
-    if (!single->reservations || !reservations_on(single->reservations, node) ||
-        text_equal(single->planned_node, node->name))
+    if (!single->minds_maintenance || text_equal(single->planned_node, node->name))
         return NULL;
-    const struct reservation *bar =
-        reservation_against(single->reservations, node, &single->occupant);
-    if (bar)
-        return bar->kind == RESERVED_BY_MAINTENANCE
-                   ? MESSAGE_PREFIX "the pod would still run when the node's maintenance starts"
-                   : MESSAGE_PREFIX "the node is claimed by a gang that is waiting for it";
+    if (maintenance_overlaps(&node->object->maintenance, single->occupant.start,
+                             single->occupant.end))
+        return MESSAGE_PREFIX "the pod would still run when the node's maintenance starts";
+    if (!single->reservations || !reservations_on(single->reservations, node))
+        return NULL;
+    if (reservation_against(single->reservations, node, &single->occupant))
+        return MESSAGE_PREFIX "the node is claimed by a gang that is waiting for it";
     return takes_planned_room(single, node, victims) ? MESSAGE_PREFIX
                "the node's room is planned for a gang"
                                                      : NULL;
@@ -291,11 +314,11 @@ struct filtered extender_filter(const struct extender_args *args)
     if (labels_get(&args->pod->labels, KEY_DOCTOR)) {
         for (size_t i = 0; i < count; i++)
             filtered.refusals[i] = DOCTOR_ANSWER;
-    } else if (in_shadow(args)) {
+    } else if (in_shadow(args) || is_left_alone(args, gang)) {
         memset(filtered.passes, true, count);
-    } else if (!args->ready && concerns_us(args, gang)) {
+    } else if (!args->ready && takes_gpus(args, gang)) {
         filtered.error = MESSAGE_PREFIX "the caches are not filled yet";
-    } else if (args->pod->set_aside && concerns_us(args, gang)) {
+    } else if (args->pod->set_aside && takes_gpus(args, gang)) {
         if (count)
             filtered.refusals[0] =
                 arena_printf(args->arena, MESSAGE_PREFIX "%s", args->pod->set_aside);
@@ -329,7 +352,8 @@ bool *extender_preempt(const struct extender_args *args, const struct strings *v
     if (in_shadow(args))
         return memset(allowed, true, count);
     const char *gang = cache_gang_key(args->cache, args->arena, args->pod);
-    if (gang || ((!args->ready || args->pod->set_aside) && concerns_us(args, gang)))
+    bool left_alone = is_left_alone(args, gang);
+    if (gang || (!left_alone && (!args->ready || args->pod->set_aside) && takes_gpus(args, gang)))
         return allowed;
 
     bool *spares_gangs = ARENA_NEW(args->arena, bool, count);
@@ -338,7 +362,7 @@ bool *extender_preempt(const struct extender_args *args, const struct strings *v
     struct single_pod single = single_pod_of(args);
     for (size_t i = 0; i < count; i++) {
         const struct node_info *node = nodes[i];
-        allowed[i] = !single_refusal(&single, node, &victims[i]);
+        allowed[i] = left_alone || !single_refusal(&single, node, &victims[i]);
         spares_gangs[i] = allowed[i] && !evicts_a_member(args, node, &victims[i]);
         some_spare_gangs = some_spare_gangs || spares_gangs[i];
     }
@@ -400,6 +424,34 @@ static void score_member(const struct extender_args *args, const char *key,
         scores[i] = nodes[i] == planned_info ? BEST_SCORE : MIN(scores[i], BEST_SCORE - 1);
 }
 
+static bool may_meet_maintenance(const struct occupant *occupant, const struct node_info *node)
+{
+    return node && node->object &&
+           maintenance_may_meet(&node->object->maintenance, occupant->start, occupant->end);
+}
+
+/* A sound node with no maintenance in the pod's time goes before any that has some. */
+static void score_single(const struct extender_args *args, const struct resources *demand,
+                         struct node_info **nodes, int *scores)
+{
+    struct occupant occupant = occupant_of(args);
+    size_t count = args->nodes.count;
+    bool some_meet = false;
+    bool some_are_clear = false;
+    for (size_t i = 0; i < count; i++) {
+        bool meets = may_meet_maintenance(&occupant, nodes[i]);
+        some_meet |= meets;
+        some_are_clear |= !meets && nodes[i] && nodes[i]->health == HEALTH_OK;
+    }
+    for (size_t i = 0; some_meet && some_are_clear && i < count; i++) {
+        nodes[i] = may_meet_maintenance(&occupant, nodes[i]) ? NULL : nodes[i];
+        scores[i] = nodes[i] ? BEST_SCORE : 0;
+    }
+    if (cache_gpus(args->cache, demand))
+        score_packing(cache_topology(args->cache), &reservations_for(args, &occupant)->overlay,
+                      demand, nodes, count, scores);
+}
+
 int *extender_prioritize(const struct extender_args *args, struct recent_picks *recent)
 {
     struct planner_cache *cache = args->cache;
@@ -407,16 +459,13 @@ int *extender_prioritize(const struct extender_args *args, struct recent_picks *
     int *scores = ARENA_NEW(args->arena, int, count);
     const char *gang = cache_gang_key(cache, args->arena, args->pod);
     struct resources demand = cache_demand(cache, args->arena, args->pod);
-    if (in_shadow(args) || (!gang && !cache_gpus(cache, &demand)))
+    if (in_shadow(args) || !takes_gpus(args, gang))
         return scores;
 
     struct node_info **nodes = offered_nodes(args);
-    if (gang) {
+    if (gang)
         score_member(args, gang, recent, nodes, scores);
-    } else {
-        struct occupant occupant = occupant_of(args);
-        score_packing(cache_topology(cache), &reservations_for(args, &occupant)->overlay, &demand,
-                      nodes, count, scores);
-    }
+    else
+        score_single(args, &demand, nodes, scores);
     return scores;
 }

@@ -13,6 +13,7 @@ enum {
     MISSED_PREFERENCE = 16,
     PREFERENCE_STEPS = 15,
     DEGRADED = 256,
+    MAINTENANCE_TO_COME = 256,
 };
 
 /* A node label that the group shares one value of, or that keeps it from other members. */
@@ -273,6 +274,10 @@ static void price(const struct node_constraints *constraints, struct feasible_no
     if (leaf->rails && leaf->rails < attempt->topology->most_rails &&
         attempt->gang->member_count > 1)
         feasible->penalty += FEWER_RAILS;
+    if (attempt->topology->has_maintenance &&
+        maintenance_may_meet(&leaf->node->object->maintenance, attempt->occupant.start,
+                             attempt->occupant.end))
+        feasible->penalty = MIN(feasible->penalty + MAINTENANCE_TO_COME, MOST_PENALTY);
 }
 
 static int slots_for_all(const struct node_constraints *constraints, int position)
