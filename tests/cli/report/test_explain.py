@@ -69,7 +69,7 @@ def test_a_waiting_gang_gets_its_cause_shortfall_obstacles_and_place(tmp_path):
         "shortfall: 2 members",
         f"b1-r2-n2 {NAMESPACE}/small - 1 0 running",
         "b1-r2-n6 is marked as failed",
-        f"1 {NAMESPACE}/urgent 5 needs 6 nodes in one rack; the closest, b1/r2, has 3",
+        f"2 {NAMESPACE}/older 0 needs 6 nodes in one rack; the closest, b1/r2, has 3",
     ]:
         assert line in lines
     assert "within one rack, created 5m" in text
