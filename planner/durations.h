@@ -28,6 +28,7 @@
 /* The queue. */
 #define CLAIM_SIGHT (48 * HOUR)   /* a claim that starts later than this may lapse */
 #define LEAVING_SIGHT MINUTE      /* a wide start waits for pods that leave within this */
+#define EXPECT_AGAIN_AFTER MINUTE /* at first: whether its ideal span will come in time */
 #define SHORTEST_RUN_TIME MINUTE  /* under shortestFirst, declaring less gains nothing */
 #define USUAL_RUN_TIME (3 * HOUR) /* likewise, for a gang that declares none */
 #define FLUSH_EVERY (5 * SECOND)  /* the gangs far back are tried again */

@@ -92,7 +92,8 @@ static struct span find_ideal(const struct turn *turn)
     else if (!class->ideal_known)
         class->ideal = place_as(turn, PLACE_IDEAL).span;
     class->ideal_known = true;
-    *known = (struct known_ideal){basis, class->ideal};
+    *known = (struct known_ideal){basis, class->ideal,
+                                  known->basis == basis ? known->expected_until : 0};
     return class->ideal;
 }
 
@@ -133,6 +134,19 @@ static void find_fit(struct turn *turn)
     reservations_put_back(table, &yielded, occupant);
 }
 
+/* That is a search, so a gang asks less often as its wait grows. */
+static bool expects_ideal(const struct turn *turn)
+{
+    struct queue *queue = turn->queue;
+    const struct gang *gang = turn->gang;
+    int64_t *until = &turn->decision->known_ideal.expected_until;
+    if (queue->now >= *until &&
+        claims_expect_ideal(&queue->claims, &turn->request, &turn->decision->ideal,
+                            gang->created + gang->patience))
+        *until = queue->now + MAX(queue->now - gang->created, EXPECT_AGAIN_AFTER);
+    return waits_until_wall(queue->input->timers, *until);
+}
+
 /* A gang that states its own patience gets all of it. */
 static bool runs_out_of_patience(const struct turn *turn)
 {
@@ -145,9 +159,7 @@ static bool runs_out_of_patience(const struct turn *turn)
         if (wide_budget_halves_patience(wide_budget))
             patience /= 2;
     }
-    return has_waited(turn, patience) ||
-           !claims_expect_ideal(&turn->queue->claims, &turn->request, &turn->decision->ideal,
-                                turn->gang->created + turn->gang->patience);
+    return has_waited(turn, patience) || !expects_ideal(turn);
 }
 
 static bool is_wide(const struct decision *decision)

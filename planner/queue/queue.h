@@ -33,6 +33,7 @@ enum wait_cause {
 struct known_ideal {
     uint64_t basis;
     struct span span;
+    int64_t expected_until; /* it was found to be within the gang's patience; ask again then */
 };
 
 /* What a start estimate goes by. */
