@@ -90,7 +90,8 @@ bool request_parse(struct arena *arena, const char *body, size_t length,
     request->subresource = read_name(&reader, json, "subResource");
     request->namespace = read_name(&reader, json, "namespace");
     request->name = read_name(&reader, json, "name");
-    request->user = read_name(&reader, read_object(&reader, json, "userInfo"), "username");
+    request->user_info = read_object(&reader, json, "userInfo");
+    request->user = read_name(&reader, request->user_info, "username");
     request->dry_run = read_bool(&reader, json, "dryRun", false);
     if (operation < 2)
         read_objects(&reader, json, operation == 1, request);

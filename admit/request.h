@@ -11,6 +11,7 @@ struct admission_request {
     const char *subresource; /* NULL for none, as are the next two */
     const char *name;
     const char *user;
+    const cJSON *user_info;
     const char *namespace;
     bool dry_run;
     const cJSON *object; /* NULL unless it is a creation or an update */

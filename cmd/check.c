@@ -245,7 +245,8 @@ static const struct policy *as_enforced(struct arena *arena, const struct policy
         changed |= gates[i].mode != ACTION_DENY;
         gates[i].mode = ACTION_DENY;
         for (enum rule rule = 0; rule < RULE_COUNT; rule++)
-            if (gates[i].actions[rule] && !rule_is_slowdown(rule))
+            if (rule_is_slowdown(rule) ? gates[i].denied_slowdowns[rule]
+                                       : gates[i].actions[rule] != ACTION_NONE)
                 gates[i].actions[rule] = ACTION_DENY;
     }
     if (!changed)

@@ -43,6 +43,7 @@ static struct rights rights_needed(struct arena *arena, const struct policy *pol
         {true, {"patch", "", .resource = "pods"}},
         {true, {"patch", "", .resource = "pods/status"}},
         {true, {"create", "", .resource = "events"}},
+        {true, {"create", "authorization.k8s.io", .resource = "subjectaccessreviews"}},
         {true, {"create", "coordination.k8s.io", "leases", true, NULL}},
         {true, {"get", "coordination.k8s.io", "leases", true, "topogate"}},
         {true, {"patch", "coordination.k8s.io", "leases", true, "topogate"}},

@@ -18,9 +18,7 @@ static void apply_signal(const struct node_infos *nodes, const struct policy *po
     for (size_t i = 0; fired && i < nodes->count; i++)
         gpu_nodes += fires[i] || gpus_free(policy->gpus, nodes->items[i], LOAD_RESIDENT) > 0;
 
-    /* A signal on too many nodes at once more likely has a broken agent behind it. */
-    bool believed =
-        signal->uncapped || fired * 100 <= gpu_nodes * (size_t)policy->health->max_excluded_percent;
+    bool believed = health_signal_is_believed(policy->health, signal, fired, gpu_nodes);
     enum health health = believed ? signal->health : HEALTH_DEGRADED;
     for (size_t i = 0; fired && i < nodes->count; i++)
         if (fires[i] && health > nodes->items[i]->health) {

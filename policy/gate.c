@@ -180,6 +180,7 @@ static void read_rules(struct reader *reader, const cJSON *spec, struct gate *ga
         const cJSON *value = json_get(slowdowns, rule_names[rule]);
         gate->rule_lines[rule] = value ? yaml_line(value) : 0;
         gate->actions[rule] = MIN(actions[choice], gate->mode);
+        gate->denied_slowdowns[rule] = actions[choice] == ACTION_DENY;
     }
 
     for (enum rule rule = FIRST_IMPLIED_RULE; rule < RULE_COUNT; rule++)

@@ -120,6 +120,7 @@ struct gate {
     bool harden;
     struct gate_match match;
     enum action actions[RULE_COUNT]; /* with the mode applied; ACTION_NONE for a rule that is off */
+    bool denied_slowdowns[RULE_COUNT]; /* set to `deny`, which a milder mode hides in `actions` */
 
     /* The values of the keys that have one. */
     struct strings capabilities_allowed; /* as capability_name gives them */

@@ -26,8 +26,11 @@ METRIC(expiry, .name = "topogate_certificate_expiry_timestamp_seconds", .type = 
        .help = "When the serving certificate in force expires.");
 
 /* An update carries two objects of up to 3 MiB each, which JSON's escapes make larger. */
-static struct body_budget admission_bodies = {
-    .ordinary = 64 << 10, .largest = 16 << 20, .total_bytes = 32 << 20, .total_values = 1000000};
+static struct body_budget admission_bodies = {.ordinary = 64 << 10,
+                                              .largest = 16 << 20,
+                                              .total_bytes = 32 << 20,
+                                              .total_values = 1000000,
+                                              .outline_depth = 2 /* that of a review's uid */};
 /* Without nodeCacheCapable, a request carries whole Nodes: 5,000 of 30 KB each fit. */
 static struct body_budget scheduler_bodies = {
     .ordinary = 512 << 10, .largest = 160 << 20, .total_bytes = 192 << 20, .total_values = 5000000};

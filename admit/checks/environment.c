@@ -10,7 +10,7 @@ struct settings_map {
     struct labels data;
 };
 
-/* Every ConfigMap is watched, so files and certificates must not be kept. */
+/* Every ConfigMap may be watched, so files and certificates must not be kept. */
 static bool may_be_setting(const char *key, const char *value)
 {
     size_t limit = text_starts_with(key, "NCCL_") ? LONGEST_SETTING : SHORT_VALUE;
@@ -58,7 +58,9 @@ struct setting setting_of(const struct check_context *context, const struct cont
             continue;
         const struct settings_map *map = map_named(context, source->config_map);
         const char *value = map ? labels_get(&map->data, name + strlen(source->prefix)) : NULL;
-        if (value || (!map && !source->optional))
+        bool sets_nothing =
+            source->optional && lookups_may_read(&settings_map_kind, context->pod->namespace);
+        if (value || (!map && !sets_nothing))
             return (struct setting){name, value, !value, &source->field, source->config_map};
     }
     return (struct setting){.name = name};

@@ -35,7 +35,7 @@ service:
   clusterIP: ""
 
 certificates:
-  source: chart # or cert-manager
+  source: auto # chart where Helm can read the cluster, else cert-manager
   days: 1825 # of those that the chart makes
 
 webhook:

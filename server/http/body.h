@@ -14,6 +14,7 @@ struct body_budget {
     size_t largest;
     size_t total_bytes;
     size_t total_values;
+    size_t outline_depth; /* unless 0, a body with too many values is handled, emptied below this */
     atomic_size_t bytes;
     atomic_size_t values;
 };

@@ -1,6 +1,7 @@
 #include "server/http/exchange.h"
 
 #include "base/clock.h"
+#include "base/format/json.h"
 #include "base/format/log.h"
 #include "base/text.h"
 #include "server/http/metrics.h"
@@ -136,26 +137,39 @@ enum MHD_Result exchange_receive(struct client *client, const char *data, size_t
 }
 
 /* The status with which to refuse a whole body before it is parsed, or 0. */
-static int screen_values(struct client *client)
+static int screen_values(struct client *client, const char **problem)
 {
-    size_t count = body_count_values(&client->body);
-    if (count && count > client->body.budget->total_values) {
+    struct body *body = &client->body;
+    size_t count = body_count_values(body);
+    if (count && count > body->budget->total_values) {
         error_format(&client->cause, "the JSON has more values than the limit of %zu",
-                     client->body.budget->total_values);
-        return refuse(client, MHD_HTTP_BAD_REQUEST, "size", NULL);
+                     body->budget->total_values);
+        *problem = client->cause.text;
+        if (body->budget->outline_depth) {
+            struct arena scratch = {0};
+            memcpy(body->data,
+                   json_text_emptied(&scratch, body->data, body->length,
+                                     body->budget->outline_depth, NULL),
+                   body->length);
+            arena_free(&scratch);
+            count = body_count_values(body);
+        }
+        if (count > body->budget->total_values)
+            return refuse(client, MHD_HTTP_BAD_REQUEST, "size", NULL);
     }
     return body_take_values(&client->body, count) ? 0 : refuse_for_memory(client);
 }
 
 static int handle(struct client *client, FILE *out)
 {
+    const char *problem = NULL;
     if (!client->refusal)
-        client->refusal = screen_values(client);
+        client->refusal = screen_values(client, &problem);
     if (client->refusal)
         return http_error(out, client->refusal, client->cause.text);
     struct arena arena = {0};
     struct request request = {&arena, client->body.data ? client->body.data : "",
-                              client->body.length, client->deadline};
+                              client->body.length, client->deadline, problem};
     int status = client->route->handle(client->route->context, &request, out);
     arena_free(&arena);
     return status;

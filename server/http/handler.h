@@ -10,7 +10,8 @@ struct request {
     struct arena *arena; /* freed after the reply */
     const char *body;
     size_t length;
-    int64_t deadline; /* on clock_monotonic: the caller's ?timeout=, less a margin */
+    int64_t deadline;    /* on clock_monotonic: the caller's ?timeout=, less a margin */
+    const char *problem; /* unless NULL, why the body is only an outline */
 };
 
 /* Writes the reply's body to `out` and returns its HTTP status. */

@@ -2,7 +2,7 @@
 
 #include "cluster/fields/well_known.h"
 #include "cluster/objects/suspension.h"
-#include "kube/client/client.h"
+#include "kube/events.h"
 
 #include <stdlib.h>
 
@@ -12,9 +12,6 @@
 enum {
     POD_WRITE_BYTES = 1280 /* enough for most, and a gang may have thousands waiting */
 };
-
-static const struct kind event_kind = {
-    .api_version = "v1", .name = "Event", .plural = "events", .namespaced = true};
 
 static void set_or_remove(cJSON *object, const char *key, const char *value)
 {
@@ -56,28 +53,6 @@ static cJSON *pod_patch(struct arena *arena, const struct pod_write *write)
         cJSON_AddStringToObject(condition, "message", text_printable(arena, write->condition));
     }
     return patch;
-}
-
-static cJSON *event_of(const struct event *event, const char *now)
-{
-    const struct reference *about = &event->about;
-    cJSON *json = cJSON_CreateObject();
-    cJSON_AddStringToObject(cJSON_AddObjectToObject(json, "metadata"), "generateName",
-                            "topogate-event-");
-    cJSON *object = cJSON_AddObjectToObject(json, "involvedObject");
-    set_or_remove(object, "apiVersion", about->api_version);
-    set_or_remove(object, "kind", about->kind);
-    set_or_remove(object, "namespace", about->namespace);
-    set_or_remove(object, "name", about->name);
-    set_or_remove(object, "uid", about->uid);
-    cJSON_AddStringToObject(json, "type", event->warning ? "Warning" : "Normal");
-    cJSON_AddStringToObject(json, "reason", event->reason);
-    cJSON_AddStringToObject(json, "message", event->message);
-    cJSON_AddStringToObject(cJSON_AddObjectToObject(json, "source"), "component", "topogate");
-    cJSON_AddStringToObject(json, "firstTimestamp", now);
-    cJSON_AddStringToObject(json, "lastTimestamp", now);
-    cJSON_AddNumberToObject(json, "count", 1);
-    return json;
 }
 
 static void set_at(cJSON *object, const char *path, bool value)
@@ -152,10 +127,11 @@ struct write *write_of_resumption(const struct workload_write *change, struct in
 struct write *write_of_event(const struct event *event, struct instant now)
 {
     struct write *write = write_new(PRIORITY_EVENT, now);
-    write->method = "POST";
-    write->path = kube_path(&write->arena, &event_kind, event->about.namespace, NULL, NULL);
-    write->content_type = KUBE_JSON;
-    write->body = json_print_into(&write->arena, event_of(event, time_format(now.wall).text));
+    struct kube_call call = event_call(&write->arena, event, now.wall);
+    write->method = call.method;
+    write->path = call.path;
+    write->content_type = call.content_type;
+    write->body = call.body;
     return write;
 }
 

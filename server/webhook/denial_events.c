@@ -42,17 +42,14 @@ struct denial_events {
  * roles `edit` and `admin` do not allow.
  */
 static const char *access_review(struct arena *arena, const struct admission_request *request,
-                                 const struct owner *owner, const char *body, size_t length)
+                                 const struct owner *owner)
 {
-    struct arena scratch = {0};
-    struct error error;
-    const cJSON *user = json_at(json_parse(&scratch, body, length, &error), "request.userInfo");
     cJSON *review = cJSON_CreateObject();
     cJSON *spec = cJSON_AddObjectToObject(review, "spec");
     cJSON_AddStringToObject(spec, "user", request->user);
     for (const char *const *key = WORDS("uid", "groups", "extra"); *key; key++)
-        cJSON_AddItemToObject(spec, *key, cJSON_Duplicate(json_get(user, *key), true));
-    arena_free(&scratch);
+        cJSON_AddItemToObject(spec, *key,
+                              cJSON_Duplicate(json_get(request->user_info, *key), true));
     const char *slash = strchr(owner->api_version, '/');
     cJSON *access = cJSON_AddObjectToObject(spec, "resourceAttributes");
     cJSON_AddStringToObject(access, "verb", "update");
@@ -157,7 +154,7 @@ static bool is_within_limits(const struct denial_events *events,
 }
 
 void denial_events_add(struct denial_events *events, const struct admission_request *request,
-                       const char *body, size_t length, const char *denial)
+                       const char *denial)
 {
     if (request->dry_run || !request->user || !text_equal(request->operation, "CREATE"))
         return;
@@ -168,7 +165,7 @@ void denial_events_add(struct denial_events *events, const struct admission_requ
     pthread_mutex_lock(&events->lock);
     if (owner.uid && is_within_limits(events, request, owner.uid, now)) {
         entry.user = arena_strdup(arena, request->user);
-        entry.review = access_review(arena, request, &owner, body, length);
+        entry.review = access_review(arena, request, &owner);
         entry.event = (struct event){
             .about = {owner.api_version, owner.kind, arena_strdup(arena, request->namespace),
                       owner.name, owner.uid},

@@ -12,9 +12,6 @@ struct denial_events;
 struct denial_events *denial_events_start(struct kube *kube);
 void denial_events_stop(struct denial_events *events); /* accepts NULL */
 
-/*
- * `body` is the review that `request` was read from. It keeps nothing of them, and may drop the
- * denial: the controller will be refused again.
- */
+/* It keeps nothing of the request, and may drop it: the controller will be refused again. */
 void denial_events_add(struct denial_events *events, const struct admission_request *request,
-                       const char *body, size_t length, const char *denial);
+                       const char *denial);

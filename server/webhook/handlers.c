@@ -305,22 +305,28 @@ static struct response decide(struct admission_call *call)
     return evaluate_objects(call, request->kind, request->object, request->old);
 }
 
+static bool call_parse(struct admission_call *call, const struct request *request,
+                       struct error *error)
+{
+    bool parsed =
+        request_parse(request->arena, request->body, request->length, &call->request, error);
+    return request->problem ? error_set(error, "%s", request->problem) : parsed;
+}
+
 int admission_admit(void *context, const struct request *request, FILE *out)
 {
     struct admission_call call;
     call_open(&call, context, request);
     struct error error;
     int status = HTTP_OK;
-    bool parsed =
-        request_parse(request->arena, request->body, request->length, &call.request, &error);
+    bool parsed = call_parse(&call, request, &error);
     if (call.request.uid) {
         struct response response =
             parsed ? decide(&call)
                    : response_refusing(request->arena, HTTP_BAD_REQUEST, error.text);
         record_response(request->arena, &call.request, &call.result, &response);
         if (call.result.violations.found[ACTION_DENY] && call.admission->denial_events)
-            denial_events_add(call.admission->denial_events, &call.request, request->body,
-                              request->length, response.denial);
+            denial_events_add(call.admission->denial_events, &call.request, response.denial);
         response_write(request->arena, out, &call.request, &response);
     } else {
         record_bad_request(hf_token_redact(error.text));
@@ -375,8 +381,9 @@ int admission_mutate(void *context, const struct request *request, FILE *out)
     call_open(&call, context, request);
     struct error error;
     int status = HTTP_OK;
-    if (request_parse(request->arena, request->body, request->length, &call.request, &error)) {
-        struct response response = mutate(&call);
+    bool parsed = call_parse(&call, request, &error);
+    if (call.request.uid) {
+        struct response response = parsed ? mutate(&call) : (struct response){0};
         response_write(request->arena, out, &call.request, &response);
     } else {
         status = http_bad_request(out, hf_token_redact(error.text));

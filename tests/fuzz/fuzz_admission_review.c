@@ -28,7 +28,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         stderr = must(fopen("/dev/null", "w")); /* the log; the sanitizers write past it */
     }
     struct arena arena = {0};
-    struct request request = {&arena, arena_strndup(&arena, (const char *)data, size), size, 0};
+    struct request request = {&arena, arena_strndup(&arena, (const char *)data, size), size, 0,
+                              NULL};
     reply_of(admission_mutate, admission, &request);
     const cJSON *reply = reply_of(admission_admit, admission, &request);
 

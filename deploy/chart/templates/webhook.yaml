@@ -12,7 +12,7 @@ annotations:
 {{- define "topogate.webhookCommon" -}}
 {{- $root := first . }}{{ $selector := slice . 3 | first | default dict -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: NoneOnDryRun
 timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
 clientConfig:
   service: {namespace: {{ $root.Release.Namespace }}, name: topogate, port: {{ $root.Values.service.port }}, path: {{ index . 2 }}}

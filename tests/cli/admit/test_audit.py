@@ -49,3 +49,10 @@ def test_it_counts_what_enforcing_would_deny(topogate, tmp_path, mode):
     softer = (0, "2 checked, 0 denied; 1 would be denied if every gate enforced")
     expected = (1, "2 checked, 1 denied") if mode == "enforce" else softer
     assert (files.returncode, files.stdout.splitlines()[-1]) == expected
+
+
+@pytest.mark.parametrize(("action", "count"), [("deny", 1), ("warn", 0)])
+def test_a_slowdown_counts_only_if_enforcing_would_deny_it(tmp_path, action, count):
+    gate = {"mode": "warn", "match": {"gpus": True}, "slowdowns": {"ncclDisabled": action}}
+    slow = pod("slow", rdma=True, container={"env": [{"name": "NCCL_IB_DISABLE", "value": "1"}]})
+    assert len(check(tmp_path, None, policy(gate), [slow])[0]["violations"]) == count

@@ -250,6 +250,15 @@ def test_a_review_with_a_uid_gets_a_verdict(offline, value):
     assert verdict(gpu(), "other")["status"]["code"] == 400
 
 
+def test_so_does_one_with_more_values_than_the_limit(offline):
+    server = offline.serve()
+    body = review(gpu(container={"args": [""] * 1_100_000}))
+    (status, admitted), (_, mutated) = (server.post(path, body) for path in ("/admit", "/mutate"))
+    assert (status, admitted["response"]["allowed"]) == (200, False)
+    assert "more values than the limit" in admitted["response"]["status"]["message"]
+    assert mutated["response"] == {"uid": "review", "allowed": True}
+
+
 def test_only_ib_kubernetes_may_add_a_guid(offline):
     server = offline.serve()
     entry = f'[{{"name": "{RAIL}", "infiniband-guid": "02:00:00:00:00:00:00:01"}}]'

@@ -65,7 +65,7 @@ def test_without_a_cluster_no_key_is_made_unless_that_is_asked_for():
         objects = deploy.render(scheduler={"enabled": True}, **values)
         return {o.get("type", o["kind"]) for o in objects} & {"kubernetes.io/tls", "Certificate"}
 
-    assert kinds(certificates={"source": "auto"}) == {"Certificate"}
+    assert kinds() == {"Certificate"}
     assert kinds(certificates={"source": "chart"}) == {"kubernetes.io/tls"}
 
 

@@ -4,14 +4,13 @@ import json
 
 import pytest
 
-from harness import NAMESPACE, ROOT, deploy, fleet, job, node_of, pod, wait_until
+from harness import NAMESPACE, fleet, job, node_of, pod, wait_until
 from harness.objects import merged
 from harness.operator_manifests import train_job
 from harness.operators import custom, define, owned, pytorch_job
 from harness.verdicts import denied
 
 RBAC = "rbac.authorization.k8s.io"
-FLOOR = deploy.load(ROOT / "deploy/policies/floor.yaml")
 
 
 @pytest.fixture
@@ -58,7 +57,6 @@ def test_a_denial_reaches_the_workload_and_only_from_its_controller(cluster, api
         return topogate("explain", f"{NAMESPACE}/{name}", "--kubeconfig", kubeconfig)
 
     define(api, "TrainJob", "JobSet")
-    cluster.grant("create", "subjectaccessreviews", "authorization.k8s.io")
     cluster.webhook(cluster.topogate())
     first, victim, last = (api.create(train_job(name=name)) for name in ("t", "victim", "last"))
 
