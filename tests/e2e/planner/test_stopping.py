@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, fleet, job, policy, stays, wait_until
+from harness.api import ApiError
 from harness.gangs import SUSPENDED, annotation, assert_unharmed, priority_class, racks, wait_event
+from harness.objects import NAMESPACE
 from harness.tools import tool
 
 IGNORE = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
@@ -72,7 +74,17 @@ def refuse_binding(api, prefix):
     }
     api.create({**kind, "kind": "ValidatingAdmissionPolicy", "spec": spec})
     spec = {"policyName": "no-binding", "validationActions": ["Deny"]}
-    return api.create({**kind, "kind": "ValidatingAdmissionPolicyBinding", "spec": spec})
+    binding = api.create({**kind, "kind": "ValidatingAdmissionPolicyBinding", "spec": spec})
+
+    def is_refused():
+        probe = {"apiVersion": "v1", "kind": "Binding", "metadata": {"name": f"{prefix}x"}}
+        path = f"{api.path('Pod', f'{prefix}x', NAMESPACE)}/binding"
+        with pytest.raises(ApiError) as refusal:
+            api.request("POST", path, {**probe, "target": {"name": "b1-r1-n1"}})
+        return "no-binding" in refusal.value.message
+
+    wait_until(is_refused)
+    return binding
 
 
 def test_a_start_that_fails_is_rolled_back_with_no_failure_counted(cluster, api):
