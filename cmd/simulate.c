@@ -57,6 +57,12 @@ static bool read_slowdown(const char *text, double *share, struct error *error)
                      MOST_SLOWDOWN);
 }
 
+/* In shadow nothing would start. And a trace does not say what a preempted job would lose. */
+static void adapt_to_a_trace(struct placement_policy *placement)
+{
+    placement->shadow = placement->preemption = false;
+}
+
 int cmd_simulate(int argc, char **argv)
 {
     struct arena arena = {0};
@@ -105,9 +111,8 @@ int cmd_simulate(int argc, char **argv)
     policy = read_slowdown(slowdown, &delays.wide, &error) && find_fleet(&source, shape, &error)
                  ? source_policy(&source, &policies, &error)
                  : NULL;
-    /* In shadow the step starts nothing, and the question here is what it would start. */
     if (policy)
-        ((struct policy *)policy)->placement.shadow = false;
+        adapt_to_a_trace(&((struct policy *)policy)->placement);
     cache = policy ? cache_new(policy) : NULL;
     if (!cache || !file_read(&arena, path, TRACE_MAX_BYTES, &text, &error) ||
         !trace_parse(&arena, path, text.data, text.length, &trace, &error) ||

@@ -32,7 +32,7 @@ static const struct pod *model_pod(struct arena *arena, const struct topology *t
         .scheduler_name = placement->scheduler_names.count ? placement->scheduler_names.items[0]
                                                            : placement->route_to,
         .constraints = constraints,
-        .never_preempts = true,
+
     };
     pod->shape = pod_constraints_hash(pod);
     return pod;

@@ -14,7 +14,7 @@ webhooks:
   - name: pods.topogate.io
     failurePolicy: Fail
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 10
     clientConfig:
       service: {namespace: topogate, name: topogate, port: 443, path: /mutate}
@@ -49,7 +49,7 @@ webhooks:
   - name: remaining-pods.topogate.io
     failurePolicy: Ignore
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 10
     clientConfig:
       service: {namespace: topogate, name: topogate, port: 443, path: /mutate}
@@ -115,7 +115,7 @@ webhooks:
   - name: pods.topogate.io
     failurePolicy: Fail
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 10
     clientConfig:
       service: {namespace: topogate, name: topogate, port: 443, path: /admit}
@@ -162,7 +162,7 @@ webhooks:
   - name: remaining-pods.topogate.io
     failurePolicy: Ignore
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 10
     clientConfig:
       service: {namespace: topogate, name: topogate, port: 443, path: /admit}
@@ -228,7 +228,7 @@ webhooks:
   - name: bindings.topogate.io
     failurePolicy: Fail
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 10
     clientConfig:
       service: {namespace: topogate, name: topogate, port: 443, path: /admit}
@@ -251,7 +251,7 @@ webhooks:
   - name: claims.topogate.io
     failurePolicy: Fail
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 10
     clientConfig:
       service: {namespace: topogate, name: topogate, port: 443, path: /admit}
@@ -271,7 +271,7 @@ webhooks:
   - name: workloads.topogate.io
     failurePolicy: Ignore
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 10
     clientConfig:
       service: {namespace: topogate, name: topogate, port: 443, path: /admit}
