@@ -4,6 +4,7 @@
 #include "cluster/device_counts.h"
 #include "cluster/fields/well_known.h"
 #include "cluster/objects/volumes.h"
+#include "planner/gang/age.h"
 #include "planner/gang/build.h"
 #include "planner/gang/gang_of_one.h"
 #include "policy/gpus.h"
@@ -27,6 +28,8 @@ struct planner_cache {
     uint64_t epoch;
     uint64_t changes;
     uint64_t last_other_change; /* the number of the latest that was not of a pod */
+    struct ticket_key key;
+    bool has_key;
     store_observer *observer;
     void *context;
 };
@@ -120,6 +123,15 @@ void cache_set_policy(struct planner_cache *cache, const struct policy *policy)
     policy_release(old);
 }
 
+void cache_use_key(struct planner_cache *cache, const struct ticket_key *key)
+{
+    if (cache->has_key && memcmp(&cache->key, key, sizeof *key) == 0)
+        return;
+    cache->key = *key;
+    cache->has_key = true;
+    cache->last_other_change = ++cache->changes;
+}
+
 void cache_apply(struct planner_cache *cache, const struct watch_event *event)
 {
     cluster_apply(cache->cluster, event);
@@ -191,12 +203,21 @@ struct membership_context cache_context(const struct planner_cache *cache, struc
     return (struct membership_context){cache->policy, cluster_store(cache->cluster), arena};
 }
 
+static struct gang *dated(const struct planner_cache *cache,
+                          const struct membership_context *context, struct gang *gang)
+{
+    if (gang)
+        gang_date(gang, context, cache->has_key ? &cache->key : NULL);
+    return gang;
+}
+
 static struct gang *gang_of(const struct planner_cache *cache, struct arena *arena,
                             const struct gang_pods *pods, size_t placeholder_bytes)
 {
     struct membership_context context = cache_context(cache, arena);
-    return pods ? gang_build(&context, cache->cluster, pods, cache->clique_nodes > 0,
-                             placeholder_bytes)
+    return pods ? dated(cache, &context,
+                        gang_build(&context, cache->cluster, pods, cache->clique_nodes > 0,
+                                   placeholder_bytes))
                 : NULL;
 }
 
@@ -210,7 +231,8 @@ struct gang *cache_gang_of_one(const struct planner_cache *cache, struct arena *
                                const struct pod *pod, const char *key)
 {
     struct membership_context context = cache_context(cache, arena);
-    return gang_of_one(&context, cache->cluster, pod, key, cache->clique_nodes > 0);
+    return dated(cache, &context,
+                 gang_of_one(&context, cache->cluster, pod, key, cache->clique_nodes > 0));
 }
 
 /* An unbound pod that is no member may become one, when its claim or its workload arrives. */

@@ -6,6 +6,7 @@
 
 #include "planner/gang/gang.h"
 #include "planner/gang/index.h"
+#include "planner/signature.h"
 #include "policy/policy.h"
 
 struct planner_cache;
@@ -13,6 +14,8 @@ struct planner_cache;
 struct planner_cache *cache_new(const struct policy *policy); /* retains the policy */
 void cache_free(struct planner_cache *cache);
 void cache_set_policy(struct planner_cache *cache, const struct policy *policy);
+/* Without it, gangs are dated as the commands date them. */
+void cache_use_key(struct planner_cache *cache, const struct ticket_key *key);
 void cache_apply(struct planner_cache *cache, const struct watch_event *event);
 
 /* The kinds to watch or read for this policy: nodes, pods, workloads, devices, volumes. */

@@ -3,7 +3,6 @@
 #include "cluster/device_counts.h"
 #include "cluster/fields/well_known.h"
 #include "filter/filter.h"
-#include "planner/gang/age.h"
 
 #include <sys/param.h>
 
@@ -292,7 +291,6 @@ static bool build(struct gang_builder *builder, bool cliques)
     if (!gang->member_count)
         return false;
     builder_find_minimum(builder);
-    gang_date(gang, builder->context, NULL);
     check_members_exist(builder);
     builder_add_kueue_topology(builder);
     builder_add_levels(builder, cliques);

@@ -104,6 +104,7 @@ void round_begin(struct replica *replica, struct round *round, struct instant no
         planner_state_follow(replica->state);
     if (round->next.task != LEADER_RECONCILE)
         return;
+    cache_use_key(replica->cache, &round->base->stored.key);
     cache_topology(replica->cache);
     if (replica->newly_elected)
         planner_state_reconsider(replica->state);

@@ -45,8 +45,8 @@ static void a_note_that_is_unsigned_copied_or_altered_gains_nothing(void **state
         const char *notes[] = {early, genuine, TEXT(world, "%s%s", early, strchr(genuine, ' '))};
         struct sim_workload *tenant = submit_with_note(world, notes[i]);
         int64_t made = world_pod(world, "tenant-0")->record.object->created;
-        world_run(world, SECOND);
         assert_int_equal(gang_of(world, "tenant")->created, made);
+        world_run(world, SECOND);
         assert_true(i ? !note_on(tenant) : text_equal(note_on(tenant), early));
         assert_string_equal(note_on(low), genuine);
         assert_in_range(made - gang_of(world, "low")->created, HOUR, 2 * HOUR);
