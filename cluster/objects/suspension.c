@@ -86,8 +86,6 @@ static void read_notes(struct reader *reader, struct suspension *suspension)
     const char *since = value_of(reader->root, "metadata.annotations", KEY_QUEUED_SINCE);
     if (time_parse(next_word(&scratch, &since), &suspension->queued_since) && *since)
         suspension->signature = arena_strdup(reader->arena, since);
-    const char *moved = value_of(reader->root, "metadata.annotations", KEY_MOVED);
-    time_parse(next_word(&scratch, &moved), &suspension->moved_at);
     arena_free(&scratch);
 }
 

@@ -25,7 +25,6 @@ struct suspension {
     /* From topogate.io/queued-since, which is worth only what its signature is. */
     int64_t queued_since;
     const char *signature; /* or NULL */
-    int64_t moved_at;
 };
 
 #define CAUSE_CONSOLIDATION "consolidation"

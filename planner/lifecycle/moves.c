@@ -10,7 +10,7 @@ static bool is_cooling_down(const struct cycle *cycle, const struct gang *gang)
     const struct pod *pod = gang->members[0].pod;
     const struct workload *workload = pod_workload(cycle->cache, pod);
     const char *identity = work_identity(cycle->cache, pod, gang->lone ? NULL : gang->key);
-    int64_t moved_at = workload ? workload->suspension.moved_at : 0;
+    int64_t moved_at = 0;
     for (size_t i = 0; i < cycle->stop_count; i++) {
         const struct stop_order *order = &cycle->stops[i].order;
         /* Of a controller's lone pods, only one made since can be the successor. */

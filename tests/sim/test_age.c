@@ -73,6 +73,19 @@ static void without_the_key_a_note_counts_only_where_false_ones_are_removed(void
     world_close(world);
 }
 
+static void a_note_of_a_move_holds_no_move_back(void **state)
+{
+    struct world *world = world_open_fleet("requeue: true, maxMovesPerHour: 1", 1, 2);
+    SUBMIT(world, "tenant", .on = WORDS("b1-r1-n1"), .movable = true,
+           .metadata =
+               TEXT(world, "annotations: {%s: '%s health'}", KEY_MOVED, world_stamp(world, HOUR)));
+    world_patch(world, world_node(world, "b1-r1-n1"),
+                "metadata: {labels: {topogate.io/health: failed}}");
+    world_run(world, 10 * SECOND);
+    assert_string_equal(world_nodes_of(world, "tenant"), "b1-r1-n2");
+    world_close(world);
+}
+
 static int64_t made(struct world *world, int rank)
 {
     return world_member(world, "slow", rank)->record.object->created;
@@ -108,6 +121,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_note_that_is_unsigned_copied_or_altered_gains_nothing),
         cmocka_unit_test(without_the_key_a_note_counts_only_where_false_ones_are_removed),
+        cmocka_unit_test(a_note_of_a_move_holds_no_move_back),
         cmocka_unit_test(a_gang_is_as_old_as_its_minimum),
         cmocka_unit_test(a_member_that_is_replaced_makes_a_running_gang_no_younger),
     };
