@@ -229,6 +229,65 @@ static void a_job_that_stays_suspended_is_found(void **state)
     assert_breaks(RECOVERS, "cheap stays suspended", a_preemption, DECIDED(resume_nothing));
 }
 
+static void preempt_one(struct world *world, struct workload_spec victim)
+{
+    victim.name = "low";
+    victim.size = 3;
+    victim.on = WORDS("b1-r1-n1", "b1-r1-n2", "b1-r1-n3");
+    world_submit(world, victim);
+    SUBMIT(world, "high", .priority = 5);
+}
+
+static void a_plain_job(struct world *world)
+{
+    preempt_one(world, (struct workload_spec){0});
+}
+
+static void a_job_that_only_eviction_spares(struct world *world)
+{
+    preempt_one(world,
+                (struct workload_spec){.failure_rules = IGNORES_DISRUPTIONS | FAILS_ON_ANY_EXIT});
+}
+
+static void a_slow_pytorch_job(struct world *world)
+{
+    preempt_one(world, (struct workload_spec){.kind = PYTORCH_JOB, .stops_in = 20 * SECOND});
+}
+
+static void only_evict(struct world *world, struct server *server, struct round *round)
+{
+    const struct actions *actions = &round->step->actions;
+    for (size_t i = 0; i < actions->eviction_count; i++) {
+        actions->evictions[i].suspension_count = 0;
+        for (size_t at = 0; at < actions->evictions[i].victim_count; at++)
+            actions->evictions[i].victims[at].by_suspension = false;
+    }
+}
+
+static void only_suspend(struct world *world, struct server *server, struct round *round)
+{
+    if (round->step->actions.eviction_count)
+        world_patch(world, world_workload(world, "low")->record, "spec: {suspend: true}");
+    round->step->actions.eviction_count = 0;
+}
+
+static void resume_at_once(struct world *world, struct server *server, struct round *round)
+{
+    struct record *low = world_workload(world, "low")->record;
+    if (json_at(low->json, "status.conditions"))
+        world_patch(world, low, "spec: {runPolicy: {suspend: false}}");
+}
+
+static void a_stop_that_does_needless_harm_is_found(void **state)
+{
+    assert_breaks(STOPS_DO_LEAST_HARM, "could have been suspended", a_plain_job,
+                  DECIDED(only_evict));
+    assert_breaks(STOPS_DO_LEAST_HARM, "could have been evicted", a_job_that_only_eviction_spares,
+                  DECIDED(only_suspend));
+    assert_breaks(STOPS_DO_LEAST_HARM, "an old pod exists", a_slow_pytorch_job,
+                  DECIDED(resume_at_once));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -238,6 +297,7 @@ int main(void)
         cmocka_unit_test(work_that_is_stopped_twice_is_found),
         cmocka_unit_test(a_reservation_that_only_the_leader_knows_is_found),
         cmocka_unit_test(a_discarded_step_that_counts_is_found),
+        cmocka_unit_test(a_stop_that_does_needless_harm_is_found),
         cmocka_unit_test(a_job_that_stays_suspended_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -10,6 +10,7 @@ const char *const invariant_names[INVARIANTS] = {
     [RESERVED_ROOM_IS_KEPT] = "reserved room goes only to what may use it",
     [STOPPED_WORK_IS_NEEDED] = "a gang needs what is stopped for it, and then starts or says why",
     [NOT_STARTED_TO_BE_STOPPED] = "nothing is started, and then stopped for a gang that waited",
+    [STOPS_DO_LEAST_HARM] = "no stop harms a workload that another way would have spared",
     [LEDGER_IS_ENOUGH] = "a new leader has the same reservations",
     [DISCARDING_CHANGES_NOTHING] = "a discarded decision changes nothing",
     [RECOVERS] = "once the faults stop, what fits starts, and nothing stays suspended or reserved",
@@ -127,11 +128,20 @@ void invariants_watch(struct world *world, struct sampling sampling)
         .deciding = deciding, .decided = decided, .filtered = filtered, .stopping = check_stop};
 }
 
+static void check_harm(struct world *world)
+{
+    for (size_t i = 0; i < world->workload_count; i++)
+        if (world->workloads[i]->needless_harm)
+            violated(world, STOPS_DO_LEAST_HARM, "%s %s", world->workloads[i]->spec.name,
+                     world->workloads[i]->needless_harm);
+}
+
 void invariants_run(struct world *world, int64_t duration)
 {
     int64_t end = world->now + duration;
     do {
         world_run(world, MIN(end - world->now, LOOKS_EVERY));
+        check_harm(world);
         check_preemptors_start(world);
     } while (world->now < end && !world->invariants->violation.detail);
 }
