@@ -119,8 +119,11 @@ static void read_status(struct reader *reader, const cJSON *status, struct pod *
     const char *phase = json_string_at(status, "phase");
     pod->succeeded = text_equal(phase, "Succeeded");
     pod->finished = pod->succeeded || text_equal(phase, "Failed");
+    pod->pending = text_equal(phase, "Pending");
     pod->nominated_node = read_name(reader, status, "nominatedNodeName");
     JSON_EACH (condition, read_array(reader, status, "conditions")) {
+        if (text_equal(json_string_at(condition, "type"), "Ready"))
+            pod->ready = text_equal(json_string_at(condition, "status"), "True");
         if (!text_equal(json_string_at(condition, "type"), "PodScheduled"))
             continue;
         if (text_equal(json_string_at(condition, "status"), "False")) {

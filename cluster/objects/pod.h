@@ -56,6 +56,8 @@ struct pod {
     bool scheduler_error; /* `unschedulable` is about a failed call, not about the nodes */
     bool hides_demand;    /* it is set aside, and names a gang or claims devices */
     bool never_preempts;
+    bool pending; /* its phase */
+    bool ready;
     bool finished; /* Succeeded or Failed: it holds nothing */
     bool succeeded;
     bool resident; /* a DaemonSet's or a static pod */

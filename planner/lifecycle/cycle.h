@@ -43,6 +43,7 @@ struct cycle {
     struct snapshot *snapshot; /* through cycle_snapshot */
     struct ledger_quota quota;
     struct strings spared; /* the UIDs of pods that may not be stopped */
+    struct names *blocked; /* the gangs that a disruption budget holds up, as "namespace/name" */
     struct gang_cycle *gangs;
     size_t gang_count;
     struct names *by_key; /* the same gangs */

@@ -128,7 +128,8 @@ static void stop_work(struct order *order, const char *key, const struct pod *co
         if (method == STOP_UNDER_WAY)
             continue;
         *ARENA_PUSH(cycle->arena, eviction->victims, eviction->victim_count) =
-            (struct evictee){pod_reference(pods[i]), pods[i]->labels, method == STOP_SUSPENSION};
+            (struct evictee){pod_reference(pods[i]), pods[i]->labels, method == STOP_SUSPENSION,
+                             pods[i]->pending, pods[i]->ready};
         if (method != STOP_SUSPENSION && !evicted)
             evicted = pods[i];
         const struct workload *workload = pod_workload(cycle->cache, pods[i]);
@@ -158,6 +159,24 @@ bool next_work(const struct planner_cache *cache, struct arena *arena, const str
     return true;
 }
 
+/* It names no other work, which may be in another namespace. */
+static struct event blocked_event(struct arena *arena, const struct gang *gang, const char *cause)
+{
+    const struct member *first = gang->members;
+    while (first->placeholder && first + 1 < gang->members + gang->member_count)
+        first++;
+    return event_make(arena,
+                      gang->workload.kind && gang->workload.name
+                          ? owner_reference(gang->namespace, &gang->workload)
+                          : pod_reference(first->pod),
+                      true, "GangBlocked",
+                      words_contain(WORDS(CAUSE_PREEMPTION, CAUSE_CONSOLIDATION), cause)
+                          ? BLOCKED_BY_BUDGET
+                          : arena_printf(arena,
+                                         "a disruption budget keeps it from being stopped %s",
+                                         stop_purpose(arena, gang, cause)));
+}
+
 void send_eviction(struct cycle *cycle, const struct gang *gang, const char *name,
                    const char *cause, const struct pods *pods)
 {
@@ -166,6 +185,8 @@ void send_eviction(struct cycle *cycle, const struct gang *gang, const char *nam
     const char *key = NULL;
     for (struct pods work = {pods->items, 0}; next_work(cycle->cache, arena, pods, &work, &key);)
         stop_work(&order, key, work.items, work.count);
+    if (gang)
+        order.eviction.blocked = blocked_event(arena, gang, cause);
     if (order.eviction.victim_count)
         *ARENA_PUSH(arena, cycle->outbox.actions->evictions,
                     cycle->outbox.actions->eviction_count) = *eviction_copy(arena, &order.eviction);

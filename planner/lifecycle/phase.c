@@ -394,6 +394,10 @@ static void note_wait(struct cycle *cycle, struct gang_cycle *entry)
         gpus = i && gang->uniform ? gpus : cache_gpus(cycle->cache, &gang->members[i].demand);
         life->wait.gpus += gang->members[i].bound ? 0 : gpus;
     }
+    if (cycle->blocked && life->cause == WAIT_ROOM && !entry->bound &&
+        names_get(cycle->blocked, arena_printf(cycle->arena, "%s/%s", gang->namespace, gang->name))
+            .count)
+        reason = arena_printf(cycle->arena, "%s; " BLOCKED_BY_BUDGET, reason);
     life->reason = arena_strdup(cycle->arena, reason);
     life->name = life->cause ? arena_strdup(cycle->arena, gang->name) : NULL;
     life->wait.namespace = life->cause ? arena_strdup(cycle->arena, gang->namespace) : NULL;

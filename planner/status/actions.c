@@ -35,6 +35,11 @@ struct workload_write workload_write_copy(struct arena *arena, const struct work
     return copy;
 }
 
+static struct event copy_event(struct arena *arena, const struct event *event)
+{
+    return event_make(arena, event->about, event->warning, event->reason, event->message);
+}
+
 const struct eviction *eviction_copy(struct arena *arena, const struct eviction *eviction)
 {
     struct eviction *copy = ARENA_NEW(arena, struct eviction, 1);
@@ -42,17 +47,17 @@ const struct eviction *eviction_copy(struct arena *arena, const struct eviction 
                               .cause = arena_strdup(arena, eviction->cause)};
     for (size_t i = 0; i < eviction->victim_count; i++) {
         const struct evictee *victim = &eviction->victims[i];
-        *ARENA_PUSH(arena, copy->victims, copy->victim_count) =
-            (struct evictee){copy_reference(arena, &victim->pod),
-                             copy_labels(arena, &victim->labels), victim->by_suspension};
+        *ARENA_PUSH(arena, copy->victims, copy->victim_count) = (struct evictee){
+            copy_reference(arena, &victim->pod), copy_labels(arena, &victim->labels),
+            victim->by_suspension, victim->pending, victim->ready};
     }
     for (size_t i = 0; i < eviction->suspension_count; i++)
         *ARENA_PUSH(arena, copy->suspensions, copy->suspension_count) =
             workload_write_copy(arena, &eviction->suspensions[i]);
-    for (size_t i = 0; i < eviction->event_count; i++) {
-        const struct event *event = &eviction->events[i];
+    for (size_t i = 0; i < eviction->event_count; i++)
         *ARENA_PUSH(arena, copy->events, copy->event_count) =
-            event_make(arena, event->about, event->warning, event->reason, event->message);
-    }
+            copy_event(arena, &eviction->events[i]);
+    if (eviction->blocked.reason)
+        copy->blocked = copy_event(arena, &eviction->blocked);
     return copy;
 }

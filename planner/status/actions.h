@@ -84,6 +84,7 @@ struct evictee {
     struct reference pod;
     struct labels labels;
     bool by_suspension; /* its workload's controller deletes it; its budgets count all the same */
+    bool pending, ready;
 };
 
 /* The causes of an eviction, with CAUSE_CONSOLIDATION. */
@@ -91,6 +92,8 @@ struct evictee {
 #define CAUSE_INCOMPLETE "incomplete"
 #define CAUSE_REPAIR "repair"
 #define CAUSE_HEALTH "health"
+
+#define BLOCKED_BY_BUDGET "a disruption budget protects work that would be stopped for it"
 
 /* All of its pods are evicted, or none. */
 struct eviction {
@@ -102,6 +105,7 @@ struct eviction {
     size_t suspension_count;
     struct event *events; /* sent once it is done */
     size_t event_count;
+    struct event blocked; /* sent if a budget forbids it, unless it has no reason */
 };
 
 const struct eviction *eviction_copy(struct arena *arena, const struct eviction *eviction);

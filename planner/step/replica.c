@@ -58,9 +58,10 @@ void replica_set_elected(struct replica *replica, bool elected)
     replica->newly_elected = elected;
 }
 
-void replica_eviction_refused(struct replica *replica, const char *pod_uid, struct instant now)
+void replica_eviction_refused(struct replica *replica, const char *pod_uid, const char *blocked,
+                              struct instant now)
 {
-    planner_state_protect(replica->state, pod_uid, now.monotonic);
+    planner_state_protect(replica->state, pod_uid, blocked, now.monotonic);
 }
 
 bool replica_is_ready(const struct replica *replica)

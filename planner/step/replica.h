@@ -33,7 +33,8 @@ void replica_set_policy(struct replica *replica, const struct policy *policy);
 void replica_set_elected(struct replica *replica, bool elected);
 
 /* A disruption budget protects this pod for now, so other victims are chosen. */
-void replica_eviction_refused(struct replica *replica, const char *pod_uid, struct instant now);
+void replica_eviction_refused(struct replica *replica, const char *pod_uid, const char *blocked,
+                              struct instant now);
 
 /* Whether every list that a decision needs has arrived. */
 bool replica_is_ready(const struct replica *replica);

@@ -107,21 +107,24 @@ struct planner_state *planner_state_new(struct planner_cache *cache)
 static void forget_protected_pods(struct planner_state *state, int64_t now)
 {
     size_t past = 0;
-    while (past < state->protected_count && state->protected_pods[past].until <= now)
-        free(state->protected_pods[past++].uid);
+    for (; past < state->protected_count && state->protected_pods[past].until <= now; past++) {
+        free(state->protected_pods[past].uid);
+        free(state->protected_pods[past].blocked);
+    }
     state->protected_count -= past;
     if (past)
         memmove(state->protected_pods, state->protected_pods + past,
                 state->protected_count * sizeof *state->protected_pods);
 }
 
-void planner_state_protect(struct planner_state *state, const char *pod_uid, int64_t now)
+void planner_state_protect(struct planner_state *state, const char *pod_uid, const char *blocked,
+                           int64_t now)
 {
-    forget_protected_pods(state, now);
+    forget_protected_pods(state, now - STOP_BEGINS_WITHIN);
     state->protected_pods = xreallocarray(state->protected_pods, state->protected_count + 1,
                                           sizeof *state->protected_pods);
-    state->protected_pods[state->protected_count++] =
-        (struct protected_pod){xstrdup(pod_uid), now + PROTECTED_FOR};
+    state->protected_pods[state->protected_count++] = (struct protected_pod){
+        xstrdup(pod_uid), blocked ? xstrdup(blocked) : NULL, now + PROTECTED_FOR};
 }
 
 void planner_state_follow(struct planner_state *state)

@@ -46,6 +46,7 @@ struct planner_state {
     struct lone_pods lone_pods; /* kept current on every replica */
     struct protected_pod {
         char *uid;
+        char *blocked; /* "namespace/name" of the gang that it was to go for, or NULL */
         int64_t until;
     } * protected_pods;
     size_t protected_count;
@@ -64,8 +65,9 @@ void planner_state_follow(struct planner_state *state);
 /* The policy or the leader has changed. */
 void planner_state_reconsider(struct planner_state *state);
 
-/* A disruption budget protects this pod for now, so other victims are chosen. */
-void planner_state_protect(struct planner_state *state, const char *pod_uid, int64_t now);
+/* This pod cannot be stopped for now, so other victims are chosen. `blocked` is for a budget. */
+void planner_state_protect(struct planner_state *state, const char *pod_uid, const char *blocked,
+                           int64_t now);
 
 /* One for each gang that waits. It borrows from the state. */
 struct namespace_waits planner_state_waits(const struct planner_state *state, struct arena *arena);

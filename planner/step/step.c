@@ -413,10 +413,14 @@ static struct cycle *cycle_new(const struct planner_state *state, struct arena *
         .outbox = {arena, &step->actions, &cycle->timers, state->last_writes,
                    MIN(tokens, PACED_WRITES_AT_ONCE), input->mode == STEP_REPLAY},
     };
-    for (size_t i = 0; i < state->protected_count; i++)
-        if (waits_until(&cycle->timers, state->protected_pods[i].until))
-            *ARENA_PUSH(arena, cycle->spared.items, cycle->spared.count) =
-                state->protected_pods[i].uid;
+    for (size_t i = 0; i < state->protected_count; i++) {
+        const struct protected_pod *pod = &state->protected_pods[i];
+        if (waits_until(&cycle->timers, pod->until))
+            *ARENA_PUSH(arena, cycle->spared.items, cycle->spared.count) = pod->uid;
+        /* The next try may be refused too. */
+        if (pod->blocked && waits_until(&cycle->timers, pod->until + STOP_BEGINS_WITHIN))
+            names_add(&cycle->blocked, arena, pod->blocked, NULL);
+    }
     return cycle;
 }
 

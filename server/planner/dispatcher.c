@@ -1,6 +1,7 @@
 #include "server/planner/dispatcher.h"
 
 #include "base/clock.h"
+#include "base/format/log.h"
 #include "server/http/metrics.h"
 #include "server/planner/eviction.h"
 #include "server/planner/metrics.h"
@@ -89,7 +90,14 @@ static int64_t send_eviction(struct dispatcher *dispatcher, const struct evictio
     struct eviction_result result =
         evict_all(dispatcher->kube, &arena, eviction, &dispatcher->stop);
     if (result.refused.count)
-        dispatcher->on_refusal(dispatcher->context, &result.refused);
+        dispatcher->on_refusal(dispatcher->context, &result.refused,
+                               result.by_budget ? eviction->gang : NULL);
+    struct event blocked = eviction->blocked;
+    if (result.by_budget && blocked.reason) {
+        log_info("blocked by a disruption budget", "gang", eviction->gang, "cause",
+                 eviction->cause);
+        dispatcher_send(dispatcher, &(struct actions){.events = &blocked, .event_count = 1});
+    }
     if (result.done)
         dispatcher_send(dispatcher, &(struct actions){.events = eviction->events,
                                                       .event_count = eviction->event_count});

@@ -9,8 +9,11 @@
 
 struct dispatcher;
 
-/* Told, on the dispatcher's thread, of the UIDs of pods that may not be evicted. */
-typedef void refusal_handler(void *context, const struct strings *pod_uids);
+/*
+ * Told, on the dispatcher's thread, of the UIDs of pods that may not be evicted. `blocked` is the
+ * gang that they were to go for if a budget is the cause, and else NULL.
+ */
+typedef void refusal_handler(void *context, const struct strings *pod_uids, const char *blocked);
 
 struct dispatcher *dispatcher_start(struct kube *kube, refusal_handler *on_refusal, void *context);
 /* Gives the waiting writes a moment to leave. Accepts NULL. */

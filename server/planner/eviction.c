@@ -77,8 +77,10 @@ static bool evict(struct evicting *evicting, bool dry_run)
     for (size_t i = 0; i < all.victim_count; i++) {
         const struct reference *pod = &all.victims[i].pod;
         struct kube_call *call = &calls[i];
-        if (call->retry_after && is_budget_refusal(arena, call))
+        if (call->problem && call->status && is_budget_refusal(arena, call)) {
             call->retry_after = 0;
+            result->by_budget = true;
+        }
         if (call->retry_after)
             *ARENA_PUSH(arena, throttled.victims, throttled.victim_count) = all.victims[i];
         else if (write_failed(call) && call->status)
@@ -112,10 +114,16 @@ static bool fetch_pdbs(struct evicting *evicting, const char *namespace, struct 
     struct reader reader = {.root = list, .arena = arena, .borrow = true, .error = &error};
     JSON_EACH (item, read_array(&reader, list, "items")) {
         const cJSON *selector = json_at(item, "spec.selector");
-        if (selector)
-            *ARENA_PUSH(arena, pdbs->items, pdbs->count) = (struct pdb){
-                selector_read(&reader, selector),
-                read_int(&reader, json_get(item, "status"), "disruptionsAllowed", 0, INT32_MAX, 0)};
+        const cJSON *status = json_get(item, "status");
+        if (!selector)
+            continue;
+        struct pdb pdb = {.selector = selector_read(&reader, selector)};
+        pdb.allowed = read_int(&reader, status, "disruptionsAllowed", 0, INT32_MAX, 0);
+        pdb.healthy = read_int(&reader, status, "currentHealthy", 0, INT32_MAX, 0);
+        pdb.desired = read_int(&reader, status, "desiredHealthy", 0, INT32_MAX, 0);
+        pdb.always_allows_unready =
+            text_equal(json_string_at(item, "spec.unhealthyPodEvictionPolicy"), "AlwaysAllow");
+        *ARENA_PUSH(arena, pdbs->items, pdbs->count) = pdb;
     }
     return list && !reader.failed;
 }
@@ -134,7 +142,8 @@ static bool pdbs_allow(struct evicting *evicting)
             return false;
         pdbs_refuse(evicting->arena, &pdbs, namespace, eviction, &evicting->result.refused);
     }
-    return !evicting->result.refused.count;
+    evicting->result.by_budget = evicting->result.refused.count > 0;
+    return !evicting->result.by_budget;
 }
 
 /*

@@ -7,6 +7,7 @@
 struct eviction_result {
     bool done;              /* some pod or workload has been told to stop */
     struct strings refused; /* the UIDs of pods that may not be evicted */
+    bool by_budget;         /* of some of those */
     int64_t retry_after;    /* not 0 if the API server was too busy to say; nothing was evicted */
 };
 

@@ -87,12 +87,13 @@ static void apply(void *context, const struct watch_event *event)
         pthread_mutex_unlock(&planner->step_lock);
 }
 
-static void note_refused_evictions(void *context, const struct strings *pod_uids)
+static void note_refused_evictions(void *context, const struct strings *pod_uids,
+                                   const char *blocked)
 {
     struct planner *planner = context;
     lock_both(planner);
     for (size_t i = 0; i < pod_uids->count; i++)
-        replica_eviction_refused(&planner->replica, pod_uids->items[i], clock_instant());
+        replica_eviction_refused(&planner->replica, pod_uids->items[i], blocked, clock_instant());
     wake(planner);
     unlock_both(planner);
 }

@@ -9,6 +9,8 @@
 struct pdb {
     struct selector selector;
     int64_t allowed; /* disruptions */
+    int64_t healthy, desired;
+    bool always_allows_unready;
 };
 
 struct pdbs {

@@ -135,6 +135,29 @@ static void a_mark_that_topogate_cannot_have_written_resumes_nothing(void **stat
     }
 }
 
+static void a_gang_says_that_a_budget_blocks_it_for_as_long_as_one_does(void **state)
+{
+    struct world *world = world_open_fleet("preemption: true, requeue: true", 1, 2);
+    SUBMIT(world, "low", .size = 2, .on = BOTH_NODES);
+    world_set_budget(world, "low", 1);
+    SUBMIT(world, "high", .priority = 5);
+    SUBMIT(world, "equal");
+    world_run(world, 5 * SECOND);
+    for (int i = 0; i < 100; i++) {
+        assert_non_null(strstr(
+            labels_get(&pod_of(world_pod(world, "high-0"))->annotations, "topogate.io/waiting"),
+            BLOCKED_BY_BUDGET));
+        assert_null(strstr(
+            labels_get(&pod_of(world_pod(world, "equal-0"))->annotations, "topogate.io/waiting"),
+            "budget"));
+        world_run(world, 3 * SECOND);
+    }
+    world_set_budget(world, "low", 2);
+    world_run(world, MINUTE);
+    assert_true(pod_is_running(pod_of(world_pod(world, "high-0"))));
+    world_close(world);
+}
+
 static void only_a_job_that_is_free_to_is_suspended(void **state)
 {
     static const struct {
@@ -358,6 +381,7 @@ int main(void)
         cmocka_unit_test(a_kubeflow_job_stays_suspended_while_any_of_its_pods_exists),
         cmocka_unit_test(a_job_that_awaits_a_pod_on_a_dead_node_names_it),
         cmocka_unit_test(a_mark_that_topogate_cannot_have_written_resumes_nothing),
+        cmocka_unit_test(a_gang_says_that_a_budget_blocks_it_for_as_long_as_one_does),
         cmocka_unit_test(only_a_job_that_is_free_to_is_suspended),
         cmocka_unit_test(operators_are_suspended_through_their_outermost_workload),
         cmocka_unit_test(it_is_resumed_once_its_pods_are_gone_and_keeps_its_age),

@@ -182,7 +182,7 @@ def test_a_budget_with_room_for_half_a_gang_loses_no_pod(cluster, api):
         status = {**health, "disruptionsAllowed": 1, "observedGeneration": 1}
         api.patch(made, {"status": status}, "status")
     api.create_all(gang("urgent", 2, labels=IN_ONE_RACK, priorityClassName="urgent"))
-    wait_annotated(cluster, "urgent", "gang urgent")
+    wait_annotated(cluster, "urgent", "a disruption budget protects")
     stays(lambda: len(cluster.bound("a") + cluster.bound("b")) == 4, "nobody is evicted", 3)
 
 

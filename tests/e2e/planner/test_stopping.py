@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, fleet, job, policy, stays, wait_until
+from harness import ROOT, fleet, job, pod, policy, stays, wait_until
 from harness.api import ApiError
 from harness.gangs import SUSPENDED, annotation, assert_unharmed, priority_class, racks, wait_event
 from harness.objects import NAMESPACE
@@ -27,12 +27,14 @@ def with_rules(name, *rules):
     return job(name, 1, spec={"backoffLimit": 0, "podFailurePolicy": {"rules": list(rules)}})
 
 
-def end_by_sigterm(api, pod):
+def end_by_sigterm(api, member):
     """A kubelet shows the exit code for a moment before it removes the pod."""
-    container = pod["spec"]["containers"][0]
+    container = member["spec"]["containers"][0]
     ended = {"name": container["name"], "image": container["image"], "imageID": "", "ready": False}
     ended |= {"restartCount": 0, "state": {"terminated": {"exitCode": 143}}}
-    return api.patch(pod, {"status": {"phase": "Failed", "containerStatuses": [ended]}}, "status")
+    return api.patch(
+        member, {"status": {"phase": "Failed", "containerStatuses": [ended]}}, "status"
+    )
 
 
 def failed(api, name):
@@ -54,11 +56,11 @@ def test_a_job_that_suspension_would_fail_is_evicted(cluster, api):
     wait_until(lambda: not any(cluster.bound(name) for name in names), "all three to be stopped")
     assert [bool(annotation(api.get("Job", n), SUSPENDED)) for n in names] == [False, False, True]
 
-    old = [end_by_sigterm(api, pod) for pod in old]
+    old = [end_by_sigterm(api, member) for member in old]
     wait_until(lambda: failed(api, "by-hand"), "suspension to trip the rule")
     stays(lambda: not failed(api, "evicted") and not failed(api, "suspended"), seconds=2)
-    for pod in old:
-        cluster.kubelet.reap(pod)
+    for member in old:
+        cluster.kubelet.reap(member)
     cluster.wait_bound("urgent", 3)
     for name in names[1:]:
         assert annotation(assert_unharmed(api, name), "topogate.io/queued-since")
@@ -117,3 +119,35 @@ def test_a_drain_by_the_manual_counts_no_failure(cluster, api):
     subprocess.run(["bash", "-ec", drain], env=environment, check=True)
     assert "b1-r1" not in racks(cluster.wait_bound("train", 4))
     assert_unharmed(api, "train")
+
+
+def test_a_budget_blocks_only_what_the_eviction_api_would_refuse_and_says_so(cluster, api):
+    api.create_all(fleet(1, 1, 8))
+    install(cluster)
+    cases = {
+        "pending": ("Pending", "IfHealthyBudget", 0),
+        "always": ("Running", "AlwaysAllow", 0),
+        "enough": ("Running", "IfHealthyBudget", 1),
+        "short": ("Running", "IfHealthyBudget", 0),
+    }
+    cluster.kubelet.run(api.create(pod("healthy", gpus=0, labels={"budget": "enough"})))
+    kind = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    for name, (phase, unhealthy, healthy) in cases.items():
+        api.create(job(name, 2, labels={"budget": name, "topogate.io/movable": "true"}))
+        for member in cluster.wait_bound(name, 2):
+            api.patch(member, {"status": {"phase": phase}}, "status")
+        spec = {"minAvailable": 1, "selector": {"matchLabels": {"budget": name}}}
+        spec["unhealthyPodEvictionPolicy"] = unhealthy
+        api.create({**kind, "metadata": {"name": name}, "spec": spec})
+        wanted = {"currentHealthy": healthy, "desiredHealthy": 1, "disruptionsAllowed": 0}
+        wait_until(lambda n=name, w=wanted: w.items() <= api.get(kind["kind"], n)["status"].items())
+    for name in cases:
+        node = api.get("Node", cluster.bound(name)[0]["spec"]["nodeName"])
+        api.patch(node, {"metadata": {"labels": {"topogate.io/health": "failed"}}})
+
+    wait_until(lambda: [name for name in cases if cluster.bound(name)] == ["short"])
+    wait_event(cluster, "GangBlocked")
+    assert {
+        (e["involvedObject"]["name"], e["message"].partition(" from ")[0])
+        for e in cluster.events(reason="GangBlocked")
+    } == {("short", "a disruption budget keeps it")}

@@ -134,7 +134,8 @@ static bool budgets_allow(struct world *world, struct server *server,
             if (!text_equal(labels_get(&victim->labels, "app"), budget->app) || --left >= 0)
                 continue;
             TELL(world, "a budget protects %s", victim->pod.name);
-            replica_eviction_refused(&server->replica, victim->pod.uid, server_now(world, server));
+            replica_eviction_refused(&server->replica, victim->pod.uid, eviction->gang,
+                                     server_now(world, server));
             server->changed = true;
             allowed = false;
         }
