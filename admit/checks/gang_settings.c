@@ -1,6 +1,7 @@
 /* gangSettings: the topogate.io/ labels and annotations, against each other and the workload. */
 #include "admit/checks/check.h"
 
+#include "planner/dryrun/stop_warning.h"
 #include "planner/dryrun/validate.h"
 
 #include <sys/param.h>
@@ -30,49 +31,19 @@ static void warn_of_ineffective_key(const struct check_context *context)
     add_violation(&warning, &field, NULL, "%s", ineffective.message);
 }
 
-static bool ignores_disruptions(const cJSON *spec)
-{
-    JSON_EACH (rule, json_at(spec, "podFailurePolicy.rules"))
-        JSON_EACH (condition, json_get(rule, "onPodConditions"))
-            if (text_equal(json_string_at(condition, "type"), "DisruptionTarget"))
-                return text_equal(json_string_at(rule, "action"), "Ignore");
-    return false;
-}
-
-static double number_at(const cJSON *spec, const char *key, double fallback)
-{
-    const cJSON *value = json_get(spec, key);
-    return cJSON_IsNumber(value) ? value->valuedouble : fallback;
-}
-
-/* Each evicted pod counts as a failure, and a gang is evicted whole. */
 static void warn_of_fatal_preemption(const struct check_context *context)
 {
-    enum {
-        USUAL_BACKOFF_LIMIT = 6
-    };
     const struct admitted_pod *pod = context->pod;
-    const struct placement_policy *placement = &context->policy->placement;
-    const cJSON *spec = json_get(pod->document, "spec");
-    if (!placement->preemption || placement->requeue || placement->shadow ||
-        !context->usage->gpus || !kind_describes(&job_kind, pod->document) ||
-        ignores_disruptions(spec))
-        return;
-    double parallelism = number_at(spec, "parallelism", 1);
-    double pods = MIN(parallelism, number_at(spec, "completions", parallelism));
-    bool by_index = json_get(spec, "backoffLimitPerIndex") != NULL;
-    const char *key = by_index ? "backoffLimitPerIndex" : "backoffLimit";
-    double limit = number_at(spec, key, USUAL_BACKOFF_LIMIT);
-    if (limit >= (by_index ? 1 : pods))
+    const char *message = context->usage->gpus
+                              ? stop_warning(context->arena, &context->policy->placement,
+                                             pod->document, pod->field.json)
+                              : NULL;
+    if (!message || already_said(context->violations, message))
         return;
     struct check_context warning = *context;
     warning.action = MIN(context->action, ACTION_WARN);
-    add_violation(
-        &warning, &(struct field_path){NULL, "spec", -1, spec}, key,
-        "one preemption could fail this Job for good, as each evicted pod counts against "
-        "its %s of %.0f; add a podFailurePolicy rule that ignores DisruptionTarget, or have "
-        "placement.requeue turned on",
-        key, limit);
+    add_violation(&warning, &(struct field_path){NULL, "spec", -1, json_get(pod->document, "spec")},
+                  NULL, "%s", message);
 }
 
 void check_gang_settings(struct check_context *context)
