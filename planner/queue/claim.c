@@ -28,33 +28,37 @@ static bool runs_on(const struct running_job *job, const bool *marks)
 }
 
 /* Short, and it gives away no name from another namespace. */
-static const char *job_id(struct arena *arena, const struct running_job *job)
+static const char *job_id(struct arena *arena, const char *key)
 {
-    return arena_printf(arena, "%016" PRIx64, hash_text(HASH_START, job->key));
+    return arena_printf(arena, "%016" PRIx64, hash_text(HASH_START, key));
 }
 
-/*
- * By when the job has promised to end, or 0 if it is no backfill. A time that is raised later
- * changes nothing. Pods' times are whole seconds.
- */
+void claim_add_backfill(struct arena *arena, struct gang_claim *claim, const char *key, int64_t end)
+{
+    const char *id = job_id(arena, key);
+    size_t count = claim->backfill.count;
+    if (strings_contain(&claim->backfill, id))
+        return;
+    *ARENA_PUSH(arena, claim->backfill_ends, count) = end;
+    *ARENA_PUSH(arena, claim->backfill.items, claim->backfill.count) = id;
+}
+
+/* By when the job has promised to end, or 0 if it is no backfill. */
 static int64_t promised_end(const struct gang_claim *claim, const struct running_job *job,
                             const char *id)
 {
     for (size_t i = 0; i < claim->backfill.count; i++)
         if (text_equal(claim->backfill.items[i], id))
             return claim->backfill_ends ? claim->backfill_ends[i] : job->end;
-    if (!claim->start || job->priority > claim->priority ||
-        (claim->lower_only && job->priority == claim->priority))
+    /* A gang is noted when it is planned. A lone pod is let in by /filter, which stores nothing. */
+    const struct pod *pod = job->pods->pod;
+    if (!claim->start || !pod || job->key != pod->object.uid || job->end >= END_UNKNOWN ||
+        job->priority > claim->priority || (claim->lower_only && job->priority == claim->priority))
         return 0;
-    /* The job that a claim waits for last ends at its very start. */
+    /* Pods' times are whole seconds. The job that a claim waits for last ends at its very start. */
     if (job->end < claim->start)
         return job->start >= claim->since - claim->since % SECOND ? job->end : 0;
-    /* It cannot have been ahead in the queue, so it came on a promise that it has taken back. */
-    bool is_lone = job->key == job->pods->pod->object.uid;
-    return (is_lone || job->priority < claim->priority) && job->end < END_UNKNOWN &&
-                   job->pods->pod->object.created > claim->since
-               ? claim->start
-               : 0;
+    return pod->object.created > claim->since ? claim->start : 0; /* its time has been raised */
 }
 
 static bool is_spared(const struct claims *claims, const struct running_job *job)
@@ -75,25 +79,25 @@ static void review_backfill(struct claims *claims, const struct gang_claim *befo
     const struct running_jobs *jobs = timeline_jobs(claims->timeline);
     for (size_t i = 0; i < jobs->count; i++) {
         struct running_job *job = jobs->items[i];
-        if (!job->pods->pod || job->leaving ||
+        if (job->leaving ||
             (job->end >= END_UNKNOWN && !before->backfill.count && !before->overran.count))
             continue;
         claimed = claimed ? claimed : mark_nodes(snapshot, &before->nodes, NULL);
         if (!runs_on(job, claimed))
             continue;
-        const char *id = job_id(arena, job);
+        const char *id = job_id(arena, job->key);
         bool had_overrun = strings_contain(&before->overran, id);
         int64_t end = had_overrun ? claims->timeline->now : promised_end(before, job, id);
         if (!end)
             continue;
         job->end = MIN(job->end, end);
         if (job->end > claims->timeline->now) {
-            size_t count = claim->backfill.count;
-            *ARENA_PUSH(arena, claim->backfill_ends, count) = job->end;
-            *ARENA_PUSH(arena, claim->backfill.items, claim->backfill.count) = id;
+            claim_add_backfill(arena, claim, job->key, end);
             waits_until_wall(claims->timers, job->end);
             continue;
         }
+        if (!job->pods->pod)
+            continue;
         *ARENA_PUSH(arena, claim->overran.items, claim->overran.count) = id;
         if (!had_overrun)
             *ARENA_PUSH(arena, history->newly_overran.items, history->newly_overran.count) = job;

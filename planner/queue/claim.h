@@ -30,6 +30,10 @@ void claims_begin(struct claims *claims);
 /* An empty one if the gang had no claim. */
 const struct claim_history *claims_history(const struct claims *claims, const struct gang *gang);
 
+/* The job of this key uses its nodes on the promise to end by then. The first promise counts. */
+void claim_add_backfill(struct arena *arena, struct gang_claim *claim, const char *key,
+                        int64_t end);
+
 struct claim_search {
     struct placement placement;
     int64_t start; /* END_UNKNOWN if that rests on work with no run time */

@@ -191,6 +191,21 @@ static bool is_put_off(const struct turn *turn)
                     "waits for another gang to be bound, as spread or anti-affinity ties them");
 }
 
+/* On each claim that only its run time lets it past. */
+static void note_backfill(const struct turn *turn, const struct node_info *node)
+{
+    const struct queue *queue = turn->queue;
+    struct occupant endless = turn->request.occupant;
+    endless.end = NEVER;
+    for (const struct reservation *at = reservations_on(queue->snapshot->reservations, node);
+         at && turn->decision->run_time; at = at->next_on_node)
+        for (struct decision *ahead = queue->input->decisions;
+             at->start && !at->lifted && ahead < turn->decision; ahead++)
+            if (text_equal(ahead->claim.gang, at->owner) && at->owner && !may_use(at, &endless))
+                claim_add_backfill(queue->snapshot->arena, &ahead->claim, turn->gang->key,
+                                   turn->request.occupant.end);
+}
+
 static void start(const struct turn *turn)
 {
     struct queue *queue = turn->queue;
@@ -205,6 +220,7 @@ static void start(const struct turn *turn)
         if (gang->members[i].node)
             continue;
         struct node_info *node = turn->fit->placement.nodes[i];
+        note_backfill(turn, node);
         colocation_add(snapshot, node, gang->member_count);
         member_reserve(snapshot->reservations, gang, &gang->members[i], node,
                        queue->input->ledger->generation + 1, end);

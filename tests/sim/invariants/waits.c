@@ -50,7 +50,8 @@ static void note_claim(struct world *world, const struct ledger *ledger, struct 
 {
     const struct gang_claim *claim = claim_against(ledger, node, pod);
     const struct sim_pod *waiting = claim ? waiting_pod(world, claim->gang) : NULL;
-    if (waiting && claim->priority > pod_of(pod)->priority && !ends_by(world, pod, claim->start))
+    if (waiting && !world_event_count(world, "GangGaveUp", waiting->workload->spec.name) &&
+        claim->priority > pod_of(pod)->priority && !ends_by(world, pod, claim->start))
         note_intruder(world, waiting, pod);
 }
 

@@ -116,7 +116,10 @@ static void count_outcomes(struct world *world, struct sim_workload *workload)
     bool failed = false;
     for (struct slot *slot = workload->slots; slot < workload->slots + workload->slot_count;
          slot++) {
-        if (slot->pod && pod_of(slot->pod)->succeeded) {
+        if (slot->succeeded && slot->pod->record.gone && workload->spec.kind == PYTORCH_JOB) {
+            *slot =
+                (struct slot){.made = slot->made}; /* its operator counts only pods that exist */
+        } else if (slot->pod && pod_of(slot->pod)->succeeded) {
             news = news || !slot->succeeded;
             slot->succeeded = true;
             succeeded++;
