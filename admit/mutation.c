@@ -37,7 +37,7 @@ struct mutation mutation_of(const struct evaluation *evaluation, const struct ad
     struct fabric_use usage =
         fabric_use_of(evaluation->arena, evaluation->policy, pod, evaluation->lookups);
     /* A claim that is not known could be for anything; the planner ungates what is no member. */
-    bool gpus = usage.gpus > 0 || usage.unknown_claim;
+    bool gpus = usage.any_gpu || usage.unknown_claim;
     struct membership_context rules = {
         evaluation->policy, listers_store(evaluation->lookups->listers), evaluation->arena};
     bool member = gang_validate_is_member(&rules, pod->namespace, pod->field.json);

@@ -25,14 +25,11 @@ static bool concerns_us(const struct extender_args *args, const char *gang)
     return gang || lone_pod_concerns_us(args->cache, args->arena, args->pod);
 }
 
-/*
- * The cluster's own scheduler asks about every pod. Its other pods go where they would without
- * topogate, and so do the node agents that watch the GPUs through a claim.
- */
-static bool is_left_alone(const struct extender_args *args, const char *gang)
+/* A node agent that watches the GPUs through a claim must reach every node too. */
+static bool is_left_alone(const struct extender_args *args)
 {
     const struct pod *pod = args->pod;
-    return text_equal(pod->scheduler_name, "default-scheduler") && !concerns_us(args, gang) &&
+    return args->only_gpu_pods && !concerns_us(args, NULL) &&
            (strings_contain(&cache_policy(args->cache)->exempt_namespaces, pod->object.namespace) ||
             !pod_may_use_a_gpu(args->cache, args->arena, pod));
 }
@@ -178,7 +175,7 @@ static bool member_is_current(const struct extender_args *args, const char *gang
 
 bool extender_is_current(const struct extender_args *args)
 {
-    if (!args->lone_pods || !args->ready || !args->stored || in_shadow(args))
+    if (!args->lone_pods || !args->ready || !args->stored || in_shadow(args) || is_left_alone(args))
         return true;
     const char *gang = cache_gang_key(args->cache, args->arena, args->pod);
     if (gang)
@@ -314,7 +311,7 @@ struct filtered extender_filter(const struct extender_args *args)
     if (labels_get(&args->pod->labels, KEY_DOCTOR)) {
         for (size_t i = 0; i < count; i++)
             filtered.refusals[i] = DOCTOR_ANSWER;
-    } else if (in_shadow(args) || is_left_alone(args, gang)) {
+    } else if (in_shadow(args) || is_left_alone(args)) {
         memset(filtered.passes, true, count);
     } else if (!args->ready && takes_gpus(args, gang)) {
         filtered.error = MESSAGE_PREFIX "the caches are not filled yet";
@@ -349,11 +346,10 @@ bool *extender_preempt(const struct extender_args *args, const struct strings *v
 {
     size_t count = args->nodes.count;
     bool *allowed = ARENA_NEW(args->arena, bool, count);
-    if (in_shadow(args))
+    if (in_shadow(args) || is_left_alone(args))
         return memset(allowed, true, count);
     const char *gang = cache_gang_key(args->cache, args->arena, args->pod);
-    bool left_alone = is_left_alone(args, gang);
-    if (gang || (!left_alone && (!args->ready || args->pod->set_aside) && takes_gpus(args, gang)))
+    if (gang || ((!args->ready || args->pod->set_aside) && takes_gpus(args, gang)))
         return allowed;
 
     bool *spares_gangs = ARENA_NEW(args->arena, bool, count);
@@ -362,7 +358,7 @@ bool *extender_preempt(const struct extender_args *args, const struct strings *v
     struct single_pod single = single_pod_of(args);
     for (size_t i = 0; i < count; i++) {
         const struct node_info *node = nodes[i];
-        allowed[i] = left_alone || !single_refusal(&single, node, &victims[i]);
+        allowed[i] = !single_refusal(&single, node, &victims[i]);
         spares_gangs[i] = allowed[i] && !evicts_a_member(args, node, &victims[i]);
         some_spare_gangs = some_spare_gangs || spares_gangs[i];
     }

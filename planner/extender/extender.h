@@ -20,6 +20,7 @@ struct extender_args {
     const struct lone_pods *lone_pods; /* NULL if no watch keeps them current */
     int64_t pods_version;              /* the resourceVersion that the watch of pods has reached */
     const struct pod *pod;
+    bool only_gpu_pods;   /* any other may go anywhere */
     struct strings nodes; /* those on offer */
 };
 

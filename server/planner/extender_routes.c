@@ -149,11 +149,13 @@ static void write_refusals(FILE *out, const struct strings *nodes, const char *c
     fputc('}', out);
 }
 
-int route_filter(void *context, const struct request *request, FILE *out)
+static int answer_filter(void *context, const struct request *request, FILE *out,
+                         bool only_gpu_pods)
 {
     struct call call;
     if (!call_open(&call, request) || !read_nodes(&call))
         return call_close(&call, out, false);
+    call.args.only_gpu_pods = only_gpu_pods;
     planner_ask(context, &call.args);
     planner_catch_up(context, &call.args);
     struct filtered filtered = extender_filter(&call.args);
@@ -226,12 +228,14 @@ static bool read_victims(struct call *call, struct candidates *candidates)
     return !reader->failed;
 }
 
-int route_preempt(void *context, const struct request *request, FILE *out)
+static int answer_preempt(void *context, const struct request *request, FILE *out,
+                          bool only_gpu_pods)
 {
     struct call call;
     struct candidates candidates;
     if (!call_open(&call, request) || !read_victims(&call, &candidates))
         return call_close(&call, out, false);
+    call.args.only_gpu_pods = only_gpu_pods;
     planner_ask(context, &call.args);
     const bool *allowed = extender_preempt(&call.args, candidates.victims);
     planner_answered(context);
@@ -252,4 +256,24 @@ int route_preempt(void *context, const struct request *request, FILE *out)
     }
     fputs(json_print_into(request->arena, reply), out);
     return call_close(&call, out, true);
+}
+
+int route_filter(void *context, const struct request *request, FILE *out)
+{
+    return answer_filter(context, request, out, false);
+}
+
+int route_filter_gpu_pods(void *context, const struct request *request, FILE *out)
+{
+    return answer_filter(context, request, out, true);
+}
+
+int route_preempt(void *context, const struct request *request, FILE *out)
+{
+    return answer_preempt(context, request, out, false);
+}
+
+int route_preempt_gpu_pods(void *context, const struct request *request, FILE *out)
+{
+    return answer_preempt(context, request, out, true);
 }

@@ -116,16 +116,18 @@ class Cluster:
     ):
         """Starts kube-scheduler with the configuration of deploy/, or stock without a server.
 
-        Keywords replace keys of the extender, and None removes one: filterVerb=None,
-        nodeCacheCapable=False, managedResources=None. percentage is percentageOfNodesToScore,
-        and plugins gives the arguments of the profile's plugins by name.
+        With keywords only the first extender is kept. They replace its keys, and None removes one:
+        filterVerb=None, managedResources=None. percentage is percentageOfNodesToScore, and plugins
+        gives the arguments of the profile's plugins by name.
         """
         config = deploy.scheduler_configuration()
         config["profiles"][0]["schedulerName"] = name
         config["profiles"][0]["pluginConfig"] = [
             {"name": plugin, "args": arguments} for plugin, arguments in (plugins or {}).items()
         ]
-        config["extenders"] = [merged(config["extenders"][0], extender)] if server else []
+        first, for_all_pods = config["extenders"]
+        entries = [merged(first, extender)] if extender else [first, for_all_pods]
+        config["extenders"] = entries if server else []
         if percentage or not NOMINATE:
             config["percentageOfNodesToScore"] = percentage or 100
         name = f"scheduler-{next(_serial)}"

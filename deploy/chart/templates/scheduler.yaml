@@ -1,7 +1,7 @@
 {{/* A scheduler's configuration: (list ROOT SECOND). The second one's, or what the cluster's own needs. */}}
 {{- define "topogate.schedulerConfiguration" -}}
 {{- $second := last . -}}
-{{- with first . -}}
+{{- with $root := first . -}}
 {{- $policy := include "topogate.policy" . | fromJson -}}
 {{- $address := include "topogate.host" . -}}
 {{- if and .Values.service.clusterIP (not $second) }}{{ $address = .Values.service.clusterIP }}{{ end -}}
@@ -23,15 +23,25 @@ profiles:
   - schedulerName: {{ quote . }}
   {{- end }}
 extenders:
-  - urlPrefix: https://{{ if contains ":" $address }}[{{ $address }}]{{ else }}{{ $address }}{{ end }}:{{ .Values.service.port }}
-    filterVerb: filter
-    prioritizeVerb: prioritize
-    preemptVerb: preempt
-    weight: 100
+  {{- range $managed := ternary (list true) (list true false) $second }}
+  {{- if not $managed }}
+  # No list can name every MIG slice or share, nor any claim. So this entry is asked about all pods,
+  # passes those without a GPU, and is skipped in an outage.
+  {{- end }}
+  - urlPrefix: https://{{ if contains ":" $address }}[{{ $address }}]{{ else }}{{ $address }}{{ end }}:{{ $root.Values.service.port }}
+    filterVerb: filter{{ if not $managed }}-gpu-pods{{ end }}
+    preemptVerb: preempt{{ if not $managed }}-gpu-pods{{ end }}
     nodeCacheCapable: true
+    {{- if $managed }}
+    prioritizeVerb: prioritize
+    weight: 100
     ignorable: {{ $policy.placement.shadow | default false }}
-    {{- if not $second }}
-    # Only pods that ask for these wait for topogate.
+    {{- else }}
+    ignorable: true
+    httpTimeout: 2s
+    {{- end }}
+    {{- if and $managed (not $second) }}
+    # Only pods that ask for these wait out an outage of topogate.
     managedResources:
       {{- range $policy.gpus }}
       - name: {{ . }}
@@ -39,10 +49,11 @@ extenders:
     {{- end }}
     enableHTTPS: true
     tlsConfig:
-      serverName: {{ include "topogate.host" . }}
+      serverName: {{ include "topogate.host" $root }}
       caFile: /etc/topogate/client/ca.crt
       certFile: /etc/topogate/client/tls.crt
       keyFile: /etc/topogate/client/tls.key
+  {{- end }}
 {{- end }}
 {{- end }}
 
