@@ -39,6 +39,9 @@ struct maintenance {
 
 struct maintenance maintenance_read(const cJSON *metadata);
 
+/* So long before its window, a node closes to work that has no run time. */
+#define MAINTENANCE_IS_NEAR (24 * HOUR)
+
 /* Whether work could still be running in the window. It then prefers other nodes. */
 static inline bool maintenance_may_meet(const struct maintenance *window, int64_t start,
                                         int64_t end)
@@ -50,5 +53,5 @@ static inline bool maintenance_may_meet(const struct maintenance *window, int64_
 static inline bool maintenance_overlaps(const struct maintenance *window, int64_t start,
                                         int64_t end)
 {
-    return maintenance_may_meet(window, start, end);
+    return maintenance_may_meet(window, start, end == NEVER ? start + MAINTENANCE_IS_NEAR : end);
 }

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 enum {
+    USUAL_BACKOFF_LIMIT = 6,
     EXIT_BY_SIGKILL = 137,
     EXIT_BY_SIGTERM = 143
 };
@@ -64,6 +65,21 @@ struct stop_harm job_stop_harm(const cJSON *job_spec)
                                          harm_of_exit(job_spec, true, EXIT_BY_SIGTERM)},
                       (struct stop_harm){harm_of_exit(job_spec, false, EXIT_BY_SIGKILL),
                                          harm_of_exit(job_spec, true, EXIT_BY_SIGKILL)});
+}
+
+static int64_t count_at(const cJSON *job, const char *path, int64_t otherwise)
+{
+    double count = cJSON_GetNumberValue(json_at(job, path));
+    return count >= 0 && count <= INT32_MAX ? (int64_t)count : otherwise;
+}
+
+int64_t job_spare_failures(const cJSON *job)
+{
+    if (json_at(job, "spec.backoffLimitPerIndex"))
+        return 0;
+    return count_at(job, "spec.backoffLimit", USUAL_BACKOFF_LIMIT) -
+           count_at(job, "status.failed", 0) -
+           cJSON_GetArraySize(json_at(job, "status.uncountedTerminatedPods.failed"));
 }
 
 /*

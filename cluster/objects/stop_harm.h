@@ -16,6 +16,8 @@ struct stop_harm {
 };
 
 struct stop_harm job_stop_harm(const cJSON *job_spec);
+/* What is left of its backoffLimit. 0 with a limit for each index, whose use it does not show. */
+int64_t job_spare_failures(const cJSON *job);
 /* For a kind that has a suspend field. A TrainJob comes to no harm but that of its JobSet. */
 struct stop_harm workload_stop_harm(const struct kind *kind, const cJSON *spec);
 

@@ -105,6 +105,7 @@ struct suspension suspension_read(struct reader *reader, const struct kind *kind
     suspension.owned =
         suspension.controller.kind && !is_of_kind(&suspension.controller, &cron_job_kind);
     suspension.harm = workload_stop_harm(kind, json_get(json, "spec"));
+    suspension.spare_failures = kind == &job_kind ? job_spare_failures(json) : 0;
     /* A RayJob's cluster may outlast it, and KubeRay then ignores the field. */
     if (words_contain(WORDS("Complete", "Failed"),
                       json_string_at(json, "status.jobDeploymentStatus")))

@@ -10,10 +10,11 @@ struct workload;
 struct suspension {
     struct owner controller;
     struct stop_harm harm;
-    bool owned;        /* by a controller that would undo a suspension */
-    bool suspended;    /* by its spec */
-    bool acknowledged; /* by its status */
-    bool foreign;      /* Kueue manages it */
+    int64_t spare_failures; /* that a Job can still count; else 0 */
+    bool owned;             /* by a controller that would undo a suspension */
+    bool suspended;         /* by its spec */
+    bool acknowledged;      /* by its status */
+    bool foreign;           /* Kueue manages it */
     bool movable;
     int64_t generation;
 

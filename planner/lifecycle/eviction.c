@@ -4,6 +4,7 @@
  */
 #include "planner/gang/age.h"
 #include "planner/lifecycle/cycle.h"
+#include "planner/victims/surplus.h"
 
 #include <inttypes.h>
 
@@ -16,7 +17,8 @@ struct order {
 
 bool cause_is_a_move(const char *cause)
 {
-    return words_contain(WORDS(CAUSE_CONSOLIDATION, CAUSE_HEALTH, CAUSE_REPAIR), cause);
+    return words_contain(WORDS(CAUSE_CONSOLIDATION, CAUSE_HEALTH, CAUSE_MAINTENANCE, CAUSE_REPAIR),
+                         cause);
 }
 
 const char *stop_purpose(struct arena *arena, const struct gang *gang, const char *cause)
@@ -27,6 +29,8 @@ const char *stop_purpose(struct arena *arena, const struct gang *gang, const cha
         return arena_printf(arena, "for %s, of priority %" PRId32, who, gang->priority);
     if (text_equal(cause, CAUSE_CONSOLIDATION))
         return arena_printf(arena, "to move, so that %s starts at its ideal span", who);
+    if (text_equal(cause, CAUSE_MAINTENANCE))
+        return "to leave a node whose maintenance has begun";
     if (text_equal(cause, CAUSE_HEALTH))
         return "to leave a failed or degraded node or link";
     return text_equal(cause, CAUSE_REPAIR) ? "to move to where all its members fit"
@@ -123,8 +127,11 @@ static void stop_work(struct order *order, const char *key, const struct pod *co
         gang ? gang : cache_gang_of_one(cycle->cache, cycle->arena, pods[0], pods[0]->object.key);
     int64_t created = dated ? dated->created : pods[0]->object.created;
     const struct pod *evicted = NULL;
+    bool is_surplus = gang_runs_on_without(cycle->arena, cycle->reservations, gang, pods, count);
     for (size_t i = 0; i < count; i++) {
         enum stop_method method = pod_stop_method(cycle->cache, pods[i]);
+        if (is_surplus && method != STOP_UNDER_WAY)
+            method = STOP_FOR_GOOD;
         if (method == STOP_UNDER_WAY)
             continue;
         *ARENA_PUSH(cycle->arena, eviction->victims, eviction->victim_count) =

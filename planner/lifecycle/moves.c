@@ -1,8 +1,12 @@
-/* Moves work off faults, to where it is whole again, or out of a waiting gang's way. */
+/* Moves work off faults and out of maintenance, to where it is whole again, or out of a waiting
+ * gang's way. */
+#include "planner/cache/gpu_use.h"
 #include "planner/lifecycle/cycle.h"
 
 enum {
-    GANGS_TO_CONSOLIDATE_FOR = 8 /* at the head of the queue, which bounds the cost of a look */
+    /* These bound the cost of a look. */
+    GANGS_TO_CONSOLIDATE_FOR = 8, /* at the head of the queue */
+    MOVES_FOR_MAINTENANCE = 32,
 };
 
 static bool is_cooling_down(const struct cycle *cycle, const struct gang *gang)
@@ -22,9 +26,8 @@ static bool is_cooling_down(const struct cycle *cycle, const struct gang *gang)
     return moved_at && cycle->timers.now.wall < moved_at + MOVE_COOL_DOWN;
 }
 
-static bool may_move(struct cycle *cycle, const struct gang *gang)
+static bool may_move_unless(struct cycle *cycle, const struct gang *gang, bool must_stay)
 {
-    bool must_stay = is_cooling_down(cycle, gang);
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct pod *pod = gang->members[i].pod;
         must_stay |= strings_contain(&cycle->spared, pod->object.uid) ||
@@ -33,6 +36,11 @@ static bool may_move(struct cycle *cycle, const struct gang *gang)
     if (must_stay)
         wake_in(&cycle->timers, LOOK_FOR_MOVES_AGAIN_AFTER);
     return !must_stay && gang_survives_a_move(cycle->cache, cycle->arena, gang);
+}
+
+static bool may_move(struct cycle *cycle, const struct gang *gang)
+{
+    return may_move_unless(cycle, gang, is_cooling_down(cycle, gang));
 }
 
 static bool may_repair(struct cycle *cycle)
@@ -104,6 +112,52 @@ static bool leave_a_fault(struct cycle *cycle)
     return false;
 }
 
+/* The pod's gang, or itself, if that runs and has not been given before. Else NULL. */
+static const struct gang *work_of(struct cycle *cycle, const struct pod *pod, struct names **seen)
+{
+    struct planner_cache *cache = cycle->cache;
+    if (pod->object.deleting || pod->resident || pod->set_aside ||
+        !scheduler_is_served(cache_policy(cache), cycle->stored, pod->scheduler_name))
+        return NULL;
+    const char *key = cache_gang_key(cache, cycle->arena, pod);
+    if (key ? names_add(seen, cycle->arena, key, NULL)->count > 1
+            : !pod_may_use_a_gpu(cache, cycle->arena, pod))
+        return NULL;
+    const struct gang *gang = key ? cache_gang(cache, cycle->arena, key)
+                                  : cache_gang_of_one(cache, cycle->arena, pod, pod->object.key);
+    return gang && !gang->not_ready_reason && (gang_is_whole(gang) || gang_has_minimum(gang))
+               ? gang
+               : NULL;
+}
+
+/*
+ * The window does not wait, so neither the hourly limit nor a cool-down holds work back. But a pod
+ * that was made in the window has come past /filter, and its successor might too.
+ */
+static bool leave_maintenance(struct cycle *cycle)
+{
+    const struct topology *topology = cache_topology(cycle->cache);
+    int64_t now = cycle->timers.now.wall;
+    struct names *seen = NULL;
+    int moved = 0;
+    for (int i = 0; topology->has_maintenance && i < topology->leaf_count; i++) {
+        const struct node_info *node = topology->leaves[i].node;
+        const struct maintenance *window = &node->object->maintenance;
+        if (now >= window->end || waits_until_wall(&cycle->timers, window->start))
+            continue;
+        for (size_t at = 0; at < node->pod_count && moved < MOVES_FOR_MAINTENANCE; at++) {
+            const struct pod *pod = node->pods[at];
+            const struct gang *gang = work_of(cycle, pod, &seen);
+            if (gang && may_move_unless(cycle, gang,
+                                        pod->object.created + SECOND > window->start &&
+                                            is_cooling_down(cycle, gang)))
+                moved += order_repair(cycle, move_of(cycle_snapshot(cycle), gang, now),
+                                      CAUSE_MAINTENANCE);
+        }
+    }
+    return moved;
+}
+
 static struct gangs work_to_consolidate(struct cycle *cycle)
 {
     struct gangs work = movable_work(cycle->cache, cycle->arena, false);
@@ -146,7 +200,8 @@ void moves_order(struct cycle *cycle, const struct queue_result *queue)
     if (cycle->stop_bytes > LEDGER_BYTES_FOR_STOPS / 2)
         wake_in(&cycle->timers, LOOK_FOR_MOVES_AGAIN_AFTER);
     else if (!(cycle->policy->requeue &&
-               (move_a_broken_gang(cycle, queue) || leave_a_fault(cycle))) &&
+               (leave_maintenance(cycle) || move_a_broken_gang(cycle, queue) ||
+                leave_a_fault(cycle))) &&
              cycle->policy->consolidate)
         consolidate(cycle, queue);
 }

@@ -4,6 +4,7 @@
  */
 #include "planner/ledger/codec.h"
 #include "planner/lifecycle/cycle.h"
+#include "planner/victims/surplus.h"
 
 /* What is left of the work on its nodes. */
 struct remains {
@@ -71,6 +72,17 @@ static bool is_abandoned(const struct cycle *cycle, const struct stop_order *ord
     const struct gang_claim *claim = ledger_claim(cycle->ledger, order->sake);
     return !text_equal(order->sake, order->room.gang) && cycle_gang(cycle, order->sake) &&
            !ledger_plan(cycle->ledger, order->sake) && !(claim && claim->freed);
+}
+
+/*
+ * An order that has been carried out is kept for a while, so that the same work is not stopped
+ * again. That is only a preference, unless it was a move, and so gives way in a full ledger.
+ */
+static bool is_remembered(const struct cycle *cycle, const struct stop_order *order)
+{
+    return cycle->timers.now.wall < order->at + MOVE_COOL_DOWN &&
+           (cause_is_a_move(order->cause) || (text_equal(order->cause, CAUSE_PREEMPTION) &&
+                                              cycle->stop_bytes < LEDGER_BYTES_FOR_STOPS / 4));
 }
 
 /* Gives whether the order stands. */
@@ -150,9 +162,7 @@ void stops_open(struct cycle *cycle, bool repeat)
             order.until = MAX(order.until, remains.leaves_at + stop_limit(cycle->policy));
         order.running = remains.running.count ? order.running : 0;
         if (order.running ? !follow_running(cycle, &order, &remains, repeat)
-                          : !order.room.assignment_count &&
-                                (!cause_is_a_move(order.cause) ||
-                                 cycle->timers.now.wall >= order.at + MOVE_COOL_DOWN))
+                          : !order.room.assignment_count && !is_remembered(cycle, &order))
             continue;
 
         /* A lone pod's successor goes to the scheduler, and never comes to the queue. */
@@ -188,8 +198,7 @@ static const struct move *move_with(const struct victim_choice *choice, const st
     return NULL;
 }
 
-/* One gang's pods, or a lone pod. That needs no order but to move, as one eviction takes it whole.
- */
+/* One gang's pods, or a lone pod. */
 static void order_stop(struct cycle *cycle, const char *sake, const char *cause,
                        const struct victim_choice *choice, const char *key, const struct pods *pods)
 {
@@ -209,10 +218,14 @@ static void order_stop(struct cycle *cycle, const char *sake, const char *cause,
         order.running = 0;
         order.room.assignment_count = 0;
     }
-    if (key || move)
+    /* One eviction takes a lone pod whole, and only one with a controller has a successor. */
+    if (!key && !move)
+        order.running = 0;
+    if (key || move || (pod->controller.uid && is_remembered(cycle, &order)))
         keep_order(cycle, order);
     struct gang_cycle *entry = cycle_gang(cycle, key);
-    if (entry) {
+    /* Its surplus may have gone to one gang in this step, and its minimum to another. */
+    if (entry && entry->life.phase != PHASE_STOPPING) {
         life_advance(&entry->life, PHASE_STOPPING);
         plan_withdraw(cycle, entry);
         reservations_lift_all(cycle->reservations, key, true);
@@ -226,9 +239,13 @@ void stops_add(struct cycle *cycle, const struct gang *gang, const char *cause,
     struct actions *actions = cycle->outbox.actions;
     struct pods all = {choice->victims, choice->victim_count};
 
+    /* A surplus gets no order, which would finish the rest of its gang. */
     const char *key = NULL;
     for (struct pods work = {all.items, 0}; next_work(cycle->cache, arena, &all, &work, &key);)
-        order_stop(cycle, gang->key, cause, choice, key, &work);
+        if (!gang_runs_on_without(arena, cycle->reservations,
+                                  key ? cache_gang(cycle->cache, arena, key) : NULL, work.items,
+                                  work.count))
+            order_stop(cycle, gang->key, cause, choice, key, &work);
     for (size_t i = 0; cycle->policy->shadow && i < choice->move_count; i++) {
         const struct gang *moved = choice->moves[i].gang;
         *ARENA_PUSH(arena, actions->placed, actions->placed_count) =

@@ -105,6 +105,9 @@ static int nodes_in(const struct turn *turn, const struct span *span)
 /* Gangs that would run into the same claims and maintenance fit in the same places. */
 static int64_t horizon_of(const struct queue *queue, int64_t end)
 {
+    /* Distant maintenance bars a long run time, and not an unknown one. */
+    if (end == NEVER && queue->snapshot->topology->has_maintenance)
+        return NEVER;
     int64_t horizon = 0;
     for (size_t i = 0; i < queue->deadline_count; i++)
         if (queue->deadlines[i] < end)

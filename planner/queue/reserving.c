@@ -163,6 +163,16 @@ static bool preempts_by_priority(const struct turn *turn)
     return !turn->fit->placement.nodes && !never_preempts(turn->gang);
 }
 
+static struct names *stop_times(const struct queue *queue)
+{
+    const struct ledger *ledger = queue->input->ledger;
+    struct names *times = NULL;
+    for (size_t i = 0; i < ledger->stop_count; i++)
+        names_add(&times, queue->snapshot->arena, ledger->stops[i].workload, NULL)->value =
+            &ledger->stops[i].at;
+    return times;
+}
+
 static struct victim_choice choose_victims(const struct turn *turn, struct strings overran)
 {
     struct queue *queue = turn->queue;
@@ -170,6 +180,7 @@ static struct victim_choice choose_victims(const struct turn *turn, struct strin
     bool by_priority = preempts_by_priority(turn);
     struct victim_rules rules = {.below = by_priority ? turn->gang->priority : INT32_MIN,
                                  .overran = overran,
+                                 .stopped_at = stop_times(queue),
                                  .spared = queue->input->spared,
                                  .widest =
                                      turn->decision->is_patient ? &turn->decision->ideal : NULL,

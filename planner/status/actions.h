@@ -92,6 +92,7 @@ struct evictee {
 #define CAUSE_INCOMPLETE "incomplete"
 #define CAUSE_REPAIR "repair"
 #define CAUSE_HEALTH "health"
+#define CAUSE_MAINTENANCE "maintenance"
 
 #define BLOCKED_BY_BUDGET "a disruption budget protects work that would be stopped for it"
 

@@ -40,6 +40,16 @@ static bool is_left_out(void *context, const char *key)
     return backlog->has_left_out = true;
 }
 
+/* A gang may claim those of pods that are terminating. */
+static int64_t gpus_soon_free(const struct cycle *cycle, const struct node_info *node)
+{
+    int64_t gpus = cache_free_gpus(cycle->cache, node, LOAD_BOUND);
+    for (size_t i = 0; i < node->pod_count; i++)
+        if (node->pods[i]->object.deleting)
+            gpus += cache_gpus(cycle->cache, &node->pods[i]->requests);
+    return gpus;
+}
+
 static struct gangs unsettled_gangs(struct cycle *cycle, struct step *step)
 {
     struct backlog backlog = {cycle, 0, false};
@@ -47,7 +57,7 @@ static struct gangs unsettled_gangs(struct cycle *cycle, struct step *step)
     bool flushes = memory->news & NEWS_POLICY || !waits_until(&cycle->timers, memory->flush_at);
     struct node_infos nodes = cluster_nodes(cache_cluster(cycle->cache));
     for (size_t i = 0; !flushes && memory->news & NEWS_ROOM && i < nodes.count; i++)
-        backlog.free_gpus += cache_free_gpus(cycle->cache, nodes.items[i], LOAD_BOUND);
+        backlog.free_gpus += gpus_soon_free(cycle, nodes.items[i]);
     struct gangs gangs = cache_gangs_except(cycle->cache, cycle->arena, GANGS_UNSETTLED,
                                             flushes ? NULL : is_left_out, &backlog);
     step->has_left_out = backlog.has_left_out;

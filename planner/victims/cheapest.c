@@ -21,7 +21,7 @@ struct spared {
 
 /* Evicting all of a component's victims but the spared ones. */
 struct option {
-    int64_t cost; /* 0 if there is no such option */
+    victim_cost cost; /* 0 if there is no such option */
     const struct spared *spared;
 };
 
@@ -37,7 +37,7 @@ struct component {
 
 /* The options chosen so far for one amount of room. */
 struct selection {
-    int64_t cost;
+    victim_cost cost;
     const struct component *component;
     const struct option *option;
     const struct selection *rest;
@@ -53,7 +53,7 @@ struct knapsack {
     bool *devices_differ;                   /* by position: it matters which a victim holds */
     struct arena scratch;
     struct victim_list best;
-    int64_t least_cost;
+    victim_cost least_cost;
 };
 
 /* Taking a victim's room again costs far less than putting it back, and mostly says as much. */
@@ -118,6 +118,22 @@ static void add_node(struct knapsack *knapsack, struct component *component, int
     }
 }
 
+/* A gang's minimum goes only with its surplus, so those are in one component. */
+static void add_victim(struct knapsack *knapsack, struct component *component,
+                       struct victim *victim)
+{
+    if (!victim->gone || victim->marked)
+        return;
+    victim->marked = true;
+    *ARENA_PUSH(&knapsack->scratch, component->victims.items, component->victims.count) = victim;
+    for (size_t i = 0; i < victim->pod_count; i++)
+        add_node(knapsack, component, victim->pods[i].position);
+    for (size_t i = 0; i < victim->surplus.count; i++)
+        add_victim(knapsack, component, victim->surplus.items[i]);
+    if (victim->minimum)
+        add_victim(knapsack, component, victim->minimum);
+}
+
 static void find_component(struct knapsack *knapsack, struct component *component, int position)
 {
     struct victim_list *victims = &component->victims;
@@ -127,21 +143,17 @@ static void find_component(struct knapsack *knapsack, struct component *componen
             &knapsack->search->by_node[component->nodes[next]->position];
         for (size_t i = 0; i < here->count; i++) {
             struct victim *victim = here->items[i];
-            if (!victim->gone || victim->marked ||
-                !is_in_the_way(knapsack, victim, component->nodes[next]))
-                continue;
-            victim->marked = true;
-            *ARENA_PUSH(&knapsack->scratch, victims->items, victims->count) = victim;
-            for (size_t at = 0; at < victim->pod_count; at++)
-                add_node(knapsack, component, victim->pods[at].position);
+            if (victim->gone && !victim->marked &&
+                is_in_the_way(knapsack, victim, component->nodes[next]))
+                add_victim(knapsack, component, victim);
         }
     }
     for (size_t i = 0; i < victims->count; i++)
         victims->items[i]->marked = false;
 }
 
-/* Notes the set that is gone now, then spares each further victim in turn. */
-static void explore(struct knapsack *knapsack, struct component *component, int64_t cost,
+/* Notes the set that is gone now, then spares and marks each further victim in turn. */
+static void explore(struct knapsack *knapsack, struct component *component, victim_cost cost,
                     const struct spared *spared)
 {
     int gain = room_in(knapsack, component) - component->free_room;
@@ -152,27 +164,31 @@ static void explore(struct knapsack *knapsack, struct component *component, int6
         *option = (struct option){cost, spared};
     for (size_t i = spared ? spared->index + 1 : 0;
          i < component->victims.count && component->sets_left; i++) {
-        const struct victim *victim = component->victims.items[i];
+        struct victim *victim = component->victims.items[i];
+        if (victim->minimum && victim->minimum->gone && !victim->minimum->marked)
+            continue;
         struct spared *more = ARENA_NEW(&knapsack->scratch, struct spared, 1);
         *more = (struct spared){i, spared};
         component->sets_left--;
         set_spared(knapsack, victim, true);
+        victim->marked = true;
         explore(knapsack, component, cost - victim->cost, more);
+        victim->marked = false;
         set_spared(knapsack, victim, false);
     }
 }
 
 static int dearest_first(const void *left, const void *right)
 {
-    int64_t a = (*(struct victim *const *)left)->cost;
-    int64_t b = (*(struct victim *const *)right)->cost;
+    victim_cost a = (*(struct victim *const *)left)->whole_cost;
+    victim_cost b = (*(struct victim *const *)right)->whole_cost;
     return (a < b) - (a > b);
 }
 
 static void find_options(struct knapsack *knapsack, struct component *component)
 {
     const struct victim_list *victims = &component->victims;
-    int64_t cost = 0;
+    victim_cost cost = 0;
     int most = room_in(knapsack, component);
     for (size_t i = 0; i < victims->count; i++)
         set_spared(knapsack, victims->items[i], true);
@@ -198,7 +214,7 @@ static void add_options(struct knapsack *knapsack, const struct selection **tabl
         for (int gain = 1; table[room] && gain <= component->most_gain; gain++) {
             const struct option *option = &component->options[gain];
             const struct selection **entry = &table[MIN(room + gain, lacking)];
-            int64_t cost = table[room]->cost + option->cost;
+            victim_cost cost = table[room]->cost + option->cost;
             if (!option->cost || (*entry && (*entry)->cost <= cost))
                 continue;
             struct selection *selection = ARENA_NEW(&knapsack->scratch, struct selection, 1);
@@ -280,7 +296,7 @@ struct victim_list search_cheapest(const struct victim_search *search, bool no_d
         .unvisited = ARENA_NEW(arena, const struct feasible_node *, nodes),
         .repelling = ARENA_NEW(arena, int, nodes),
         .devices_differ = ARENA_NEW(arena, bool, nodes),
-        .least_cost = INT64_MAX,
+        .least_cost = NO_SET_COSTS,
     };
     for (size_t i = 0; i < alike.count; i++) {
         knapsack.signatures[i] = attempt.signatures[alike.items[i].items[0]];

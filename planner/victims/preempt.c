@@ -1,6 +1,9 @@
 /* The candidates for preemption: work of lower priority, and work that has overrun. */
 #include "base/string_map.h"
+#include "planner/durations.h"
 #include "planner/victims/search.h"
+#include "planner/victims/surplus.h"
+#include "planner/victims/work.h"
 
 #include <sys/param.h>
 
@@ -9,19 +12,83 @@ static int64_t priority_of(const struct victim_rules *rules, const struct pod *p
     return strings_contain(&rules->overran, pod->object.uid) ? INT64_MIN : pod->priority;
 }
 
-static void add_pod(struct victim_search *search, const struct victim_rules *rules,
-                    struct victim *victim, const struct pod *pod, const struct node_info *node)
+struct candidates {
+    struct victim_search *search;
+    const struct victim_rules *rules;
+    struct names *gangs_added;
+};
+
+/* A requeued workload says so itself, however long it has waited since. `key` may be NULL. */
+static bool has_just_restarted(const struct candidates *candidates, const struct pod *pod,
+                               const char *key)
 {
-    struct snapshot *view = search->view;
-    search_add_pod(search, victim, pod, node, cache_demand(view->cache, view->arena, pod));
+    const struct snapshot *view = candidates->search->view;
+    if (view->reservations->now >= pod->started + MOVE_COOL_DOWN)
+        return false;
+    const struct workload *workload = pod_workload(view->cache, pod);
+    struct names *stops = candidates->rules->stopped_at;
+    const int64_t *stopped_at =
+        stops ? names_get(stops, work_identity(view->cache, pod, key)).value : NULL;
+    return (workload && workload->suspension.queued_since) ||
+           (stopped_at && pod->object.created + SECOND > *stopped_at);
+}
+
+static void add_pod(const struct candidates *candidates, struct victim *victim,
+                    const struct pod *pod, const struct node_info *node)
+{
+    const struct victim_rules *rules = candidates->rules;
+    struct snapshot *view = candidates->search->view;
+    search_add_pod(candidates->search, victim, pod, node,
+                   cache_demand(view->cache, view->arena, pod));
     int64_t priority = priority_of(rules, pod);
     victim->priority = MAX(victim->priority, priority);
     victim->spared |= priority >= rules->below || strings_contain(&rules->spared, pod->object.uid);
 }
 
-static void add_candidates(struct victim_search *search, const struct victim_rules *rules,
-                           const struct node_info *node, struct names **gangs_added)
+/* Only evictions can take a part of a gang, and they must not be what fails its job. */
+static const bool *surplus_to_evict(const struct snapshot *view, const struct gang *gang)
 {
+    const bool *surplus = gang_surplus(view->arena, view->reservations, gang);
+    size_t lost = gang->leaving;
+    for (size_t i = 0; surplus && i < gang->member_count; i++)
+        lost += surplus[i] || snapshot_is_leaving(view, gang->members[i].pod);
+    return surplus && may_evict_a_part(view->cache, gang->members->pod, lost) ? surplus : NULL;
+}
+
+static void add_members(const struct candidates *candidates, struct victim *minimum)
+{
+    struct victim_search *search = candidates->search;
+    const struct gang *gang = minimum->gang;
+    const bool *surplus = surplus_to_evict(search->view, gang);
+    struct victim *victim = minimum;
+    for (size_t i = 0; i < gang->member_count; i++) {
+        const struct member *member = &gang->members[i];
+        if (!surplus || !surplus[i]) {
+            victim = minimum;
+        } else if (victim == minimum || !same_unit(gang, member - 1, member)) {
+            victim = search_add_victim(search, gang);
+            victim->loss = LOSS_SURPLUS;
+            victim->minimum = minimum;
+            *ARENA_PUSH(search->view->arena, minimum->surplus.items, minimum->surplus.count) =
+                victim;
+        }
+        if (member->bound)
+            add_pod(candidates, victim, member->pod, member->node);
+    }
+    minimum->last_resort |= minimum->pod_count && search->request.gang->lone;
+    for (size_t i = 0; i < minimum->surplus.count; i++) {
+        struct victim *unit = minimum->surplus.items[i];
+        unit->last_resort |= search->request.gang->lone;
+        minimum->priority = MAX(minimum->priority, unit->priority);
+        minimum->spared |= unit->spared;
+        minimum->last_resort |= unit->last_resort;
+    }
+}
+
+static void add_candidates(struct candidates *candidates, const struct node_info *node)
+{
+    struct victim_search *search = candidates->search;
+    const struct victim_rules *rules = candidates->rules;
     struct snapshot *view = search->view;
     for (size_t i = 0; i < node->pod_count; i++) {
         const struct pod *pod = node->pods[i];
@@ -29,19 +96,19 @@ static void add_candidates(struct victim_search *search, const struct victim_rul
             snapshot_is_leaving(view, pod))
             continue;
         const char *key = cache_gang_key(view->cache, view->arena, pod);
-        if (text_equal(key, search->request.gang->key) || names_get(*gangs_added, key).count)
+        if (text_equal(key, search->request.gang->key) ||
+            names_get(candidates->gangs_added, key).count)
             continue;
         const struct gang *gang = key ? cache_gang(view->cache, view->arena, key) : NULL;
         struct victim *victim = search_add_victim(search, gang);
-        for (size_t at = 0; gang && at < gang->member_count; at++)
-            if (gang->members[at].bound)
-                add_pod(search, rules, victim, gang->members[at].pod, gang->members[at].node);
-        if (victim->pod_count) {
-            names_add(gangs_added, view->arena, key, NULL);
-            victim->last_resort |= search->request.gang->lone;
-        } else {
-            add_pod(search, rules, victim, pod, node);
-        }
+        if (has_just_restarted(candidates, gang ? gang->members->pod : pod, key))
+            victim->loss = LOSS_WHOLE_AGAIN;
+        if (gang)
+            add_members(candidates, victim);
+        if (victim->pod_count)
+            names_add(&candidates->gangs_added, view->arena, key, NULL);
+        else
+            add_pod(candidates, victim, pod, node);
     }
 }
 
@@ -51,9 +118,9 @@ struct victim_choice victims_to_preempt(struct snapshot *snapshot,
 {
     struct arena arena = {0};
     struct victim_search search = search_open(snapshot, &arena, request, rules);
-    struct names *gangs_added = NULL;
+    struct candidates candidates = {.search = &search, .rules = rules};
     for (int i = 0; i < snapshot->topology->leaf_count; i++)
-        add_candidates(&search, rules, snapshot->topology->leaves[i].node, &gangs_added);
+        add_candidates(&candidates, snapshot->topology->leaves[i].node);
     struct victim_choice choice = search_run(&search);
     arena_free(&arena);
     return choice;

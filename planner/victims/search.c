@@ -10,10 +10,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-enum {
-    GPU_COST = 1 << 20 /* in pods */
-};
-
 struct victim_search search_open(struct snapshot *snapshot, struct arena *arena,
                                  const struct place_request *request,
                                  const struct victim_rules *rules)
@@ -48,7 +44,7 @@ struct victim_search search_open(struct snapshot *snapshot, struct arena *arena,
 struct victim *search_add_victim(struct victim_search *search, const struct gang *gang)
 {
     struct victim *victim = ARENA_NEW(search->view->arena, struct victim, 1);
-    *victim = (struct victim){.gang = gang, .priority = INT64_MIN};
+    *victim = (struct victim){.gang = gang, .priority = INT64_MIN, .loss = LOSS_WHOLE};
     *ARENA_PUSH(search->view->arena, search->candidates.items, search->candidates.count) = victim;
     return victim;
 }
@@ -65,6 +61,14 @@ static void note_ties(struct victim *victim, const struct pod *pod, const struct
         victim->has_ties |= spread_selects(&member->constraints->spread[i], pod);
 }
 
+static victim_cost cost_of(const struct snapshot *view, enum victim_loss loss,
+                           const struct pod *pod, const struct resources *demand)
+{
+    victim_cost gpus = MIN(cache_gpus(view->cache, demand), INT16_MAX);
+    int64_t has_run = pod->started ? (view->reservations->now - pod->started) / SECOND : 0;
+    return gpus << 96 | gpus * loss << 70 | (victim_cost)1 << 48 | MIN(MAX(has_run, 0), 1 << 28);
+}
+
 void search_add_pod(struct victim_search *search, struct victim *victim, const struct pod *pod,
                     const struct node_info *node, struct resources demand)
 {
@@ -74,7 +78,11 @@ void search_add_pod(struct victim_search *search, struct victim *victim, const s
     int position = topology_leaf(view->topology, node) ? node->position : -1;
     *ARENA_PUSH(view->arena, victim->pods, victim->pod_count) =
         (struct victim_pod){pod, demand, position};
-    victim->cost += MIN(cache_gpus(view->cache, &demand), INT16_MAX) * GPU_COST + 1;
+    victim_cost cost = cost_of(view, victim->loss, pod, &demand);
+    victim->cost += cost;
+    victim->whole_cost += cost;
+    if (victim->minimum)
+        victim->minimum->whole_cost += cost;
     for (const struct pod **member = search->shapes; *member; member++)
         note_ties(victim, pod, *member);
     struct victim_list *here = position < 0 ? NULL : &search->by_node[position];
@@ -82,11 +90,14 @@ void search_add_pod(struct victim_search *search, struct victim *victim, const s
         *ARENA_PUSH(view->arena, here->items, here->count) = victim;
 }
 
+/* A surplus comes back only after its minimum, so victims are put back the dearest first. */
 static void set_gone(const struct victim_search *search, struct victim *victim, bool gone)
 {
-    if (victim->gone == gone)
+    if (victim->gone == gone || (!gone && victim->minimum && victim->minimum->gone))
         return;
     victim->gone = gone;
+    for (size_t i = 0; gone && i < victim->surplus.count; i++)
+        set_gone(search, victim->surplus.items[i], true);
     for (const struct victim_pod *at = victim->pods; at < victim->pods + victim->pod_count; at++)
         if (at->position >= 0)
             snapshot_set_gone(search->view, at->position, at->pod, &at->demand, gone);
@@ -98,7 +109,7 @@ static void set_all_gone(const struct victim_search *search, const struct victim
 {
     for (size_t i = 0; i < victims->count; i++)
         victims->items[i]->marked = true;
-    for (size_t i = 0; i < search->candidates.count; i++) {
+    for (size_t i = search->candidates.count; i-- > 0;) {
         struct victim *victim = search->candidates.items[i];
         set_gone(search, victim, victim->marked);
         victim->marked = false;
@@ -135,7 +146,7 @@ static void put_back_bystanders(const struct victim_search *search,
         for (size_t at = 0; here && at < here->count; at++)
             here->items[at]->marked = true;
     }
-    for (size_t i = 0; i < search->candidates.count; i++) {
+    for (size_t i = search->candidates.count; i-- > 0;) {
         struct victim *victim = search->candidates.items[i];
         set_gone(search, victim, victim->gone && (victim->marked || victim->has_ties));
         victim->marked = false;
@@ -149,10 +160,9 @@ static void put_back_bystanders(const struct victim_search *search,
 static bool put_back_needless(const struct victim_search *search, struct placement known)
 {
     struct victim_list gone = those_gone(search);
-    bool any = false;
     for (size_t end = gone.count, step = 1; end;) {
         size_t first = end - MIN(step, end);
-        for (size_t i = first; i < end; i++)
+        for (size_t i = end; i-- > first;)
             set_gone(search, gone.items[i], false);
         struct placement beside =
             known.nodes && placement_holds(search->view, &search->request, &known)
@@ -161,11 +171,10 @@ static bool put_back_needless(const struct victim_search *search, struct placeme
         for (size_t i = first; !beside.nodes && i < end; i++)
             set_gone(search, gone.items[i], true);
         known = known.nodes && beside.nodes ? beside : known;
-        any |= beside.nodes != NULL;
         end = beside.nodes || end - first == 1 ? first : end;
         step = beside.nodes ? 2 * step : 1;
     }
-    return any;
+    return those_gone(search).count < gone.count;
 }
 
 static bool some_have_ties(const struct victim_list *victims)
@@ -208,8 +217,18 @@ static bool is_guess(const struct victim_search *search, const struct placement 
 
 struct best_choice {
     struct victim_choice choice;
-    int64_t cost;
+    victim_cost cost;
 };
+
+static void list_if_gone(const struct victim_search *search, const struct victim *victim,
+                         struct victim_choice *choice)
+{
+    for (size_t i = 0; victim->gone && i < victim->pod_count; i++)
+        *ARENA_PUSH(search->view->parent->arena, choice->victims, choice->victim_count) =
+            victim->pods[i].pod;
+    for (size_t i = 0; i < victim->surplus.count; i++)
+        list_if_gone(search, victim->surplus.items[i], choice);
+}
 
 /* Starts from the victims that are gone, and keeps the result if it is the cheapest so far. */
 static void try_set(const struct victim_search *search, enum placement_mode mode,
@@ -220,16 +239,15 @@ static void try_set(const struct victim_search *search, enum placement_mode mode
         return;
     choice.placement = minimize(search, choice.placement);
     struct victim_list victims = those_gone(search);
-    int64_t cost = 0;
+    victim_cost cost = 0;
     for (size_t i = 0; i < victims.count; i++)
         cost += victims.items[i]->cost;
     if (!choice.placement.nodes || cost >= best->cost || is_guess(search, &choice.placement) ||
         (search->accepts && !search->accepts(search, &victims, &choice)))
         return;
-    for (size_t i = 0; i < victims.count; i++)
-        for (size_t at = 0; at < victims.items[i]->pod_count; at++)
-            *ARENA_PUSH(search->view->parent->arena, choice.victims, choice.victim_count) =
-                victims.items[i]->pods[at].pod;
+    for (size_t i = 0; i < search->candidates.count; i++)
+        if (!search->candidates.items[i]->minimum)
+            list_if_gone(search, search->candidates.items[i], &choice);
     *best = (struct best_choice){choice, cost};
 }
 
@@ -294,15 +312,15 @@ static int compare_victims(const void *left, const void *right)
     const struct victim *b = *(struct victim *const *)right;
     if (a->priority != b->priority)
         return a->priority < b->priority ? -1 : 1;
-    if (a->cost != b->cost)
-        return a->cost < b->cost ? -1 : 1;
+    if (a->whole_cost != b->whole_cost)
+        return a->whole_cost < b->whole_cost ? -1 : 1;
     return a->pod_count ? strcmp(a->pods->pod->object.key, b->pods->pod->object.key) : 0;
 }
 
 struct victim_choice search_run(struct victim_search *search)
 {
     const struct victim_list *all = &search->candidates;
-    struct best_choice best = {{.placement = place(search, PLACE_START)}, INT64_MAX};
+    struct best_choice best = {{.placement = place(search, PLACE_START)}, NO_SET_COSTS};
     if (!best.choice.placement.nodes && all->count) {
         qsort(all->items, all->count, sizeof *all->items, compare_victims);
         choose(search, false, &best);

@@ -9,24 +9,41 @@ struct victim_pod {
     int position; /* -1 if its node is gone */
 };
 
-/* What is stopped together: a whole gang, or one other pod. */
+/*
+ * Sums, of which each decides only where those before are equal: GPUs, GPUs times their
+ * victim_loss, pods, and the seconds that those have run.
+ */
+__extension__ typedef __int128 victim_cost __attribute__((aligned(8))); /* as an arena aligns */
+#define NO_SET_COSTS ((victim_cost)1 << 126)
+
+enum victim_loss {
+    LOSS_SURPLUS, /* the rest of its gang runs on */
+    LOSS_WHOLE,
+    LOSS_WHOLE_AGAIN, /* it has just been stopped and restarted */
+};
+
+struct victim_list {
+    struct victim **items;
+    size_t count;
+};
+
+/* What is stopped together: a gang but for its surplus, a unit of that surplus, or a lone pod. */
 struct victim {
     struct victim_pod *pods;
     size_t pod_count;
     const struct gang *gang; /* may be NULL for one pod */
     int64_t priority;
-    int64_t cost; /* its GPUs, then its pods */
+    enum victim_loss loss; /* set before its pods are added */
+    victim_cost cost;
+    struct victim_list surplus; /* which is gone whenever this is */
+    struct victim *minimum;     /* the victim whose surplus this is, or NULL */
+    victim_cost whole_cost;     /* with its surplus, so that it sorts as dearer than any of that */
     bool spared;
     bool last_resort; /* it goes only if no set without such victims will do */
     bool repels;      /* by a host port or anti-affinity */
     bool has_ties;    /* by that, affinity or spread, it bears on more than its room */
     bool gone;        /* from the view */
     bool marked;      /* scratch */
-};
-
-struct victim_list {
-    struct victim **items;
-    size_t count;
 };
 
 struct victim_search;

@@ -12,6 +12,7 @@ struct victim_rules {
     struct strings spared;     /* pod UIDs that must stay */
     const struct span *widest; /* the most that the gang may then span, or NULL */
     bool awaits_devices;       /* claims that outlive their pods count as leaving */
+    struct names *stopped_at;  /* by work_identity: the int64_t time of its latest stop */
 };
 
 struct victim_choice {
@@ -23,7 +24,7 @@ struct victim_choice {
     size_t move_count;
 };
 
-/* The cheapest set has the lowest top priority, then the fewest GPUs, then the fewest pods. */
+/* The cheapest set has the lowest top priority, and then the least victim_cost. */
 struct victim_choice victims_to_preempt(struct snapshot *snapshot,
                                         const struct place_request *request,
                                         const struct victim_rules *rules);

@@ -52,6 +52,13 @@ static bool stops_with_its_workload(const struct planner_cache *cache, const str
     return is_member || (workload->object.kind == &job_kind && role_size(workload->roles) == 1);
 }
 
+static struct stop_harm harm_to(const struct planner_cache *cache, const struct pod *pod,
+                                const struct workload *workload)
+{
+    const struct workload *own = own_workload(cache, pod);
+    return worse_harm(workload->suspension.harm, (own ? own : workload)->suspension.harm);
+}
+
 enum stop_method pod_stop_method(const struct planner_cache *cache, const struct pod *pod)
 {
     const struct workload *workload = pod_workload(cache, pod);
@@ -67,9 +74,7 @@ enum stop_method pod_stop_method(const struct planner_cache *cache, const struct
         return STOP_UNDER_WAY;
     if (workload->object.deleting)
         return STOP_FOR_GOOD;
-    const struct workload *own = own_workload(cache, pod);
-    struct stop_harm harm =
-        own ? worse_harm(suspension->harm, own->suspension.harm) : suspension->harm;
+    struct stop_harm harm = harm_to(cache, pod, workload);
     if (requeues && is_better_suspended(harm) && !suspension->owned && !is_kueues(cache, pod) &&
         stops_with_its_workload(cache, pod, workload))
         return STOP_SUSPENSION;
@@ -85,6 +90,16 @@ enum stop_method stop_method_of(const struct planner_cache *cache, const struct 
         method = MIN(method, own);
     }
     return method;
+}
+
+bool may_evict_a_part(const struct planner_cache *cache, const struct pod *pod, size_t count)
+{
+    if (pod_stop_method(cache, pod) != STOP_SUSPENSION)
+        return true;
+    const struct workload *workload = pod_workload(cache, pod);
+    enum harm harm = harm_to(cache, pod, workload).eviction;
+    return harm < HARM_COUNTED ||
+           (harm == HARM_COUNTED && (int64_t)count <= workload->suspension.spare_failures);
 }
 
 struct pods gang_bound_pods(struct arena *arena, const struct gang *gang)

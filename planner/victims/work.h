@@ -30,6 +30,9 @@ enum stop_method pod_stop_method(const struct planner_cache *cache, const struct
 enum stop_method stop_method_of(const struct planner_cache *cache, const struct pod *const *pods,
                                 size_t count);
 
+/* False if evicting so many of its pods would fail a workload that a suspension would not. */
+bool may_evict_a_part(const struct planner_cache *cache, const struct pod *pod, size_t count);
+
 struct pods gang_bound_pods(struct arena *arena, const struct gang *gang);
 
 /* Whether it would run again if it were stopped, with no failure counted, and is not Kueue's. */

@@ -71,6 +71,14 @@ def test_explain_and_map_give_the_estimate(topogate, claimed, tmp_path):
     assert f"(estimated start: {at(3)})" in topogate("map", *source).stdout
 
 
+@pytest.mark.parametrize("due", [0, 1])
+def test_distant_maintenance_is_avoided_and_closes_no_node(planner, due):
+    nodes = fleet(1, 1, 2)
+    nodes[due] = maintained(nodes[due], at(30 * 24))
+    first, second = planner.all(nodes, [job("first", 1), job("second", 1)])
+    assert (nodes_of(first), nodes_of(second)) == ([f"b1-r1-n{2 - due}"], [f"b1-r1-n{1 + due}"])
+
+
 def test_explain_names_the_nodes_with_maintenance(topogate, tmp_path):
     first, second = fleet(1, 1, 2)
     objects = [maintained(first, f"{at(1)}/{at(6)}"), second, *gang("pair", 2)]

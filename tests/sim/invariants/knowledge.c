@@ -122,6 +122,8 @@ bool maintenance_forbids(const struct world *world, const struct node *node,
                          const struct sim_pod *pod)
 {
     return node && node->maintenance.start && world_wall(world) < node->maintenance.end &&
+           (pod->workload->spec.run_time ||
+            node->maintenance.start < world_wall(world) + 24 * HOUR) &&
            !ends_by(world, pod, node->maintenance.start);
 }
 

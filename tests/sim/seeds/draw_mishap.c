@@ -22,7 +22,7 @@ static void befall_a_node(struct world *world)
         return;
     int64_t which = world_draw(world, 8);
     if (which < 2) {
-        int64_t after = ONE_OF(world, 0, 20 * SECOND, MINUTE);
+        int64_t after = ONE_OF(world, 0, 20 * SECOND, MINUTE, 48 * HOUR);
         world_plan_maintenance(world, node->name, after, ONE_OF(world, 30 * SECOND, 2 * MINUTE));
     } else if (which < 6) {
         world_set_health(world, node->name,

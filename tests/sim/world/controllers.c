@@ -86,7 +86,8 @@ static bool count_loss(struct world *world, struct sim_workload *workload, struc
     if (spec->failure_rules & IGNORES_DISRUPTIONS)
         return false;
     workload->failures++;
-    if (slot->evicted)
+    /* An elastic Job runs on, which is worth a failure that it can spare. */
+    if (slot->evicted && !(spec->min_size && workload->failures != spec->fails_after))
         note_needless_harm(world, workload, "counts an eviction, and could have been suspended");
     return spec->failure_rules & FAILS_ON_ANY_EXIT && slot->pod->node;
 }
@@ -114,6 +115,7 @@ static void count_outcomes(struct world *world, struct sim_workload *workload)
     int succeeded = 0;
     bool news = false;
     bool failed = false;
+    int failures = workload->failures;
     for (struct slot *slot = workload->slots; slot < workload->slots + workload->slot_count;
          slot++) {
         if (slot->succeeded && slot->pod->record.gone && workload->spec.kind == PYTORCH_JOB) {
@@ -134,6 +136,10 @@ static void count_outcomes(struct world *world, struct sim_workload *workload)
         api_update(world, workload->record,
                    json_with_number(&world->arena, workload->record->json,
                                     WORDS("status", "succeeded"), succeeded));
+    if (workload->failures > failures && spec->kind == JOB)
+        api_update(world, workload->record,
+                   json_with_number(&world->arena, workload->record->json,
+                                    WORDS("status", "failed"), workload->failures));
     failed |= spec->fails_after && workload->failures >= spec->fails_after;
     workload->ended = failed || succeeded == spec->completions;
     if (workload->ended && workload->record)

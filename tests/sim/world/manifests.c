@@ -82,8 +82,10 @@ static const char *failure_policy(struct world *world, int rules)
 static const char *own_spec(struct world *world, const struct workload_spec *spec)
 {
     if (spec->kind == JOB)
-        return TEXT(world, "parallelism: %d, completions: %d, completionMode: Indexed%s",
-                    spec->size, spec->completions, failure_policy(world, spec->failure_rules));
+        return TEXT(
+            world, "parallelism: %d, completions: %d, completionMode: Indexed, backoffLimit: %d%s",
+            spec->size, spec->completions, spec->fails_after ? spec->fails_after - 1 : INT32_MAX,
+            failure_policy(world, spec->failure_rules));
     if (spec->kind == PYTORCH_JOB)
         return TEXT(world, "pytorchReplicaSpecs: {Master: {replicas: 1}, Worker: {replicas: %d}}",
                     spec->size - 1);

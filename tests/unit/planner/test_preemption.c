@@ -342,6 +342,7 @@ struct scene {
         int pods;
         int gpus[NODES];
         enum tie tie;
+        int minimum; /* for a pod of an elastic gang's surplus, 1 + the job that is the rest */
     } jobs[JOBS];
     int gpus[MOST_ROLES_DRAWN], counts[MOST_ROLES_DRAWN];
     bool in_one_rack, has_port;
@@ -371,6 +372,35 @@ static void draw_jobs(struct scene *scene, enum tie widest_tie)
                 .labels = size > 1 ? TEXT(IN_GANG("j%d", "%d"), id, size) : "",
                 .spec = specs[job->tie], .container = job->tie == TIE_PORT ? PORT : "");
             used[node] += gpus;
+            job->gpus[node] += gpus;
+            job->pods++;
+        }
+    }
+}
+
+/* Each takes three places among the jobs: its minimum, and two pods of surplus. */
+static void draw_elastic_jobs(struct scene *scene)
+{
+    int used[NODES] = {0};
+    for (int first = 0; first < JOBS; first += 3) {
+        int least = roll(scene, 1, 2);
+        int priority = roll(scene, 0, 3) / 3 * URGENT / 2;
+        for (int rank = 0; rank < least + 2; rank++) {
+            int id = first + MAX(rank - least + 1, 0);
+            int gpus = roll(scene, 1, 4);
+            int node = roll(scene, 0, NODES - 1);
+            while (used[node] + gpus > 8)
+                if ((node = roll(scene, 0, NODES - 1)) == 0)
+                    gpus = 1;
+            RUN(TEXT("j%d-%d", id, rank), .gpus = gpus, .priority = priority,
+                .node = TEXT("b1-r%d-n%d", node / RACK_SIZE + 1, node % RACK_SIZE + 1),
+                .labels = TEXT(IN_GANG("j%d", "%d") ", topogate.io/gang-min-size: '%d', "
+                                                    "topogate.io/rank: '%d'",
+                               first, least + 2, least, rank));
+            used[node] += gpus;
+            struct job *job = &scene->jobs[id];
+            job->priority = priority;
+            job->minimum = id == first ? 0 : first + 1;
             job->gpus[node] += gpus;
             job->pods++;
         }
@@ -414,6 +444,9 @@ static bool members_fit(const struct scene *scene, int *free_gpus, int nodes, in
 
 static bool is_enough(const struct scene *scene, int set)
 {
+    for (int id = 0; id < JOBS; id++)
+        if (scene->jobs[id].minimum && set >> (scene->jobs[id].minimum - 1) & 1 && !(set >> id & 1))
+            return false;
     int free_gpus[NODES] = {8, 8, 8, 8, 8, 8};
     for (const struct job *job = scene->jobs; job < scene->jobs + JOBS; job++, set >>= 1)
         for (int node = 0; !(set & 1) && node < NODES; node++) {
@@ -428,10 +461,10 @@ static bool is_enough(const struct scene *scene, int set)
 }
 
 enum {
-    PRIORITY_COST = 10000
+    PRIORITY_COST = 1000000
 };
 
-/* The top priority, then GPUs, then pods; INT_MAX if the set is not allowed or not enough. */
+/* The top priority, GPUs, GPUs that are no surplus, and pods; INT_MAX if the set will not do. */
 static int cost_of(const struct scene *scene, int set)
 {
     int priority = 0;
@@ -442,19 +475,23 @@ static int cost_of(const struct scene *scene, int set)
         priority = MAX(priority, scene->jobs[id].priority);
         cost += scene->jobs[id].pods;
         for (int node = 0; node < NODES; node++)
-            cost += 100 * scene->jobs[id].gpus[node];
+            cost += (scene->jobs[id].minimum ? 10000 : 10100) * scene->jobs[id].gpus[node];
     }
     return priority < URGENT && is_enough(scene, set) ? PRIORITY_COST * priority + cost : INT_MAX;
 }
 
 /* Every set is enough, has the lowest top priority, and has no victim that could be spared. */
-static void compare_with_brute_force(int seeds, enum tie widest_tie, int roles, bool is_cheapest)
+static void compare_with_brute_force(int seeds, enum tie widest_tie, int roles, bool is_cheapest,
+                                     bool elastic)
 {
     int evictions = 0;
     for (int seed = 0; seed < seeds; seed++) {
         struct scene scene = {.dice = {0x330e, (unsigned short)seed, 0}};
         open_fleet(2, RACK_SIZE, 8);
-        draw_jobs(&scene, widest_tie);
+        if (elastic)
+            draw_elastic_jobs(&scene);
+        else
+            draw_jobs(&scene, widest_tie);
         draw_gang(&scene, roles, widest_tie != TIE_NONE);
         int least = INT_MAX;
         for (int set = 0; set < 1 << JOBS; set++)
@@ -478,18 +515,23 @@ static void compare_with_brute_force(int seeds, enum tie widest_tie, int roles, 
 
 static void the_set_is_the_cheapest_of_all(void **state)
 {
-    compare_with_brute_force(1000, TIE_NONE, 1, true);
+    compare_with_brute_force(1000, TIE_NONE, 1, true, false);
+}
+
+static void so_it_is_with_elastic_gangs(void **state)
+{
+    compare_with_brute_force(500, TIE_NONE, 1, true, true);
 }
 
 static void so_it_is_with_ports_and_anti_affinity_on_one_node(void **state)
 {
-    compare_with_brute_force(500, TIE_NODE, 1, true);
+    compare_with_brute_force(500, TIE_NODE, 1, true, false);
 }
 
 static void with_anti_affinity_on_racks_or_with_roles_no_victim_could_be_spared(void **state)
 {
-    compare_with_brute_force(500, TIE_RACK, 1, false);
-    compare_with_brute_force(500, TIE_RACK, MOST_ROLES_DRAWN, false);
+    compare_with_brute_force(500, TIE_RACK, 1, false, false);
+    compare_with_brute_force(500, TIE_RACK, MOST_ROLES_DRAWN, false, false);
 }
 
 #define TEST(name) cmocka_unit_test_teardown(name, tear_down)
@@ -512,6 +554,7 @@ int main(void)
         TEST(nobody_is_evicted_for_devices_that_may_not_suit),
         TEST(moved_work_keeps_away_from_the_gang_that_it_avoids),
         TEST(the_set_is_the_cheapest_of_all),
+        TEST(so_it_is_with_elastic_gangs),
         TEST(so_it_is_with_ports_and_anti_affinity_on_one_node),
         TEST(with_anti_affinity_on_racks_or_with_roles_no_victim_could_be_spared),
     };
