@@ -30,7 +30,7 @@ static bool may_move_unless(struct cycle *cycle, const struct gang *gang, bool m
 {
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct pod *pod = gang->members[i].pod;
-        must_stay |= strings_contain(&cycle->spared, pod->object.uid) ||
+        must_stay |= pod_is_spared(cycle->cache, &cycle->spared, pod) ||
                      pod_leaves_at(cycle->reservations, pod) != NEVER;
     }
     if (must_stay)

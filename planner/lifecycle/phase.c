@@ -346,7 +346,7 @@ static void roll_back(struct cycle *cycle, struct gang_cycle *entry)
 {
     struct pods pods = gang_bound_pods(cycle->arena, entry->gang);
     for (size_t i = 0; i < pods.count; i++)
-        if (strings_contain(&cycle->spared, pods.items[i]->object.uid))
+        if (pod_is_spared(cycle->cache, &cycle->spared, pods.items[i]))
             return;
     stops_add(cycle, entry->gang, CAUSE_INCOMPLETE,
               &(struct victim_choice){.victims = pods.items, .victim_count = pods.count});

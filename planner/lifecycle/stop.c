@@ -22,7 +22,7 @@ static void add_remains(struct cycle *cycle, struct remains *remains, const stru
     remains->has_begun |= pod->object.deleting || (workload && workload->suspension.suspended);
     if (!pod->object.deleting) {
         *ARENA_PUSH(cycle->arena, remains->running.items, remains->running.count) = pod;
-        remains->is_spared |= strings_contain(&cycle->spared, pod->object.uid);
+        remains->is_spared |= pod_is_spared(cycle->cache, &cycle->spared, pod);
     } else if (waits_until_wall(&cycle->timers, pod->terminates_at + OVERDUE_AFTER)) {
         remains->leaves_at = MAX(remains->leaves_at, pod->terminates_at);
     }

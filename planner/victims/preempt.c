@@ -12,6 +12,13 @@ static int64_t priority_of(const struct victim_rules *rules, const struct pod *p
     return strings_contain(&rules->overran, pod->object.uid) ? INT64_MIN : pod->priority;
 }
 
+bool pod_is_spared(const struct planner_cache *cache, const struct strings *spared,
+                   const struct pod *pod)
+{
+    return strings_contain(spared, pod->object.uid) ||
+           strings_contain(&cache_policy(cache)->exempt_namespaces, pod->object.namespace);
+}
+
 struct candidates {
     struct victim_search *search;
     const struct victim_rules *rules;
@@ -42,7 +49,7 @@ static void add_pod(const struct candidates *candidates, struct victim *victim,
                    cache_demand(view->cache, view->arena, pod));
     int64_t priority = priority_of(rules, pod);
     victim->priority = MAX(victim->priority, priority);
-    victim->spared |= priority >= rules->below || strings_contain(&rules->spared, pod->object.uid);
+    victim->spared |= priority >= rules->below || pod_is_spared(view->cache, &rules->spared, pod);
 }
 
 /* Only evictions can take a part of a gang, and they must not be what fails its job. */

@@ -15,6 +15,10 @@ struct victim_rules {
     struct names *stopped_at;  /* by work_identity: the int64_t time of its latest stop */
 };
 
+/* Whether its UID is among these, or it is in an exempt namespace, where nothing may be stopped. */
+bool pod_is_spared(const struct planner_cache *cache, const struct strings *spared,
+                   const struct pod *pod);
+
 struct victim_choice {
     /* Once the victims and the leaving pods have gone. It has no nodes if nothing helps. */
     struct placement placement;

@@ -140,11 +140,12 @@ def test_preemption_passes_over_a_cheaper_victim_in_an_exempt_namespace(cluster,
     eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "cheap"}}
     client = cluster.plane.client(cluster.token)
     wait_until(lambda: refusal(client.post, exempt, "eviction", eviction), "the policy")
-    cluster.install(policy(placement={"preemption": True}))
+    server = cluster.install(policy(placement={"preemption": True}))
     cluster.kubelet.start()
     api.create_all(gang("urgent", 1, priorityClassName="urgent"))
     assert node_of(cluster.wait_bound("urgent", 1)[0]) == "b1-r1-n2"
     assert cluster.bound("cheap", "kube-system")
+    assert server.metric("topogate_write_failures_total") == 0
 
 
 @pytest.mark.kube_version
