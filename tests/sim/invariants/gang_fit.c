@@ -35,6 +35,9 @@ static bool is_kept_from(const struct ledger *ledger, const struct record *node,
                 (plan->assignments[at].pod || plan->priority >= priority))
                 return true;
     }
+    for (size_t i = 0; i < ledger->claim_count; i++)
+        if (ledger->claims[i].anywhere && ledger->claims[i].priority > priority)
+            return true;
     for (size_t i = 0; i < ledger->stop_count; i++)
         for (size_t at = 0; at < ledger->stops[i].room.assignment_count; at++)
             if (text_equal(ledger->stops[i].room.assignments[at].node, node->name) &&

@@ -18,7 +18,11 @@ static bool is_victim(const struct eviction *eviction, const struct sim_pod *pod
 static bool has_overrun(const struct world *world, const struct sim_pod *pod)
 {
     int64_t run_time = pod->workload->spec.run_time;
-    return run_time && pod_of(pod)->started + run_time <= world_wall(world);
+    /* A gang's time runs on through its later pods. */
+    bool is_later = !pod->workload->spec.lone && (pod->rank >= pod->workload->first_size ||
+                                                  pod->workload->slots[pod->rank].made > 1);
+    return run_time && (is_later ? pod->workload->submitted_at : pod_of(pod)->started) + run_time <=
+                           world_wall(world);
 }
 
 static bool go_together(const struct sim_pod *a, const struct sim_pod *b)
