@@ -68,7 +68,7 @@ static bool could_preempt(const struct judged_step *step, const struct sim_pod *
     struct world *world = step->world;
     const struct workload_spec *spec = &waiting->workload->spec;
     if (!world->policy->placement.preemption || spec->lone || spec->never_preempts ||
-        spec->min_size || world->api.budget_count ||
+        spec->min_size || world->api.budget_count || step->actions->stalled_gangs ||
         world_event_count(world, "GangGaveUp", spec->name))
         return false;
     struct occupancy occupancy = {.arena = step->arena};

@@ -53,6 +53,21 @@ static void a_ledger_that_is_not_ours_is_refused(void **state)
     assert_refused("{\"version\":1", "not JSON");
 }
 
+static void a_claim_keeps_its_reach_and_the_ends_of_its_backfill(void **state)
+{
+    struct gang_claim claim = {"ml/big", .lower_only = true, .anywhere = 3,
+                               .backfill = {(const char *[]){"a", "b"}, 2},
+                               .backfill_ends = (int64_t[]){70, 90}};
+    char *text = ledger_print(&(struct ledger){.claims = &claim, .claim_count = 1});
+    struct error error;
+    struct ledger ledger;
+    assert_true(ledger_parse(&arena, text, strlen(text), &ledger, &error));
+    free(text);
+    assert_true(ledger.claims->lower_only);
+    assert_int_equal(ledger.claims->anywhere, 3);
+    assert_memory_equal(ledger.claims->backfill_ends, claim.backfill_ends, 2 * sizeof(int64_t));
+}
+
 static void a_version_1_ticket_verifies(void **state)
 {
     struct assignment assignment;
@@ -82,6 +97,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_version_1_ledger_opens_whole),
         cmocka_unit_test(a_ledger_that_is_not_ours_is_refused),
+        cmocka_unit_test(a_claim_keeps_its_reach_and_the_ends_of_its_backfill),
         cmocka_unit_test(a_version_1_ticket_verifies),
         cmocka_unit_test(a_ticket_holds_for_one_key_one_pod_and_no_change),
     };
