@@ -82,14 +82,6 @@ class Cluster:
             self.token, verb=verb, group=group, resource=resource, subresource=subresource
         )
 
-    def allow_requeue(self):
-        """Gives the server what the chart adds with placement.requeue."""
-        for obj in deploy.render(placement={"requeue": True}):
-            if obj["metadata"]["name"] == "topogate-requeue":
-                self.api.apply(obj)
-        self.grant("create", "pods/eviction")
-        self.plane.wait_allowed(self.token, verb="patch", group="batch", resource="jobs")
-
     def topogate(self, policy=None, flags=(), client_ca=True, wait=True, **options):
         """Starts a replica under the service account of deploy/. Options: env, pair, binary."""
         flags = list(flags)

@@ -35,7 +35,6 @@ class System:
         self.cluster, self.api, self.nodes, self.random = cluster, cluster.api, nodes, random
         self.ledger, self.churn, self.mid_release = ledger, churn, 0
         self.api.create_all([*nodes, PRIORITY_CLASS])
-        cluster.allow_requeue()
         cluster.namespace(ASIDE)
         self.requeues = itertools.count(1)
         cluster.kubelet.start()

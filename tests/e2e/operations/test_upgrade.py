@@ -158,7 +158,6 @@ def finish_preempting(cluster, rack):
 
 def test_no_claim_held_room_or_suspended_job_is_lost_while_both_releases_run(cluster, api):
     api.create_all([*fleet(1, 4, 2), priority_class("urgent", 100)])
-    cluster.allow_requeue()
     # With shortestFirst, only the gang that has a run time claims by waiting.
     placement = {"preemption": True, "requeue": True, "shortestFirst": True}
     rollout = Rollout(cluster, policy(placement=placement))

@@ -54,7 +54,6 @@ def test_the_cheapest_victims_go_and_their_nodes_are_kept_while_they_leave(clust
     occupy(api, "b1-r2-n1", "b1-r2-n2", gpus=2)
     for running in cluster.pods():
         cluster.kubelet.run(running)
-    cluster.grant("create", "pods/eviction")
     cluster.install(policy(placement={"preemption": True}))
     api.create_all(gang("urgent", 2, labels=IN_ONE_RACK, priorityClassName="urgent"))
 

@@ -64,8 +64,6 @@ def test_a_throttled_eviction_does_not_spare_the_cheapest_victim(cluster, api):
             throttled.add(call)
             return too_many_requests(1)
 
-    cluster.grant("create", "pods/eviction")
-    cluster.grant("list", "poddisruptionbudgets", "policy")
     api.create_all([*fleet(1, 1, 2), priority_class("urgent", 100)])
     server = cluster.install(policy(placement={"preemption": True}))
     cluster.kubelet.start()

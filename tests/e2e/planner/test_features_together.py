@@ -23,7 +23,6 @@ SUSPENDED_ONCE = 3  # a Job's generation: made, suspended and resumed
 
 def install(cluster, nodes, **placement):
     cluster.api.create_all([*nodes, priority_class("urgent", 1000)])
-    cluster.allow_requeue()
     return cluster.install(policy(placement=placement))
 
 

@@ -122,7 +122,6 @@ def test_an_incomplete_gang_warns_and_then_gives_up_its_room(cluster, api):
 
 def test_an_incomplete_gang_is_evicted_if_the_policy_says_so(cluster, api):
     api.create_all(fleet(1, 1, 2))
-    cluster.grant("create", "pods/eviction")
     server = cluster.install(policy(placement={"holdLimit": "2s", "evictIncomplete": True}))
     members = gang("ring", 2)
     api.create_all(members)
@@ -155,7 +154,6 @@ def budget(name, app, **spec):
 
 def start_preempting(cluster, api):
     api.create_all([*fleet(1, 2, 2), priority_class("urgent", 1000)])
-    cluster.grant("create", "pods/eviction")
     cluster.install(policy(placement={"preemption": True}))
     cluster.kubelet.start()
     for name in ("a", "b"):

@@ -7,7 +7,6 @@ from harness.gangs import assert_unharmed, priority_class
 
 
 def install(cluster):
-    cluster.allow_requeue()
     cluster.install(policy(placement={"preemption": True, "requeue": True}))
     cluster.kubelet.start()
 

@@ -22,7 +22,6 @@ IGNORE_DRAINS = {"rules": [{"action": "Ignore", "onPodConditions": [{"type": "Di
 
 
 def install(cluster, **placement):
-    cluster.allow_requeue()
     return cluster.install(policy(placement={"requeue": True, **placement}))
 
 
@@ -146,7 +145,6 @@ def test_scattered_inference_is_moved_so_that_a_gang_starts(cluster, api):
 @pytest.mark.kube_version
 def test_the_right_to_requeue_changes_nothing_else(cluster, api):
     api.create(definition("kubeflow.org", "v1", "PyTorchJob"))
-    cluster.allow_requeue()
     client = cluster.plane.client(cluster.token)
     torch = {"apiVersion": "kubeflow.org/v1", "kind": "PyTorchJob", "spec": {"nprocPerNode": "8"}}
     torch = api.create({**torch, "metadata": {"name": "torch", "namespace": NAMESPACE}})

@@ -18,8 +18,6 @@ FAIL_ON_ANY_EXIT = {"action": "FailJob", "onExitCodes": {"operator": "NotIn", "v
 
 
 def install(cluster, **placement):
-    cluster.allow_requeue()
-    cluster.grant("create", "pods/eviction")
     return cluster.install(policy(placement={"requeue": True, "preemption": True, **placement}))
 
 
