@@ -161,3 +161,11 @@ char *strings_join(struct arena *arena, const struct strings *strings, const cha
         end = stpcpy(stpcpy(end, i ? separator : ""), strings->items[i]);
     return joined;
 }
+
+bool strings_add_once(struct arena *arena, struct strings *strings, const char *text)
+{
+    bool is_new = !strings_contain(strings, text);
+    if (is_new)
+        *ARENA_PUSH(arena, strings->items, strings->count) = text;
+    return is_new;
+}

@@ -42,3 +42,5 @@ bool strings_contain(const struct strings *strings, const char *text);
 /* Whether one of the shell patterns, such as "mlx5_*", matches. `*` also matches a slash. */
 bool strings_match(const struct strings *patterns, const char *text);
 char *strings_join(struct arena *arena, const struct strings *strings, const char *separator);
+/* Gives whether it was new. Borrows the text. */
+bool strings_add_once(struct arena *arena, struct strings *strings, const char *text);

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "admit/pod/field_path.h"
+#include "base/list.h"
 #include "cluster/objects/node.h"
 
 #define DEFAULT_SCHEDULER "default-scheduler"
@@ -17,11 +18,6 @@ enum {
     MAX_CLAIMS = 1000,
     MAX_TEMPLATES = 100
 };
-
-/* Walks a pointer over `owner->ITEMs`, which has `owner->ITEM_count` items. */
-#define EACH(item, owner)                                                                          \
-    for (const __typeof__(*(owner)->item##s) *item = (owner)->item##s; /* NOLINT */                \
-         (item) && (item) < (owner)->item##s + (owner)->item##_count; (item)++)
 
 struct variable {
     struct field_path field;

@@ -6,7 +6,6 @@
 #include "cluster/objects/volumes.h"
 #include "planner/gang/age.h"
 #include "planner/gang/build.h"
-#include "planner/gang/gang_of_one.h"
 #include "policy/gpus.h"
 #include "topology/tree.h"
 
@@ -178,6 +177,22 @@ struct cluster *cache_cluster(const struct planner_cache *cache)
     return cache->cluster;
 }
 
+const struct store *cache_store(const struct planner_cache *cache)
+{
+    return cluster_store(cache->cluster);
+}
+
+struct node_info *cache_node(const struct planner_cache *cache, const char *name)
+{
+    return cluster_node(cache->cluster, name);
+}
+
+const struct filter *cache_filter(const struct planner_cache *cache, struct arena *arena,
+                                  const struct pod *pod)
+{
+    return filter_new(arena, cache->cluster, cache->policy, pod);
+}
+
 const struct topology *cache_topology(struct planner_cache *cache)
 {
     if (!cache->topology) {
@@ -252,7 +267,7 @@ static int compare_placeholders(const void *left, const void *right)
     const struct gang *b = **(struct gang * *const *)right;
     if (a->placeholder_bytes != b->placeholder_bytes)
         return a->placeholder_bytes < b->placeholder_bytes ? -1 : 1;
-    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+    return COMPARE(a->arrival, b->arrival);
 }
 
 /* Builds again, now with placeholders, the smallest of the gangs that want some. */
@@ -264,8 +279,7 @@ static void add_placeholders(const struct planner_cache *cache, struct arena *ar
     for (size_t i = 0; i < gangs->count; i++)
         if (gangs->items[i]->placeholder_bytes)
             *ARENA_PUSH(arena, wanting, count) = &gangs->items[i];
-    if (count)
-        qsort(wanting, count, sizeof *wanting, compare_placeholders);
+    SORT(wanting, count, compare_placeholders);
 
     struct names *shares = NULL; /* the bytes of each namespace */
     size_t total = 0;
@@ -299,12 +313,7 @@ static struct gang *waiting_gang(const struct planner_cache *cache, struct arena
                                    same_run_time(at[-1].pod, at->pod);
         }
     }
-    if (!pods->built)
-        return NULL;
-    struct gang *gang = memcpy(ARENA_NEW(arena, struct gang, 1), pods->built, sizeof *gang);
-    gang->members = memcpy(ARENA_NEW(arena, struct member, gang->member_count), gang->members,
-                           gang->member_count * sizeof *gang->members);
-    return gang;
+    return pods->built ? gang_copy(arena, pods->built) : NULL;
 }
 
 struct gangs cache_gangs_except(const struct planner_cache *cache, struct arena *arena,
@@ -319,7 +328,7 @@ struct gangs cache_gangs_except(const struct planner_cache *cache, struct arena 
         struct gang *gang = all || !has_unbound_pod(pods) ? gang_of(cache, arena, pods, 0)
                                                           : waiting_gang(cache, arena, pods);
         if (gang)
-            *ARENA_PUSH(arena, gangs.items, gangs.count) = gang;
+            *LIST_PUSH(arena, &gangs) = gang;
     }
     add_placeholders(cache, arena, &gangs);
     return gangs;
@@ -349,6 +358,22 @@ void cache_remember(struct planner_cache *cache, const struct gangs *unsettled)
 const struct gang_index *cache_index(const struct planner_cache *cache)
 {
     return &cache->index;
+}
+
+const struct gang_pods *cache_pods(const struct planner_cache *cache, const char *key)
+{
+    static const struct gang_pods none;
+    const struct gang_pods *pods = gang_index_find(&cache->index, key);
+    return pods ? pods : &none;
+}
+
+bool cache_gang_runs(const struct planner_cache *cache, const char *key)
+{
+    const struct gang_pods *pods = cache_pods(cache, key);
+    for (size_t i = 0; i < pods->count; i++)
+        if (pod_is_running(pods->items[i].pod))
+            return true;
+    return false;
 }
 
 const char *cache_gang_key(const struct planner_cache *cache, struct arena *arena,

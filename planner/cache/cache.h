@@ -26,6 +26,10 @@ bool cache_listed(const struct planner_cache *cache);
 
 const struct policy *cache_policy(const struct planner_cache *cache);
 struct cluster *cache_cluster(const struct planner_cache *cache);
+const struct store *cache_store(const struct planner_cache *cache);
+struct node_info *cache_node(const struct planner_cache *cache, const char *name); /* or NULL */
+const struct filter *cache_filter(const struct planner_cache *cache, struct arena *arena,
+                                  const struct pod *pod);
 struct membership_context cache_context(const struct planner_cache *cache, struct arena *arena);
 /* Built again here after a node or the policy has changed. */
 const struct topology *cache_topology(struct planner_cache *cache);
@@ -57,6 +61,9 @@ void cache_remember(struct planner_cache *cache, const struct gangs *unsettled);
 
 const struct gang_index *cache_index(const struct planner_cache *cache);
 
+/* The pods under a key, which may be none; and whether any of them runs. */
+const struct gang_pods *cache_pods(const struct planner_cache *cache, const char *key);
+bool cache_gang_runs(const struct planner_cache *cache, const char *key);
 /* The key of the pod's gang, or NULL. The pod need not be in the cache. */
 const char *cache_gang_key(const struct planner_cache *cache, struct arena *arena,
                            const struct pod *pod);

@@ -8,7 +8,7 @@
 static struct run_time with_workload(const struct planner_cache *cache, const struct pod *pod,
                                      const struct membership *membership)
 {
-    const struct store *store = cluster_store(cache_cluster(cache));
+    const struct store *store = cache_store(cache);
     const struct workload *owners[2] = {membership ? membership_workload(store, membership, pod)
                                                    : NULL};
     if (pod->controller.name && text_equal(pod->controller.kind, job_kind.name))
@@ -77,8 +77,9 @@ static int64_t indexed_run_time(const struct planner_cache *cache, const struct 
 
 int64_t indexed_end(const struct planner_cache *cache, const char *key, int64_t now)
 {
-    const struct gang_pods *pods = gang_index_find(cache_index(cache), key);
-    return pods ? end_of(pods->items->pod, now, indexed_run_time(cache, pods, false)) : END_UNKNOWN;
+    const struct gang_pods *pods = cache_pods(cache, key);
+    return pods->count ? end_of(pods->items->pod, now, indexed_run_time(cache, pods, false))
+                       : END_UNKNOWN;
 }
 
 static int gpus_of(const struct planner_cache *cache, const struct resources *demand)
@@ -92,7 +93,7 @@ static struct running_job *add_job(struct running_jobs *jobs, struct arena *aren
     struct running_job *job = ARENA_NEW(arena, struct running_job, 1);
     *job = (struct running_job){
         .key = key, .priority = INT32_MIN, .pods = ARENA_NEW(arena, struct running_pod, most_pods)};
-    *ARENA_PUSH(arena, jobs->items, jobs->count) = job;
+    *LIST_PUSH(arena, jobs) = job;
     return job;
 }
 
@@ -168,7 +169,7 @@ static void add_others(struct census *census, const struct node_info *node)
 void running_add_bound(struct running_jobs *jobs, struct planner_cache *cache, struct arena *arena,
                        const struct reservations *table)
 {
-    if (!store_count(cluster_store(cache_cluster(cache)), &pod_kind))
+    if (!store_count(cache_store(cache), &pod_kind))
         return;
     const struct topology *topology = cache_topology(cache);
     struct census census = {

@@ -166,3 +166,14 @@ int snapshot_label(struct snapshot *snapshot, const char *key, int position)
     }
     return label->ids[position];
 }
+
+struct node_infos snapshot_nodes(const struct snapshot *snapshot, const struct strings *names)
+{
+    struct node_infos nodes = {ARENA_NEW(snapshot->arena, struct node_info *, names->count), 0};
+    for (size_t i = 0; i < names->count; i++) {
+        struct node_info *node = cache_node(snapshot->cache, names->items[i]);
+        if (topology_leaf(snapshot->topology, node))
+            nodes.items[nodes.count++] = node;
+    }
+    return nodes;
+}

@@ -3,15 +3,13 @@
 #include "planner/gang/operator_pod.h"
 #include "policy/workloads.h"
 
-#include <sys/param.h>
-
 #define MADE_UID "manifest-"
 
 enum {
     MOST_MADE_PODS = 100000
 };
 
-struct making {
+struct expansion {
     struct manifests *manifests;
     struct planner_cache *cache;
     struct arena *arena;
@@ -28,102 +26,102 @@ static const struct kind *watched_as(const struct kind *kind)
                                        : kind;
 }
 
-static void put(const struct making *making, const struct object *object)
+static void put(const struct expansion *expansion, const struct object *object)
 {
-    cache_apply(making->cache, &(struct watch_event){WATCH_PUT, object->kind, object});
+    cache_apply(expansion->cache, &(struct watch_event){WATCH_PUT, object->kind, object});
     if (object->kind != &pod_kind)
         return;
-    const char *key = cache_gang_key(making->cache, making->arena, (const struct pod *)object);
-    struct strings *keys = making->keys;
-    if (key && !(keys->count && text_equal(keys->items[keys->count - 1], key)) &&
-        !strings_contain(keys, key))
-        *ARENA_PUSH(making->arena, keys->items, keys->count) = key;
+    const char *key =
+        cache_gang_key(expansion->cache, expansion->arena, (const struct pod *)object);
+    struct strings *keys = expansion->keys;
+    if (key && !(keys->count && text_equal(keys->items[keys->count - 1], key)))
+        strings_add_once(expansion->arena, keys, key);
 }
 
 /* It would be in no gang, and so be passed over in silence. */
-static void refuse_if_set_aside(const struct making *making, struct reader *reader,
+static void refuse_if_set_aside(const struct expansion *expansion, struct reader *reader,
                                 const struct pod *pod)
 {
     if (pod && pod->set_aside && !pod->node_name &&
-        (pod->hides_demand || cache_gpus(making->cache, &pod->requests)))
+        (pod->hides_demand || cache_gpus(expansion->cache, &pod->requests)))
         reader_fail(reader, reader->root, "%s", pod->set_aside);
 }
 
-static bool put_as_read(const struct making *making, const struct kind *kind, const cJSON *json,
-                        const char *file, struct error *error)
+static bool put_as_read(const struct expansion *expansion, const struct kind *kind,
+                        const cJSON *json, const char *file, struct error *error)
 {
     struct object *object = object_read(kind, json, file, error);
     if (!object)
         return false;
-    struct reader reader = {.root = json, .file = file, .arena = making->arena, .error = error};
+    struct reader reader = {.root = json, .file = file, .arena = expansion->arena, .error = error};
     if (kind == &pod_kind)
-        refuse_if_set_aside(making, &reader, (const struct pod *)object);
+        refuse_if_set_aside(expansion, &reader, (const struct pod *)object);
     if (!reader.failed)
-        put(making, object);
+        put(expansion, object);
     object_release(object);
     return !reader.failed;
 }
 
-static const char *name_for(const struct making *making, const struct pod_index *at_index)
+static const char *name_for(const struct expansion *expansion, const struct pod_index *at_index)
 {
-    struct arena *arena = making->arena;
-    const struct workload_row *row = making->row;
-    const char *name = making->workload->object.name;
+    struct arena *arena = expansion->arena;
+    const struct workload_row *row = expansion->row;
+    const char *name = expansion->workload->object.name;
     if (row && row->part_key)
         name = arena_printf(arena, "%s-%d", name, at_index->copy);
     else if (at_index->role->name)
         name = arena_printf(arena, "%s-%s", name, at_index->role->name);
     if (row && row->replica_key)
         name = arena_printf(arena, "%s-%d", name, at_index->replica);
-    return arena_printf(&making->manifests->arena, "%s-%d", name, at_index->index);
+    return arena_printf(&expansion->manifests->arena, "%s-%d", name, at_index->index);
 }
 
 /* Its key is its own, so that it never takes the place of a pod that runs under the same name. */
-static void make_pod(const struct making *making, const struct pod_index *at_index)
+static void make_pod(const struct expansion *expansion, const struct pod_index *at_index)
 {
-    struct arena *arena = &making->manifests->arena;
-    const struct object *owner = &making->workload->object;
-    struct pod *pod = operator_pod(arena, making->row, making->workload, at_index, NULL);
-    pod->object.name = name_for(making, at_index);
+    struct arena *arena = &expansion->manifests->arena;
+    const struct object *owner = &expansion->workload->object;
+    struct pod *pod = operator_pod(arena, expansion->row, expansion->workload, at_index, NULL);
+    pod->object.name = name_for(expansion, at_index);
     pod->object.key = pod->object.uid =
         arena_printf(arena, "%s/%d/%s", owner->uid, at_index->attempt, pod->object.name);
     pod->object.created = owner->created;
     atomic_init(&pod->object.references, 1);
     pod->controller =
         (struct owner){owner->kind->api_version, owner->kind->name, owner->name, owner->uid};
-    put(making, &pod->object);
+    put(expansion, &pod->object);
 }
 
 /* Of a role that is over the limit, one pod is enough to say so. */
-static int pods_to_make(const struct making *making, const struct role *role)
+static int pods_to_make(const struct expansion *expansion, const struct role *role)
 {
     int size = role->template ? role_size(role) : 0;
-    return size > cache_policy(making->cache)->placement.max_gang_size ? 1 : size;
+    return size > cache_policy(expansion->cache)->placement.max_gang_size ? 1 : size;
 }
 
-static void make_pods(const struct making *making, uint64_t roles, int copy, int attempt)
+static void make_pods(const struct expansion *expansion, uint64_t roles, int copy, int attempt)
 {
-    const struct workload_row *row = making->row;
-    const struct workload *workload = making->workload;
+    const struct workload_row *row = expansion->row;
+    const struct workload *workload = expansion->workload;
     bool each_from_zero = row && (row->role_keys[0] || row->kinds[0] == &volcano_group_kind);
     int earlier = 0;
     for (size_t i = 0; i < workload->role_count; i++) {
         const struct role *role = &workload->roles[i];
         int first = role->first_index + (each_from_zero ? 0 : earlier);
         int hosts = row && row->replica_key ? role->hosts : role_size(role);
-        for (int at = 0; roles >> i & 1 && at < pods_to_make(making, role); at++)
-            make_pod(making,
+        for (int at = 0; roles >> i & 1 && at < pods_to_make(expansion, role); at++)
+            make_pod(expansion,
                      &(struct pod_index){role, copy, attempt, at / hosts, first + at % hosts});
         earlier += role_size(role);
     }
 }
 
 /* Roles that wait for others to complete make a gang of their own, as another attempt would. */
-static void make_in_turn(const struct making *making, int copy)
+static void make_in_turn(const struct expansion *expansion, int copy)
 {
-    const struct workload *workload = making->workload;
-    struct strings *keys = making->keys;
-    struct strings *succeeded = &making->manifests->succeeded;
+    const struct workload *workload = expansion->workload;
+    struct strings *keys = expansion->keys;
+    struct strings *succeeded = &expansion->manifests->succeeded;
     uint64_t left = 0;
     for (size_t i = 0; i < workload->role_count; i++)
         left |= (uint64_t)1 << i;
@@ -139,20 +137,20 @@ static void make_in_turn(const struct making *making, int copy)
         left &= ~starting;
         running |= starting;
         size_t known = keys->count;
-        make_pods(making, running, copy, attempt);
+        make_pods(expansion, running, copy, attempt);
         for (; keys->count > known && first_key < known; first_key++)
-            *ARENA_PUSH(making->arena, succeeded->items, succeeded->count) = keys->items[first_key];
+            *LIST_PUSH(expansion->arena, succeeded) = keys->items[first_key];
     }
 }
 
 /* Two manifests of one name are two workloads, as with generateName. */
-static void name_workload(const struct making *making, const struct object *read)
+static void name_workload(const struct expansion *expansion, const struct object *read)
 {
-    struct arena *arena = &making->manifests->arena;
-    struct object *object = &making->workload->object;
-    unsigned serial = ++making->manifests->count;
-    const struct object *namesake = store_get(cluster_store(cache_cluster(making->cache)),
-                                              object->kind, read->namespace, read->name);
+    struct arena *arena = &expansion->manifests->arena;
+    struct object *object = &expansion->workload->object;
+    unsigned serial = ++expansion->manifests->count;
+    const struct object *namesake =
+        store_get(cache_store(expansion->cache), object->kind, read->namespace, read->name);
     object->namespace = arena_strdup(arena, read->namespace);
     object->name = namesake && text_starts_with(namesake->uid, MADE_UID)
                        ? arena_printf(arena, "%s-%u", read->name, serial)
@@ -169,17 +167,17 @@ static bool makes_pods(const struct kind *kind)
     return form && !form->makes_no_pods && (form->read || form->template_path);
 }
 
-static bool add_workload(struct making *making, const struct kind *kind, const cJSON *json,
+static bool add_workload(struct expansion *expansion, const struct kind *kind, const cJSON *json,
                          const char *file, struct error *error)
 {
     struct object *read = object_read(kind, json, file, error);
     if (!read)
         return false;
-    struct arena *arena = &making->manifests->arena;
-    struct workload *workload = making->workload = ARENA_NEW(arena, struct workload, 1);
+    struct arena *arena = &expansion->manifests->arena;
+    struct workload *workload = expansion->workload = ARENA_NEW(arena, struct workload, 1);
     struct reader reader = {.root = json, .file = file, .arena = arena, .error = error};
     workload->object.kind = watched_as(kind);
-    name_workload(making, read);
+    name_workload(expansion, read);
     object_release(read);
     workload->object.kind = kind;
     workload_read_whole(&reader, workload);
@@ -192,9 +190,9 @@ static bool add_workload(struct making *making, const struct kind *kind, const c
     int64_t total = 0;
     bool has_template = false;
     for (size_t i = 0; i < workload->role_count; i++) {
-        total += (int64_t)pods_to_make(making, &workload->roles[i]) * workload->copies;
+        total += (int64_t)pods_to_make(expansion, &workload->roles[i]) * workload->copies;
         has_template |= workload->roles[i].template != NULL;
-        refuse_if_set_aside(making, &reader, workload->roles[i].template);
+        refuse_if_set_aside(expansion, &reader, workload->roles[i].template);
     }
     if (!has_template && makes_pods(kind))
         reader_fail(&reader, json_get(json, "spec"),
@@ -204,9 +202,9 @@ static bool add_workload(struct making *making, const struct kind *kind, const c
                     kind->name, MOST_MADE_PODS);
     if (reader.failed)
         return false;
-    put(making, &workload->object);
+    put(expansion, &workload->object);
     for (int copy = 0; total && copy < workload->copies; copy++)
-        make_in_turn(making, copy);
+        make_in_turn(expansion, copy);
     return true;
 }
 
@@ -236,15 +234,15 @@ const struct workload_row *row_of_pods(const struct workload_table *table, const
 bool manifests_add(struct manifests *manifests, struct planner_cache *cache, struct arena *arena,
                    const cJSON *json, const char *file, struct strings *keys, struct error *error)
 {
-    struct making making = {manifests, cache, arena, keys, NULL, NULL};
+    struct expansion expansion = {manifests, cache, arena, keys, NULL, NULL};
     const struct workload_table *table = cache_policy(cache)->workloads;
     const struct kind *kind = workload_kind_of(table, json);
-    making.row = row_of_pods(table, kind);
+    expansion.row = row_of_pods(table, kind);
     if (kind)
-        return add_workload(&making, kind, json, file, error);
+        return add_workload(&expansion, kind, json, file, error);
     struct kinds kinds = cache_kinds(arena, cache_policy(cache));
     for (size_t i = 0; i < kinds.count; i++)
         if (kind_describes(kinds.items[i], json))
-            return put_as_read(&making, kinds.items[i], json, file, error);
+            return put_as_read(&expansion, kinds.items[i], json, file, error);
     return true;
 }

@@ -7,8 +7,7 @@
 struct manifests {
     struct arena arena;
     unsigned count;
-    struct strings
-        succeeded; /* the keys of gangs that end before the next of their JobSet starts */
+    struct strings succeeded; /* keys of the gangs that end before their JobSet's next starts */
 };
 
 /*

@@ -1,6 +1,7 @@
 #include "planner/dryrun/grove.h"
 
 #include "base/format/json_merge.h"
+#include "base/list.h"
 #include "cluster/fields/well_known.h"
 #include "planner/dryrun/operators.h"
 
@@ -88,13 +89,6 @@ struct pod_gang {
     struct documents pods;
 };
 
-static void warn(const struct clique_set *set, const char *text)
-{
-    struct strings *warnings = &set->made->warnings;
-    if (!strings_contain(warnings, text))
-        *ARENA_PUSH(set->arena, warnings->items, warnings->count) = text;
-}
-
 /* A set names one topology, in any of its constraints. Older ones name none, and there is one. */
 static const struct grove_topology *find_topology(const struct store *store, const cJSON *template)
 {
@@ -129,8 +123,9 @@ static const char *node_label(const struct clique_set *set, const char *domain)
                                      set->topology->object.kind->name, set->topology->object.name)
                       : "no level of the policy has that name; give its "
                         "ClusterTopologyBinding";
-    warn(set,
-         arena_printf(set->arena, "the topology domain %.100s is left out, as %s", domain, cause));
+    strings_add_once(
+        set->arena, &set->made->warnings,
+        arena_printf(set->arena, "the topology domain %.100s is left out, as %s", domain, cause));
     return NULL;
 }
 
@@ -144,7 +139,8 @@ static const cJSON *read_constraint(const struct clique_set *set, const cJSON *h
     const cJSON *constraint = json_with_text(set->arena, NULL, WORDS("packConstraint", "required"),
                                              node_label(set, required));
     if (json_get(holder, "resourceSharing"))
-        warn(set, "the claims of resourceSharing are not counted here");
+        strings_add_once(set->arena, &set->made->warnings,
+                         "the claims of resourceSharing are not counted here");
     return json_with_text(set->arena, constraint, WORDS("packConstraint", "preferred"),
                           node_label(set, read_name(reader, pack, "preferred")));
 }
@@ -170,7 +166,7 @@ static struct parts read_parts(const struct clique_set *set, const char *key)
             reader_fail(reader, json, "the name %.100s is used twice", name);
         if (reader->failed)
             break;
-        *ARENA_PUSH(set->arena, parts.items, parts.count) =
+        *LIST_PUSH(set->arena, &parts) =
             (struct part){.json = json, .name = name, .constraint = read_constraint(set, json)};
     }
     return parts;
@@ -227,19 +223,6 @@ static void check_size(const struct clique_set *set, int64_t replicas)
                     MOST_GANGS);
 }
 
-static const cJSON *new_object(const struct clique_set *set, const char *api_version,
-                               const char *kind, const char *name)
-{
-    struct arena *arena = set->arena;
-    const cJSON *root = set->reader->root;
-    const cJSON blank = {.type = cJSON_Object, .valueint = yaml_line(root)};
-    const cJSON *json = json_with_text(arena, &blank, WORDS("apiVersion"), api_version);
-    json = json_with_text(arena, json, WORDS("kind"), kind);
-    json = json_with_text(arena, json, WORDS("metadata", "name"), name);
-    return json_with(arena, json, WORDS("metadata", "namespace"),
-                     json_at(root, "metadata.namespace"));
-}
-
 static const cJSON *with_label(struct arena *arena, const cJSON *json, const char *key,
                                const char *value)
 {
@@ -270,11 +253,10 @@ static const cJSON *pod_spec_of(struct clique_set *set, const struct part *cliqu
         return spec;
 
     const char *name = arena_printf(arena, "%s-%d-%s", set->name, set->replica, group);
-    if (!strings_contain(&set->domains, name)) {
-        *ARENA_PUSH(arena, set->domains.items, set->domains.count) = name;
-        *ARENA_PUSH(arena, set->made->items, set->made->count) = compute_domain_template(
-            arena, new_object(set, "resource.nvidia.com/v1beta1", "ComputeDomain", name), name);
-    }
+    if (strings_add_once(arena, &set->domains, name))
+        *LIST_PUSH(arena, set->made) = compute_domain_template(
+            arena, new_object(set->reader, "resource.nvidia.com/v1beta1", "ComputeDomain", name),
+            name);
     const cJSON *claim = json_with_text(arena, NULL, WORDS("name"), "mnnvl-claim");
     claim = json_with_text(arena, claim, WORDS("resourceClaimTemplateName"), name);
     return json_with(arena, spec, WORDS("resourceClaims"),
@@ -288,7 +270,7 @@ static const cJSON *pod_template(struct clique_set *set, const struct pod_gang *
                                  int group_replica)
 {
     struct arena *arena = set->arena;
-    const cJSON *pod = new_object(set, "v1", "Pod", name);
+    const cJSON *pod = new_object(set->reader, "v1", "Pod", name);
     pod = json_with(arena, pod, WORDS("spec"), pod_spec_of(set, clique));
     for (const char *const *key = WORDS("labels", "annotations"); *key; key++)
         pod = json_with(arena, pod, WORDS("metadata", *key),
@@ -332,8 +314,8 @@ static const char *add_clique(struct clique_set *set, struct pod_gang *gang,
     for (int index = 0; index < clique->replicas; index++) {
         const char *pod_name = arena_printf(arena, "%s-%d", name, index);
         const cJSON *pod = json_with_text(arena, template, WORDS("metadata", "name"), pod_name);
-        *ARENA_PUSH(arena, gang->pods.items, gang->pods.count) = with_label(
-            arena, pod, "grove.io/podclique-pod-index", arena_printf(arena, "%d", index));
+        *LIST_PUSH(arena, &gang->pods) = with_label(arena, pod, "grove.io/podclique-pod-index",
+                                                    arena_printf(arena, "%d", index));
         json_list_add(&references, json_with_text(arena, reference, WORDS("name"), pod_name));
     }
     const cJSON *entry = json_with_text(arena, NULL, WORDS("name"), name);
@@ -373,7 +355,8 @@ static void end_gang(const struct clique_set *set, const struct pod_gang *gang,
                      const cJSON *constraint)
 {
     struct arena *arena = set->arena;
-    const cJSON *json = new_object(set, "scheduler.grove.io/v1alpha1", "PodGang", gang->name);
+    const cJSON *json =
+        new_object(set->reader, "scheduler.grove.io/v1alpha1", "PodGang", gang->name);
     for (const char *const *key = WORDS("labels", "annotations"); *key; key++)
         json = json_with(arena, json, WORDS("metadata", *key),
                          json_get(json_get(set->reader->root, "metadata"), *key));
@@ -381,11 +364,10 @@ static void end_gang(const struct clique_set *set, const struct pod_gang *gang,
     json = json_with(arena, json, WORDS("spec", "topologyConstraint"), constraint);
     json = json_with(arena, json, WORDS("spec", "topologyConstraintGroupConfigs"),
                      gang->group_constraints.last ? gang->group_constraints.json : NULL);
-    *ARENA_PUSH(arena, set->made->items, set->made->count) =
-        json_with(arena, json, WORDS("spec", "priorityClassName"),
-                  json_get(set->template, "priorityClassName"));
+    *LIST_PUSH(arena, set->made) = json_with(arena, json, WORDS("spec", "priorityClassName"),
+                                             json_get(set->template, "priorityClassName"));
     for (size_t i = 0; i < gang->pods.count; i++)
-        *ARENA_PUSH(arena, set->made->items, set->made->count) = gang->pods.items[i];
+        *LIST_PUSH(arena, set->made) = gang->pods.items[i];
 }
 
 /* The cliques that stand alone, and the first minAvailable replicas of each scaling group. */
@@ -427,22 +409,21 @@ static void make_scaled_gangs(struct clique_set *set, const struct part *group)
 bool pod_clique_set_expand(struct reader *reader, const struct policy *policy,
                            const struct store *store, struct documents *made)
 {
-    const cJSON *metadata = read_object(reader, reader->root, "metadata");
     const cJSON *spec = read_object(reader, reader->root, "spec");
-    const char *name = read_name(reader, metadata, "name");
     struct clique_set set = {.reader = reader,
                              .arena = reader->arena,
                              .policy = policy,
-                             .name = name ? name : read_text(reader, metadata, "generateName"),
-                             .template = read_object(reader, spec, "template"),
+                             .name = read_own_name(reader),
                              .made = made};
+    set.template = read_object(reader, spec, "template");
     *made = (struct documents){0};
     set.topology = find_topology(store, set.template);
     read_template(&set);
     int64_t replicas = read_int(reader, spec, "replicas", 0, MOST_GANGS, 0);
     check_size(&set, replicas);
     if (!replicas)
-        warn(&set, "spec.replicas is 0, which is also its default, so there are no pods");
+        strings_add_once(set.arena, &made->warnings,
+                         "spec.replicas is 0, which is also its default, so there are no pods");
     for (; set.replica < replicas && !reader->failed; set.replica++) {
         set.domains = (struct strings){0};
         make_base_gang(&set);

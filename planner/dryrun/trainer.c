@@ -1,7 +1,9 @@
 #include "planner/dryrun/trainer.h"
 
 #include "base/format/json_merge.h"
+#include "base/list.h"
 #include "cluster/objects/workload.h"
+#include "planner/dryrun/operators.h"
 
 #include <sys/param.h>
 
@@ -305,16 +307,9 @@ static const cJSON *fill_job(struct training *training, const cJSON *job)
 static const cJSON *named_as_the_job(const struct training *training, const struct kind *kind,
                                      const cJSON *object)
 {
-    struct arena *arena = training->arena;
-    const cJSON *job = training->reader->root;
-    const cJSON blank = {.type = cJSON_Object, .valueint = yaml_line(job)};
-    const cJSON *made = json_with(arena, &blank, WORDS("spec"), json_get(object, "spec"));
-    made =
-        json_with(arena, made, WORDS("metadata", "namespace"), json_at(job, "metadata.namespace"));
-    made = with_metadata_of(training, made, json_get(object, "metadata"));
-    made = json_with_text(arena, made, WORDS("metadata", "name"), training->name);
-    made = json_with_text(arena, made, WORDS("apiVersion"), kind->api_version);
-    return json_with_text(arena, made, WORDS("kind"), kind->name);
+    const cJSON *made = new_object(training->reader, kind->api_version, kind->name, training->name);
+    made = json_with(training->arena, made, WORDS("spec"), json_get(object, "spec"));
+    return with_metadata_of(training, made, json_get(object, "metadata"));
 }
 
 static bool carries(const cJSON *holder, const cJSON *setting)
@@ -337,7 +332,7 @@ static void warn_of_lost_keys(struct arena *arena, const cJSON *job, const cJSON
             JSON_EACH (replicated, json_at(set, "spec.replicatedJobs"))
                 arrives |= carries(json_at(replicated, "template.spec.template"), setting);
             if (!arrives)
-                *ARENA_PUSH(arena, warnings->items, warnings->count) = arena_printf(
+                *LIST_PUSH(arena, warnings) = arena_printf(
                     arena,
                     "%.100s has no effect, as Trainer does not pass a TrainJob's own metadata on; "
                     "set it on the pod template, in spec.runtimePatches or in the runtime",
@@ -349,12 +344,8 @@ bool train_job_expand(struct reader *reader, const struct store *store, struct d
 {
     struct arena *arena = reader->arena;
     const cJSON *job = reader->root;
-    const cJSON *metadata = read_object(reader, job, "metadata");
-    const char *name = read_name(reader, metadata, "name");
-    struct training training = {.reader = reader,
-                                .arena = arena,
-                                .spec = read_object(reader, job, "spec"),
-                                .name = name ? name : read_text(reader, metadata, "generateName")};
+    struct training training = {.reader = reader, .arena = arena, .name = read_own_name(reader)};
+    training.spec = read_object(reader, job, "spec");
     training.trainer = read_object(reader, training.spec, "trainer");
     const cJSON *reference = read_object(reader, training.spec, "runtimeRef");
     const char *title;
@@ -385,12 +376,10 @@ bool train_job_expand(struct reader *reader, const struct store *store, struct d
 
     const cJSON *group = json_with_number(arena, NULL, WORDS("spec", "minMember"), training.pods);
     if (json_at(training.runtime, "podGroupPolicy.coscheduling"))
-        *ARENA_PUSH(arena, made->items, made->count) =
-            named_as_the_job(&training, &coscheduling_group_kind, group);
+        *LIST_PUSH(arena, made) = named_as_the_job(&training, &coscheduling_group_kind, group);
     if (json_at(training.runtime, "podGroupPolicy.volcano"))
-        *ARENA_PUSH(arena, made->items, made->count) =
-            named_as_the_job(&training, &volcano_group_kind, group);
-    *ARENA_PUSH(arena, made->items, made->count) = named_as_the_job(&training, &job_set_kind, set);
+        *LIST_PUSH(arena, made) = named_as_the_job(&training, &volcano_group_kind, group);
+    *LIST_PUSH(arena, made) = named_as_the_job(&training, &job_set_kind, set);
     warn_of_lost_keys(arena, job, set, &made->warnings);
     return !reader->failed;
 }

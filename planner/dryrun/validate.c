@@ -109,11 +109,10 @@ static struct spec_error validate_workload(const struct membership_context *cont
         agree_on(context, &roles, field, &found);
     for (size_t i = 0; i < roles.count; i++)
         if (roles.specs[i].values[SPEC_RANK] >= 0 && roles.sized[i].size > 1)
-            found = (struct spec_error){
-                KEY_RANK, arena_printf(arena,
-                                       "rank %d is given twice, as this template makes %d pods; "
-                                       "give each member its own",
-                                       roles.specs[i].values[SPEC_RANK], roles.sized[i].size)};
+            found = spec_error(arena, KEY_RANK,
+                               "rank %d is given twice, as this template makes %d pods; "
+                               "give each member its own",
+                               roles.specs[i].values[SPEC_RANK], roles.sized[i].size);
     if (!found.message && row)
         found = gang_spec_check_makes(arena, row, given, roles.size, given_name != NULL);
     if (!found.message && row)

@@ -1,24 +1,11 @@
 #include "planner/extender/auto_gate.h"
 
-#include "base/clock.h"
 #include "base/hash.h"
 #include "planner/gang/build.h"
 #include "planner/placement/place.h"
 #include "planner/queue/shortage.h"
 
 #include <sys/param.h>
-
-/* The successor of a lost member goes first in the queue, and its room is held. */
-static bool has_started(const struct extender_args *args, const char *key)
-{
-    const struct gang_pods *pods = gang_index_find(cache_index(args->cache), key);
-    for (size_t i = 0; pods && i < pods->count; i++) {
-        const struct pod *pod = pods->items[i].pod;
-        if (pod_is_running(pod))
-            return true;
-    }
-    return false;
-}
 
 static size_t size_of_role(const struct gang *gang)
 {
@@ -79,8 +66,9 @@ static bool guess_for_gang(const struct extender_args *args, struct gang *gang,
     struct guess *known = &recent->items[role % COUNT(recent->items)];
     if (known->role != role || now >= known->until) {
         fill_role(args->arena, gang, size);
+        /* The successor of a lost member goes first in the queue, and its room is held. */
         *known = (struct guess){role, now + GATE_GUESS_HOLDS_FOR,
-                                !has_started(args, gang->key) && would_wait(args, gang)};
+                                !cache_gang_runs(args->cache, gang->key) && would_wait(args, gang)};
     }
     return known->waits;
 }

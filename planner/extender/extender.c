@@ -168,9 +168,9 @@ static bool member_is_current(const struct extender_args *args, const char *gang
     int64_t issued = plan_assignment(plan, asked->uid)->issued;
     /* A ticket that was listed before the key was known has not been counted. */
     return args->lone_pods->newest_issue >= issued ||
-           ticket_issue(args, (const struct pod *)store_get(
-                                  cluster_store(cache_cluster(args->cache)), &pod_kind,
-                                  asked->namespace, asked->name)) >= issued;
+           ticket_issue(args, (const struct pod *)store_get(cache_store(args->cache), &pod_kind,
+                                                            asked->namespace, asked->name)) >=
+               issued;
 }
 
 bool extender_is_current(const struct extender_args *args)
@@ -188,7 +188,7 @@ bool extender_is_current(const struct extender_args *args)
 }
 
 /* What keeps a pod outside any gang off a node. */
-struct single_pod {
+struct lone_request {
     const struct extender_args *args;
     const struct filter *filter;
     struct resources demand;
@@ -224,26 +224,25 @@ static struct reservations *reservations_for(const struct extender_args *args,
     return table;
 }
 
-static struct single_pod single_pod_of(const struct extender_args *args)
+static struct lone_request lone_request_of(const struct extender_args *args)
 {
     struct planner_cache *cache = args->cache;
-    struct single_pod single = {
+    struct lone_request lone = {
         .args = args,
-        .filter = filter_new(args->arena, cache_cluster(cache), cache_policy(cache), args->pod),
+        .filter = cache_filter(cache, args->arena, args->pod),
         .demand = cache_demand(cache, args->arena, args->pod),
     };
     /* The scheduler knows its claims, so one that is missing here is on its way. */
-    struct membership_context context = {cache_policy(cache), cluster_store(cache_cluster(cache)),
-                                         args->arena};
-    bool counts = cache_gpus(cache, &single.demand) > 0 || pod_awaited_claim(&context, args->pod);
-    single.minds_maintenance = counts || pod_may_use_a_gpu(cache, args->arena, args->pod);
-    if (single.minds_maintenance)
-        single.occupant = occupant_of(args);
+    struct membership_context context = cache_context(cache, args->arena);
+    bool counts = cache_gpus(cache, &lone.demand) > 0 || pod_awaited_claim(&context, args->pod);
+    lone.minds_maintenance = counts || pod_may_use_a_gpu(cache, args->arena, args->pod);
+    if (lone.minds_maintenance)
+        lone.occupant = occupant_of(args);
     if (counts) {
-        single.reservations = reservations_for(args, &single.occupant);
-        single.planned_node = planned_node(args, single.occupant.key);
+        lone.reservations = reservations_for(args, &lone.occupant);
+        lone.planned_node = planned_node(args, lone.occupant.key);
     }
-    return single;
+    return lone;
 }
 
 static int64_t freed_by(const struct extender_args *args, const struct node_info *node,
@@ -259,47 +258,45 @@ static int64_t freed_by(const struct extender_args *args, const struct node_info
     return freed;
 }
 
-static bool takes_planned_room(const struct single_pod *single, const struct node_info *node,
+static bool takes_planned_room(const struct lone_request *lone, const struct node_info *node,
                                const struct strings *victims)
 {
-    const struct overlay *overlay = &single->reservations->overlay;
-    for (size_t i = 0; i < single->demand.count; i++) {
-        const struct resource *wanted = &single->demand.items[i];
+    const struct overlay *overlay = &lone->reservations->overlay;
+    for (size_t i = 0; i < lone->demand.count; i++) {
+        const struct resource *wanted = &lone->demand.items[i];
         int64_t left = overlay_available(overlay, node, wanted->id);
         if (left < wanted->amount && left < node_available(node, wanted->id, LOAD_BOUND) &&
-            left + freed_by(single->args, node, victims, wanted->id) < wanted->amount)
+            left + freed_by(lone->args, node, victims, wanted->id) < wanted->amount)
             return true;
     }
     /* Counts do not show which devices a planned claim will get. */
-    return !victims && !overlay_slots(overlay, node, &single->demand) &&
-           node_slots(node, &single->demand, LOAD_BOUND);
+    return !victims && !overlay_slots(overlay, node, &lone->demand) &&
+           node_slots(node, &lone->demand, LOAD_BOUND);
 }
 
-static const char *single_refusal(struct single_pod *single, const struct node_info *node,
-                                  const struct strings *victims)
+static const char *lone_refusal(struct lone_request *lone, const struct node_info *node,
+                                const struct strings *victims)
 {
     if (!node)
         return NULL;
-    const char *cause = filter_node_by_policy(single->filter, node);
-    if (cause && cause != single->policy_cause) {
-        single->policy_cause = cause;
-        single->policy_refusal =
-            arena_printf(single->args->arena, MESSAGE_PREFIX "the node %s", cause);
+    const char *cause = filter_node_by_policy(lone->filter, node);
+    if (cause && cause != lone->policy_cause) {
+        lone->policy_cause = cause;
+        lone->policy_refusal = arena_printf(lone->args->arena, MESSAGE_PREFIX "the node %s", cause);
     }
     if (cause)
-        return single->policy_refusal;
-    if (!single->minds_maintenance || text_equal(single->planned_node, node->name))
+        return lone->policy_refusal;
+    if (!lone->minds_maintenance || text_equal(lone->planned_node, node->name))
         return NULL;
-    if (maintenance_overlaps(&node->object->maintenance, single->occupant.start,
-                             single->occupant.end))
+    if (maintenance_overlaps(&node->object->maintenance, lone->occupant.start, lone->occupant.end))
         return MESSAGE_PREFIX "the pod would still run when the node's maintenance starts";
-    if (!single->reservations || !reservations_on(single->reservations, node))
+    if (!lone->reservations || !reservations_on(lone->reservations, node))
         return NULL;
-    if (reservation_against(single->reservations, node, &single->occupant))
+    if (reservation_against(lone->reservations, node, &lone->occupant))
         return MESSAGE_PREFIX "the node is claimed by a gang that is waiting for it";
-    return takes_planned_room(single, node, victims) ? MESSAGE_PREFIX
-               "the node's room is planned for a gang"
-                                                     : NULL;
+    if (takes_planned_room(lone, node, victims))
+        return MESSAGE_PREFIX "the node's room is planned for a gang";
+    return NULL;
 }
 
 struct filtered extender_filter(const struct extender_args *args)
@@ -323,9 +320,9 @@ struct filtered extender_filter(const struct extender_args *args)
         filter_member(args, gang, &filtered);
     } else {
         struct node_info **nodes = offered_nodes(args);
-        struct single_pod single = single_pod_of(args);
+        struct lone_request lone = lone_request_of(args);
         for (size_t i = 0; i < count; i++) {
-            filtered.refusals[i] = single_refusal(&single, nodes[i], NULL);
+            filtered.refusals[i] = lone_refusal(&lone, nodes[i], NULL);
             filtered.passes[i] = !filtered.refusals[i];
         }
     }
@@ -355,15 +352,15 @@ bool *extender_preempt(const struct extender_args *args, const struct strings *v
     bool *spares_gangs = ARENA_NEW(args->arena, bool, count);
     bool some_spare_gangs = false;
     struct node_info **nodes = offered_nodes(args);
-    struct single_pod single = single_pod_of(args);
+    struct lone_request lone = lone_request_of(args);
     for (size_t i = 0; i < count; i++) {
         const struct node_info *node = nodes[i];
-        allowed[i] = !single_refusal(&single, node, &victims[i]);
+        allowed[i] = !lone_refusal(&lone, node, &victims[i]);
         spares_gangs[i] = allowed[i] && !evicts_a_member(args, node, &victims[i]);
         some_spare_gangs = some_spare_gangs || spares_gangs[i];
     }
     const struct policy *policy = cache_policy(args->cache);
-    bool left_to_planner = single.reservations && args->stored &&
+    bool left_to_planner = lone.reservations && args->stored &&
                            placement_keeps_gangs_whole(&policy->placement) &&
                            scheduler_is_served(policy, args->stored, args->pod->scheduler_name);
     return some_spare_gangs || left_to_planner ? spares_gangs : allowed;
@@ -374,7 +371,7 @@ static struct node_infos siblings_of(const struct extender_args *args, const str
     struct node_infos siblings = {0};
     for (size_t i = 0; gang && i < gang->member_count; i++)
         if (gang->members[i].node)
-            *ARENA_PUSH(args->arena, siblings.items, siblings.count) = gang->members[i].node;
+            *LIST_PUSH(args->arena, &siblings) = gang->members[i].node;
     return siblings;
 }
 
@@ -396,16 +393,14 @@ static void score_member(const struct extender_args *args, const char *key,
     const struct gang *gang = cache_gang(args->cache, args->arena, key);
     struct node_infos siblings = siblings_of(args, gang);
     const char *planned = planned_node(args, key);
-    struct node_info *planned_info =
-        planned ? cluster_node(cache_cluster(args->cache), planned) : NULL;
+    struct node_info *planned_info = planned ? cache_node(args->cache, planned) : NULL;
     uint64_t id = resource_id(key);
     size_t pick = id % COUNT(recent->picks);
     if (!siblings.count && recent->picks[pick].gang == id &&
         recent->picks[pick].position < topology->leaf_count)
-        *ARENA_PUSH(args->arena, siblings.items, siblings.count) =
-            topology->leaves[recent->picks[pick].position].node;
+        *LIST_PUSH(args->arena, &siblings) = topology->leaves[recent->picks[pick].position].node;
     if (planned_info)
-        *ARENA_PUSH(args->arena, siblings.items, siblings.count) = planned_info;
+        *LIST_PUSH(args->arena, &siblings) = planned_info;
 
     struct resources demand = cache_demand(args->cache, args->arena, args->pod);
     size_t count = args->nodes.count;
@@ -427,8 +422,8 @@ static bool may_meet_maintenance(const struct occupant *occupant, const struct n
 }
 
 /* A sound node with no maintenance in the pod's time goes before any that has some. */
-static void score_single(const struct extender_args *args, const struct resources *demand,
-                         struct node_info **nodes, int *scores)
+static void score_lone_pod(const struct extender_args *args, const struct resources *demand,
+                           struct node_info **nodes, int *scores)
 {
     struct occupant occupant = occupant_of(args);
     size_t count = args->nodes.count;
@@ -462,6 +457,6 @@ int *extender_prioritize(const struct extender_args *args, struct recent_picks *
     if (gang)
         score_member(args, gang, recent, nodes, scores);
     else
-        score_single(args, &demand, nodes, scores);
+        score_lone_pod(args, &demand, nodes, scores);
     return scores;
 }

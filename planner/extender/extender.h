@@ -12,9 +12,8 @@ struct extender_args {
     struct arena *arena;
     struct planner_cache *cache;
     struct instant now;
-    struct gang_record *records; /* the leader has them */
-    const struct ledger
-        *proposed; /* being stored: its room is kept already, but it passes no pod */
+    struct gang_record *records;       /* the leader has them */
+    const struct ledger *proposed;     /* being stored: it keeps room already, but passes no pod */
     const struct ledger_state *stored; /* NULL until it is known */
     bool ready;                        /* the cache has been listed */
     const struct lone_pods *lone_pods; /* NULL if no watch keeps them current */

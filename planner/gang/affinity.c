@@ -51,8 +51,8 @@ static bool find_classes(struct classes *classes)
     uint64_t seen[MOST_CLASSES];
     const struct constraints *rules[MOST_CLASSES];
     int rule_count = 0;
-    for (size_t i = 0; i < gang->member_count; i++) {
-        const struct pod *pod = gang->members[i].pod;
+    EACH (member, gang) {
+        const struct pod *pod = member->pod;
         if (!has_rules(pod))
             continue;
         int number = number_of(seen, &rule_count, pod->shape);
@@ -64,8 +64,8 @@ static bool find_classes(struct classes *classes)
         const struct pod *pod = gang->members[i].pod;
         uint64_t hash = has_rules(pod) ? pod->shape : HASH_START;
         for (int at = 0; at < rule_count; at++)
-            hash = hash_selection(hash, rules[at],
-                                  pod); // NOLINT(clang-analyzer-core.*): number_of counts them
+            // NOLINTNEXTLINE(clang-analyzer-core.*): number_of counts them
+            hash = hash_selection(hash, rules[at], pod);
         int number = number_of(seen, &classes->count, hash);
         if (number < 0)
             return false;

@@ -49,18 +49,16 @@ static int64_t noted_time(const struct membership_context *context, const struct
 
 static int compare_times(const void *left, const void *right)
 {
-    int64_t a = *(const int64_t *)left;
-    int64_t b = *(const int64_t *)right;
-    return (a > b) - (a < b);
+    return COMPARE(*(const int64_t *)left, *(const int64_t *)right);
 }
 
 /* A pod that was made after the gang started replaces one that was there. */
 static int64_t first_start(const struct gang *gang)
 {
     int64_t start = NEVER;
-    for (size_t i = 0; i < gang->member_count; i++) {
-        const struct pod *pod = gang->members[i].pod;
-        if (gang->members[i].bound)
+    EACH (member, gang) {
+        const struct pod *pod = member->pod;
+        if (member->bound)
             start = MIN(start, MAX(pod->started, pod->object.created));
     }
     return start;
@@ -75,9 +73,9 @@ void gang_date(struct gang *gang, const struct membership_context *context,
     int64_t noted = NEVER;
     bool requeued = true;
     const struct pod *previous = NULL;
-    for (size_t i = 0; i < gang->member_count; i++) {
-        const struct pod *pod = gang->members[i].pod;
-        if (gang->members[i].placeholder || pod->object.created > start)
+    EACH (member, gang) {
+        const struct pod *pod = member->pod;
+        if (member->placeholder || pod->object.created > start)
             continue;
         if (!pod->controller.uid)
             noted = NEVER;

@@ -6,18 +6,21 @@
 
 #include <sys/param.h>
 
-void builder_fail(struct gang_builder *builder, struct spec_error spec_error)
+void builder_fail(struct gang_builder *builder, struct spec_error error)
 {
-    if (!spec_error.message || builder->gang->invalid_key)
+    if (!error.message || builder->gang->invalid_key)
         return;
-    builder->gang->not_ready_reason = spec_error.message;
-    builder->gang->invalid_key = spec_error.key;
+    builder->gang->not_ready_reason = error.message;
+    builder->gang->invalid_key = error.key;
 }
 
-void builder_wait(struct gang_builder *builder, const char *reason)
+void builder_wait(struct gang_builder *builder, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
     if (!builder->gang->not_ready_reason)
-        builder->gang->not_ready_reason = reason;
+        builder->gang->not_ready_reason = arena_vprintf(builder->context->arena, format, arguments);
+    va_end(arguments);
 }
 
 bool pod_is_older(const struct pod *a, const struct pod *b)
@@ -115,9 +118,7 @@ static struct member *add_member(struct gang_builder *builder, const struct pod 
         gang->foreign_gate |= !text_equal(pod->scheduling_gates.items[i], KEY_GANG);
     const char *missing = pod_awaited_claim(context, pod);
     if (missing)
-        builder_wait(builder,
-                     arena_printf(context->arena, "the resource claim or template %s is not found",
-                                  missing));
+        builder_wait(builder, "the resource claim or template %s is not found", missing);
     return &gang->members[gang->member_count - 1];
 }
 
@@ -135,14 +136,10 @@ static void leave_out_launchers(struct gang_builder *builder)
 {
     struct gang *gang = builder->gang;
     struct member *kept = gang->members;
-    size_t launchers = 0;
-    for (size_t i = 0; i < gang->member_count; i++)
-        launchers += went_its_own_way(builder->context, gang->members[i].pod);
-    if (!launchers)
-        return;
-    for (size_t i = 0; i < gang->member_count; i++)
-        if (!went_its_own_way(builder->context, gang->members[i].pod))
-            *kept++ = gang->members[i];
+    EACH (member, gang)
+        if (!went_its_own_way(builder->context, member->pod))
+            *kept++ = *member;
+    size_t launchers = gang->member_count - (size_t)(kept - gang->members);
     gang->member_count -= launchers;
     gang->size -= launchers;
 }
@@ -180,10 +177,10 @@ static size_t allow_placeholders(struct gang_builder *builder)
     }
     if (gang->placeholder_bytes <= builder->placeholder_bytes)
         return count;
-    builder_wait(builder, arena_printf(builder->context->arena,
-                                       "its %zu pods that do not exist yet would pass the limit on "
-                                       "such pods; smaller and older gangs go first",
-                                       count));
+    builder_wait(builder,
+                 "its %zu pods that do not exist yet would pass the limit on "
+                 "such pods; smaller and older gangs go first",
+                 count);
     return 0;
 }
 
@@ -245,15 +242,14 @@ static void check_members_exist(struct gang_builder *builder)
 {
     const struct gang *gang = builder->gang;
     int counts[MOST_ROLES] = {0};
-    for (size_t i = 0; i < gang->member_count; i++)
-        counts[gang->members[i].role]++;
+    EACH (member, gang)
+        counts[member->role]++;
     bool enough = gang->member_count >= (gang->min_size ? gang->min_size : gang->size);
     for (size_t i = 0; gang->min_size && i < gang->role_count; i++)
         enough = enough && counts[i] >= gang->roles[i].least;
     if (!enough)
-        builder_wait(builder,
-                     arena_printf(builder->context->arena, "%zu of %zu members exist%s",
-                                  gang->member_count, gang->size, old_pod_in_the_way(builder)));
+        builder_wait(builder, "%zu of %zu members exist%s", gang->member_count, gang->size,
+                     old_pod_in_the_way(builder));
 }
 
 /* Members that run may be from before their workload was routed to another scheduler. */
@@ -303,11 +299,11 @@ struct gang *gang_build(const struct membership_context *context, const struct c
                         const struct gang_pods *pods, bool cliques, size_t placeholder_bytes)
 {
     struct gang *gang = ARENA_NEW(context->arena, struct gang, 1);
-    struct gang_pods copy = {.items = ARENA_NEW(context->arena, struct indexed_pod, pods->count),
+    struct gang_pods copy = {.items = ARENA_COPY(context->arena, pods->items, pods->count),
                              .count = pods->count,
                              .former_nodes = pods->former_nodes,
                              .former_count = pods->former_count};
-    gang->indexed = memcpy(copy.items, pods->items, pods->count * sizeof *pods->items);
+    gang->indexed = copy.items;
     gang->key = pods->key;
     gang->arrival = pods->arrival;
     struct arena scratch = {0};

@@ -11,6 +11,9 @@
  */
 struct gang *gang_build(const struct membership_context *context, const struct cluster *cluster,
                         const struct gang_pods *pods, bool cliques, size_t placeholder_bytes);
+/* The same for a pod that is in no gang. */
+struct gang *gang_of_one(const struct membership_context *context, const struct cluster *cluster,
+                         const struct pod *pod, const char *key, bool cliques);
 
 /* The rest is shared by the steps, one a file. */
 
@@ -53,7 +56,7 @@ struct gang_builder {
 /* Keeps the first error, which also takes the place of any other reason. */
 void builder_fail(struct gang_builder *builder, struct spec_error error);
 /* Keeps the first reason. */
-void builder_wait(struct gang_builder *builder, const char *reason);
+void builder_wait(struct gang_builder *builder, const char *format, ...) PRINTF_LIKE(2, 3);
 
 bool pod_is_older(const struct pod *a, const struct pod *b);
 

@@ -37,10 +37,9 @@ static void narrow(const struct gang_builder *builder, struct confinement *confi
                                     : !filter_node(filter, node, LOAD_RESIDENT) &&
                                           node_slots(node, &demand, LOAD_RESIDENT);
         if (value && suits && confinement_allows(confinement, node))
-            *ARENA_PUSH(arena, values->items, values->count) = value;
+            *LIST_PUSH(arena, values) = value;
     }
-    if (values->count)
-        qsort(values->items, values->count, sizeof *values->items, compare_values);
+    SORT(values->items, values->count, compare_values);
     confinement->values = values;
 }
 

@@ -49,7 +49,7 @@ static int compare_keys(const void *left, const void *right, void *context)
     const uint64_t *keys = context;
     uint64_t a = keys[*(const int *)left];
     uint64_t b = keys[*(const int *)right];
-    return a != b ? (a > b) - (a < b) : *(const int *)left - *(const int *)right;
+    return a != b ? COMPARE(a, b) : *(const int *)left - *(const int *)right;
 }
 
 static void join(struct gang *gang, int confinement, const uint64_t *keys)

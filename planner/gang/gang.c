@@ -5,22 +5,29 @@
 size_t members_with_nodes(const struct gang *gang)
 {
     size_t count = 0;
-    for (size_t i = 0; i < gang->member_count; i++)
-        count += gang->members[i].node != NULL;
+    EACH (member, gang)
+        count += member->node != NULL;
     return count;
 }
 
 size_t members_bound(const struct gang *gang)
 {
     size_t count = 0;
-    for (size_t i = 0; i < gang->member_count; i++)
-        count += gang->members[i].bound;
+    EACH (member, gang)
+        count += member->bound;
     return count;
 }
 
 bool same_shape(const struct member *a, const struct member *b)
 {
     return resources_equal(&a->demand, &b->demand) && filter_same(a->pod, b->pod);
+}
+
+struct gang *gang_copy(struct arena *arena, const struct gang *gang)
+{
+    struct gang *copy = ARENA_COPY(arena, gang, 1);
+    copy->members = ARENA_COPY(arena, gang->members, gang->member_count);
+    return copy;
 }
 
 bool gang_is_whole(const struct gang *gang)
@@ -46,6 +53,16 @@ bool gang_has_minimum(const struct gang *gang)
     return gang->min_size && total >= gang->min_size;
 }
 
+bool gang_is_running(const struct gang *gang)
+{
+    return !gang->not_ready_reason && (gang_is_whole(gang) || gang_has_minimum(gang));
+}
+
+bool gang_is_confined(const struct gang *gang)
+{
+    return gang->required_level >= 0 || gang->confinement_count;
+}
+
 bool same_unit(const struct gang *gang, const struct member *a, const struct member *b)
 {
     const struct gang_role *role = &gang->roles[a->role];
@@ -63,6 +80,6 @@ void gang_note_ignored(struct arena *arena, struct gang *gang, const char *messa
     enum {
         MOST_MESSAGES = 8
     };
-    if (gang->ignored.count < MOST_MESSAGES && !strings_contain(&gang->ignored, message))
-        *ARENA_PUSH(arena, gang->ignored.items, gang->ignored.count) = message;
+    if (gang->ignored.count < MOST_MESSAGES)
+        strings_add_once(arena, &gang->ignored, message);
 }

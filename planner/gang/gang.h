@@ -1,6 +1,7 @@
 /* A gang as it stands now. It lives in an arena, and borrows from the cache until that changes. */
 #pragma once
 
+#include "base/list.h"
 #include "filter/filter.h"
 
 enum {
@@ -96,6 +97,8 @@ struct gangs {
     size_t count;
 };
 
+/* With members of its own; all else is shared. */
+struct gang *gang_copy(struct arena *arena, const struct gang *gang);
 /* How many have a node, and how many are bound. */
 size_t members_with_nodes(const struct gang *gang);
 size_t members_bound(const struct gang *gang);
@@ -109,6 +112,10 @@ bool gang_is_whole(const struct gang *gang);
 /* Whether it is elastic, and the members that have a node are enough for it to run. */
 bool gang_has_minimum(const struct gang *gang);
 
+/* Whether it is ready, and either of those. */
+bool gang_is_running(const struct gang *gang);
+/* Whether a required level or a confinement binds it. */
+bool gang_is_confined(const struct gang *gang);
 /* Whether two members of an elastic gang start together. */
 bool same_unit(const struct gang *gang, const struct member *a, const struct member *b);
 

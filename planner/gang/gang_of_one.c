@@ -1,5 +1,4 @@
-#include "planner/gang/gang_of_one.h"
-
+/* A pod that is in no gang, as the queue takes it. */
 #include "planner/gang/build.h"
 
 struct gang *gang_of_one(const struct membership_context *context, const struct cluster *cluster,

@@ -49,8 +49,7 @@ void gang_index_apply(struct gang_index *index, const struct policy *policy,
                       const struct cluster *cluster, const struct pod *old, const struct pod *new);
 void gang_index_clear(struct gang_index *index);
 
-struct gang_pods *gang_index_find(const struct gang_index *index,
-                                  const char *key); /* NULL for a NULL key */
+/* These two give NULL for NULL. */
+struct gang_pods *gang_index_find(const struct gang_index *index, const char *key);
+struct indexed_pod *gang_pods_find(const struct gang_pods *pods, const struct pod *pod);
 void gang_index_settle(struct gang_index *index, struct gang_pods *pods);
-struct indexed_pod *gang_pods_find(const struct gang_pods *pods,
-                                   const struct pod *pod); /* accepts NULL */

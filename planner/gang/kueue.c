@@ -3,8 +3,6 @@
 #include "cluster/fields/well_known.h"
 #include "planner/gang/build.h"
 
-#include <sys/param.h>
-
 #define KEY_POD_SET "kueue.x-k8s.io/podset"
 
 enum {

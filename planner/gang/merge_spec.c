@@ -86,12 +86,10 @@ void builder_check_size(struct gang_builder *builder)
     bool new_and_given = builder->spec.values[SPEC_SIZE] > 0 && !builder->bound;
     builder_fail(builder, gang_spec_check_size(context->arena, context->policy, MAX(size, live)));
     if (new_and_given && live > size)
-        builder_fail(
-            builder,
-            (struct spec_error){KEY_GANG_SIZE, arena_printf(context->arena,
-                                                            "it has %d members, but " KEY_GANG_SIZE
-                                                            " is %d; make them equal",
-                                                            live, size)});
+        builder_fail(builder,
+                     spec_error(context->arena, KEY_GANG_SIZE,
+                                "it has %d members, but " KEY_GANG_SIZE " is %d; make them equal",
+                                live, size));
     if (new_and_given && builder->row)
         builder_fail(builder, gang_spec_check_makes(context->arena, builder->row, size,
                                                     builder->workload_size,

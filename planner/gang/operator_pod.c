@@ -1,5 +1,6 @@
 #include "planner/gang/operator_pod.h"
 
+#include "base/list.h"
 #include "cluster/fields/well_known.h"
 
 #define JOB_KEY "jobset.sigs.k8s.io/job-key"
@@ -8,7 +9,7 @@
 #define LWS_SUBGROUP_KEY "leaderworkerset.sigs.k8s.io/subgroup-key"
 #define LWS_SUBGROUP_TYPE "leaderworkerset.sigs.k8s.io/subgroup-policy-type"
 
-struct making {
+struct draft {
     struct arena *arena;
     const struct workload_row *row;
     const struct workload *workload;
@@ -33,9 +34,9 @@ int lws_subgroup_index(const struct pod *pod)
     return (int)((index - ((size - 1) % subgroup == 0 && size % subgroup != 0)) / subgroup);
 }
 
-static const char *number(const struct making *making, int value)
+static const char *number(const struct draft *draft, int value)
 {
-    return arena_printf(making->arena, "%d", value);
+    return arena_printf(draft->arena, "%d", value);
 }
 
 /*
@@ -56,64 +57,64 @@ static void add_labels(struct arena *arena, struct labels *labels, const struct 
     arena_free(&scratch);
 }
 
-static const char *inherit(const struct making *making, const char *key, const char *otherwise)
+static const char *inherit(const struct draft *draft, const char *key, const char *otherwise)
 {
-    const char *value = making->sibling && key ? pod_setting(making->sibling, key) : NULL;
+    const char *value = draft->sibling && key ? pod_setting(draft->sibling, key) : NULL;
     return value ? value : otherwise;
 }
 
-static void add_controller_labels(const struct making *making)
+static void add_controller_labels(const struct draft *draft)
 {
-    const struct workload_row *row = making->row;
-    const struct workload *workload = making->workload;
-    const struct pod_index *at = making->at;
+    const struct workload_row *row = draft->row;
+    const struct workload *workload = draft->workload;
+    const struct pod_index *at = draft->at;
     const char *name = workload->object.name;
     const char *marker = !row->name_key ? name
                          : row->part_key
-                             ? arena_printf(making->arena, "%s-%d", workload->object.uid, at->copy)
+                             ? arena_printf(draft->arena, "%s-%d", workload->object.uid, at->copy)
                              : workload->object.uid;
     int size = 0;
     for (size_t i = 0; i < workload->role_count; i++)
         size += role_size(&workload->roles[i]);
-    const char *job = row->replicas_key ? arena_printf(making->arena, "%s-%s-%d", name,
+    const char *job = row->replicas_key ? arena_printf(draft->arena, "%s-%s-%d", name,
                                                        at->role->name, at->replica)
                                         : NULL;
     job = workload->object.kind == &job_kind ? name : job;
     const struct label added[] = {
         {row->marker_key,
-         row->marker_values ? at->role->name : inherit(making, row->marker_key, marker)},
+         row->marker_values ? at->role->name : inherit(draft, row->marker_key, marker)},
         {row->name_key, name},
         {row->role_keys[0], at->role->name},
-        {row->part_key, inherit(making, row->part_key, number(making, at->copy))},
-        {row->attempt_key, inherit(making, row->attempt_key, number(making, at->attempt))},
-        {row->size_key, number(making, size)},
-        {row->replicas_key, number(making, at->role->replicas)},
-        {row->replica_key, number(making, at->replica)},
-        {workload->indexed ? row->index_key : NULL, number(making, at->index)},
+        {row->part_key, inherit(draft, row->part_key, number(draft, at->copy))},
+        {row->attempt_key, inherit(draft, row->attempt_key, number(draft, at->attempt))},
+        {row->size_key, number(draft, size)},
+        {row->replicas_key, number(draft, at->role->replicas)},
+        {row->replica_key, number(draft, at->replica)},
+        {workload->indexed ? row->index_key : NULL, number(draft, at->index)},
         {"job-name", job},
         {row->replicas_key ? "batch.kubernetes.io/job-name" : NULL, job},
         {row->replicas_key ? JOB_KEY : NULL, job},
-        {row->replicas_key ? JOB_SET_PRIORITY : NULL, number(making, making->pod->priority)},
+        {row->replicas_key ? JOB_SET_PRIORITY : NULL, number(draft, draft->pod->priority)},
     };
-    add_labels(making->arena, &making->pod->labels, added, COUNT(added));
+    add_labels(draft->arena, &draft->pod->labels, added, COUNT(added));
 }
 
-static struct requirement requirement_of(const struct making *making, const char *key, bool same)
+static struct requirement requirement_of(const struct draft *draft, const char *key, bool same)
 {
-    const char **value = ARENA_NEW(making->arena, const char *, 1);
-    *value = labels_get(&making->pod->labels, key);
+    const char **value = ARENA_NEW(draft->arena, const char *, 1);
+    *value = labels_get(&draft->pod->labels, key);
     return (struct requirement){key, same ? OP_IN : OP_NOT_IN, {value, 1}};
 }
 
-static struct selector *add_term(const struct making *making, struct pod_terms *terms,
+static struct selector *add_term(const struct draft *draft, struct pod_terms *terms,
                                  const char *topology, bool every_namespace)
 {
-    struct pod_term *items = ARENA_NEW(making->arena, struct pod_term, terms->count + 1);
+    struct pod_term *items = ARENA_NEW(draft->arena, struct pod_term, terms->count + 1);
     for (size_t i = 0; i < terms->count; i++)
         items[i] = terms->items[i];
     items[terms->count] = (struct pod_term){.topology_key = topology,
                                             .selects_pods = true,
-                                            .namespaces = {&making->pod->object.namespace, 1},
+                                            .namespaces = {&draft->pod->object.namespace, 1},
                                             .selects_namespaces = every_namespace};
     terms->items = items;
     return &items[terms->count++].pods;
@@ -122,61 +123,59 @@ static struct selector *add_term(const struct making *making, struct pod_terms *
 /*
  * Both webhooks attract the pods that share its value of a label, and repel those with any other.
  */
-static struct selector *add_exclusive_terms(const struct making *making, const char *topology,
+static struct selector *add_exclusive_terms(const struct draft *draft, const char *topology,
                                             const char *key, bool every_namespace)
 {
-    struct arena *arena = making->arena;
+    struct arena *arena = draft->arena;
     struct selector *same =
-        add_term(making, &making->constraints->affinity, topology, every_namespace);
-    *ARENA_PUSH(arena, same->items, same->count) = requirement_of(making, key, true);
+        add_term(draft, &draft->constraints->affinity, topology, every_namespace);
+    *LIST_PUSH(arena, same) = requirement_of(draft, key, true);
     struct selector *others =
-        add_term(making, &making->constraints->anti_affinity, topology, every_namespace);
-    *ARENA_PUSH(arena, others->items, others->count) =
-        (struct requirement){.key = key, .op = OP_EXISTS};
-    *ARENA_PUSH(arena, others->items, others->count) = requirement_of(making, key, false);
+        add_term(draft, &draft->constraints->anti_affinity, topology, every_namespace);
+    *LIST_PUSH(arena, others) = (struct requirement){.key = key, .op = OP_EXISTS};
+    *LIST_PUSH(arena, others) = requirement_of(draft, key, false);
     return others;
 }
 
-static void apply_job_set_webhook(const struct making *making)
+static void apply_job_set_webhook(const struct draft *draft)
 {
-    const char *topology = making->at->role->exclusive;
-    add_labels(making->arena, &making->pod->annotations,
+    const char *topology = draft->at->role->exclusive;
+    add_labels(draft->arena, &draft->pod->annotations,
                &(struct label){KEY_JOB_SET_EXCLUSIVE, topology}, 1);
-    if (!topology || making->at->index)
+    if (!topology || draft->at->index)
         return;
-    struct selector *others = add_exclusive_terms(making, topology, JOB_KEY, true);
-    *ARENA_PUSH(making->arena, others->items, others->count) =
-        requirement_of(making, JOB_SET_PRIORITY, true);
+    struct selector *others = add_exclusive_terms(draft, topology, JOB_KEY, true);
+    *LIST_PUSH(draft->arena, others) = requirement_of(draft, JOB_SET_PRIORITY, true);
 }
 
-static void apply_lws_webhook(const struct making *making)
+static void apply_lws_webhook(const struct draft *draft)
 {
-    struct pod *pod = making->pod;
-    const struct subgroup_policy *subgroups = &making->workload->subgroups;
-    const char *topology = inherit(making, KEY_LWS_EXCLUSIVE, making->at->role->exclusive);
+    struct pod *pod = draft->pod;
+    const struct subgroup_policy *subgroups = &draft->workload->subgroups;
+    const char *topology = inherit(draft, KEY_LWS_EXCLUSIVE, draft->at->role->exclusive);
     const struct label annotations[] = {
         {KEY_LWS_EXCLUSIVE, topology},
-        {KEY_LWS_SUBGROUP_SIZE, subgroups->size ? number(making, subgroups->size) : NULL},
+        {KEY_LWS_SUBGROUP_SIZE, subgroups->size ? number(draft, subgroups->size) : NULL},
         {LWS_SUBGROUP_TYPE, subgroups->excludes_leader ? "LeaderExcluded" : NULL},
         {KEY_LWS_SUBGROUP_TOPOLOGY, subgroups->topology},
     };
-    add_labels(making->arena, &pod->annotations, annotations, COUNT(annotations));
-    bool exclusive = topology && !making->at->index;
+    add_labels(draft->arena, &pod->annotations, annotations, COUNT(annotations));
+    bool exclusive = topology && !draft->at->index;
     if (exclusive)
-        add_exclusive_terms(making, topology, making->row->marker_key, false);
+        add_exclusive_terms(draft, topology, draft->row->marker_key, false);
 
     int subgroup = lws_subgroup_index(pod);
     if (subgroup < 0)
         return;
-    const char *key = arena_printf(making->arena, "%s-%d",
-                                   labels_get(&pod->labels, making->row->marker_key), subgroup);
-    if (making->sibling && lws_subgroup_index(making->sibling) == subgroup)
-        key = inherit(making, LWS_SUBGROUP_KEY, key);
-    const struct label labels[] = {{LWS_SUBGROUP_INDEX, number(making, subgroup)},
+    const char *key = arena_printf(draft->arena, "%s-%d",
+                                   labels_get(&pod->labels, draft->row->marker_key), subgroup);
+    if (draft->sibling && lws_subgroup_index(draft->sibling) == subgroup)
+        key = inherit(draft, LWS_SUBGROUP_KEY, key);
+    const struct label labels[] = {{LWS_SUBGROUP_INDEX, number(draft, subgroup)},
                                    {LWS_SUBGROUP_KEY, key}};
-    add_labels(making->arena, &pod->labels, labels, COUNT(labels));
+    add_labels(draft->arena, &pod->labels, labels, COUNT(labels));
     if (subgroups->topology && !(exclusive && text_equal(topology, subgroups->topology)))
-        add_exclusive_terms(making, subgroups->topology, LWS_SUBGROUP_KEY, false);
+        add_exclusive_terms(draft, subgroups->topology, LWS_SUBGROUP_KEY, false);
 }
 
 struct pod *operator_pod(struct arena *arena, const struct workload_row *row,
@@ -184,23 +183,16 @@ struct pod *operator_pod(struct arena *arena, const struct workload_row *row,
                          const struct pod *sibling)
 {
     const struct pod *template = at->role->template;
-    struct making making = {arena,
-                            row,
-                            workload,
-                            at,
-                            sibling,
-                            memcpy(ARENA_NEW(arena, struct pod, 1), template, sizeof *template),
-                            ARENA_NEW(arena, struct constraints, 1)};
-    making.pod->constraints = making.constraints;
-    *making.constraints = *template->constraints;
+    struct draft draft = {arena, row, workload, at, sibling, .pod = ARENA_COPY(arena, template, 1)};
+    draft.pod->constraints = draft.constraints = ARENA_COPY(arena, template->constraints, 1);
     if (!row)
-        return making.pod;
-    add_controller_labels(&making);
+        return draft.pod;
+    add_controller_labels(&draft);
     if (workload->object.kind == &job_set_kind)
-        apply_job_set_webhook(&making);
+        apply_job_set_webhook(&draft);
     if (workload->object.kind == &leader_worker_set_kind)
-        apply_lws_webhook(&making);
-    constraints_merge_label_keys(arena, making.constraints, &making.pod->labels);
-    making.pod->shape = pod_constraints_hash(making.pod);
-    return making.pod;
+        apply_lws_webhook(&draft);
+    constraints_merge_label_keys(arena, draft.constraints, &draft.pod->labels);
+    draft.pod->shape = pod_constraints_hash(draft.pod);
+    return draft.pod;
 }

@@ -36,8 +36,7 @@ static void note_new_volumes(const struct gang_builder *builder, const struct po
         const struct pvc *theirs = (const struct pvc *)store_get(
             store, &pvc_kind, namespace, model->constraints->volume_claims.items[i]);
         if (theirs && !store_get(store, &pvc_kind, namespace, constraints->volume_claims.items[i]))
-            *ARENA_PUSH(builder->context->arena, classes->items, classes->count) =
-                theirs->class_name;
+            *LIST_PUSH(builder->context->arena, classes) = theirs->class_name;
     }
 }
 
@@ -125,7 +124,7 @@ const struct pod *builder_placeholder(const struct gang_builder *builder, int ro
     const struct pod *first = builder->first->pod;
     bool is_set = builder->workload && builder->workload->object.kind == &stateful_set_kind;
 
-    struct pod *pod = memcpy(ARENA_NEW(arena, struct pod, 1), model, sizeof *pod);
+    struct pod *pod = ARENA_COPY(arena, model, 1);
     pod->object.name = pod->object.key =
         arena_printf(arena, "%s-%d", is_set ? builder->workload->object.name : builder->gang->name,
                      is_set ? at.index : rank);
@@ -135,8 +134,7 @@ const struct pod *builder_placeholder(const struct gang_builder *builder, int ro
     pod->node_name = pod->nominated_node = pod->unschedulable = NULL;
     pod->scheduling_gates = (struct strings){0};
 
-    struct constraints *constraints = ARENA_NEW(arena, struct constraints, 1);
-    *constraints = *model->constraints;
+    struct constraints *constraints = ARENA_COPY(arena, model->constraints, 1);
     constraints->volume_claims = own_volume_claims(arena, model, pod->object.name);
     note_new_volumes(builder, model, constraints);
     pod->constraints = constraints;

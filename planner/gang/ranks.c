@@ -64,13 +64,9 @@ static int compare_members(const void *left, const void *right)
     const char *workloads[] = {a->membership.workload ? a->membership.workload : "",
                                b->membership.workload ? b->membership.workload : ""};
     int order = text_compare_naturally(&workloads[0], &workloads[1]);
-    if (order)
-        return order;
-    if (a->membership.replica != b->membership.replica)
-        return a->membership.replica < b->membership.replica ? -1 : 1;
-    if (a->membership.index != b->membership.index)
-        return a->membership.index < b->membership.index ? -1 : 1;
-    return compare_names(left, right);
+    order = order ? order : COMPARE(a->membership.replica, b->membership.replica);
+    order = order ? order : COMPARE(a->membership.index, b->membership.index);
+    return order ? order : compare_names(left, right);
 }
 
 struct ranking {
@@ -100,11 +96,10 @@ static void rank_by_key(struct gang_builder *builder, struct ranking *ranking,
 {
     struct arena *arena = builder->context->arena;
     int first = own->first;
-    for (size_t i = 0; i < own->count; i++)
-        first = own->members[i]->spec.values[SPEC_RANK] >= 0 &&
-                        own->members[i]->spec.values[SPEC_RANK] < own->first
-                    ? 0
-                    : first;
+    for (size_t i = 0; i < own->count; i++) {
+        int rank = own->members[i]->spec.values[SPEC_RANK];
+        first = rank >= 0 && rank < own->first ? 0 : first;
+    }
     for (size_t i = 0; i < own->count; i++) {
         struct indexed_pod *member = own->members[i];
         const char *name = member->pod->object.name;
@@ -114,17 +109,17 @@ static void rank_by_key(struct gang_builder *builder, struct ranking *ranking,
         if (rank < 0 || is_ranked(ranking, member) ||
             (beyond && (builder->full_size < 0 || rank < ranking->count)))
             continue;
-        builder_fail(
-            builder,
-            (struct spec_error){
-                KEY_RANK,
-                beyond ? arena_printf(
-                             arena, "%s has rank %d in a gang of size %d; use a rank from 0 to %d",
-                             name, rank, ranking->count, ranking->count - 1)
-                       : arena_printf(
-                             arena,
-                             "rank %d is given twice, to %s and %s; give each member its own", rank,
-                             ranking->holders[own->first + rank - first]->pod->object.name, name)});
+        if (beyond)
+            builder_fail(builder,
+                         spec_error(arena, KEY_RANK,
+                                    "%s has rank %d in a gang of size %d; use a rank from 0 to %d",
+                                    name, rank, ranking->count, ranking->count - 1));
+        else
+            builder_fail(
+                builder,
+                spec_error(arena, KEY_RANK,
+                           "rank %d is given twice, to %s and %s; give each member its own", rank,
+                           ranking->holders[own->first + rank - first]->pod->object.name, name));
     }
 }
 

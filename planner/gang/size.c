@@ -199,7 +199,6 @@ static int group_minimum(const struct gang_builder *builder)
 static bool size_is_open(struct gang_builder *builder)
 {
     const struct workload_row *row = builder->row;
-    struct arena *arena = builder->context->arena;
     const char *missing = row && row->kinds[0] && !builder->workload ? row->kinds[0]->name : NULL;
     if (builder->minimum || builder->first->membership.group) {
         start_when_quiet(builder, builder->context->policy->placement.settle);
@@ -209,13 +208,12 @@ static bool size_is_open(struct gang_builder *builder)
         do_without(builder, missing, builder->first->membership.workload);
         return true;
     }
-    if (builder->bound < builder->live_count)
-        builder_wait(builder,
-                     missing
-                         ? arena_printf(arena, "its size is not known, as its %s %s is not found",
-                                        missing, builder->first->membership.workload)
-                         : arena_printf(arena, "its size is not known; set %s on its pods",
-                                        row && row->size_key ? row->size_key : KEY_GANG_SIZE));
+    if (builder->bound < builder->live_count && missing)
+        builder_wait(builder, "its size is not known, as its %s %s is not found", missing,
+                     builder->first->membership.workload);
+    else if (builder->bound < builder->live_count)
+        builder_wait(builder, "its size is not known; set %s on its pods",
+                     row && row->size_key ? row->size_key : KEY_GANG_SIZE);
     return false;
 }
 

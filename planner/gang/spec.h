@@ -30,6 +30,9 @@ struct spec_error {
     const char *message; /* NULL for none. It ends with its fix, after a semicolon. */
 };
 
+struct spec_error spec_error(struct arena *arena, const char *key, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+
 struct gang_spec gang_spec_empty(void);
 struct spec_error gang_spec_read(struct arena *arena, const struct policy *policy,
                                  const struct pod *pod, struct gang_spec *spec);

@@ -57,9 +57,8 @@ static int compare_grouped(const void *a, const void *b)
 {
     const struct grouped *left = a;
     const struct grouped *right = b;
-    if (left->group != right->group)
-        return left->group < right->group ? -1 : 1;
-    return (left->index > right->index) - (left->index < right->index);
+    int order = COMPARE(left->group, right->group);
+    return order ? order : COMPARE(left->index, right->index);
 }
 
 static uint64_t demand_hash(const struct resources *demand)
@@ -162,8 +161,7 @@ static void write_claim(FILE *out, const void *item)
     fputs(claim->freed ? ",\"freed\":true" : "", out);
     write_number_if_any(out, "until", claim->until);
     fputs(claim->lower_only ? ",\"lowerOnly\":true" : "", out);
-    if (claim->anywhere)
-        fprintf(out, ",\"anywhere\":%d", claim->anywhere);
+    write_number_if_any(out, "anywhere", claim->anywhere);
     write_list_if_any(out, "backfill", &claim->backfill);
     if (claim->backfill_ends && claim->backfill.count) {
         for (size_t i = 0; i < claim->backfill.count; i++)
@@ -240,8 +238,8 @@ bool ledger_unpack(struct arena *arena, struct bytes stored, struct bytes *text,
 size_t plan_text_size(const struct plan *plan)
 {
     size_t held = 0;
-    for (size_t i = 0; i < plan->assignment_count; i++)
-        held += !plan->assignments[i].pod;
+    EACH (assignment, plan)
+        held += !assignment->pod;
     char *text = print(write_plan, plan);
     size_t length = strlen(text);
     size_t size = length + 1 + held * POD_TEXT_BYTES;
@@ -286,7 +284,7 @@ static struct resources read_demand(struct reader *reader, const cJSON *amounts)
 {
     struct resources demand = {0};
     JSON_EACH (amount, amounts)
-        *ARENA_PUSH(reader->arena, demand.items, demand.count) = (struct resource){
+        *LIST_PUSH(reader->arena, &demand) = (struct resource){
             .id = resource_id(amount->string),
             .name = arena_strdup(reader->arena, amount->string),
             .amount = read_int(reader, amounts, amount->string, 0, INT64_MAX, 0),
@@ -391,10 +389,8 @@ static void read_ledger(struct reader *reader, const cJSON *json, struct ledger 
                     version, LEDGER_VERSION);
     ledger->generation = read_int(reader, json, "generation", 0, LARGEST_COUNTER, 0);
     ledger->term = read_int(reader, json, "term", 0, LARGEST_COUNTER, 0);
-    JSON_EACH (item, read_array(reader, json, "plans")) {
-        struct plan plan = read_plan(reader, item);
-        *ARENA_PUSH(reader->arena, ledger->plans, ledger->plan_count) = plan;
-    }
+    JSON_EACH (item, read_array(reader, json, "plans"))
+        *ARENA_PUSH(reader->arena, ledger->plans, ledger->plan_count) = read_plan(reader, item);
     JSON_EACH (item, read_array(reader, json, "claims"))
         *ARENA_PUSH(reader->arena, ledger->claims, ledger->claim_count) = read_claim(reader, item);
     JSON_EACH (item, read_array(reader, json, "stops"))

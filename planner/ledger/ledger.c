@@ -11,11 +11,9 @@ struct assignment assignment_copy(struct arena *arena, const struct assignment *
     struct assignment copy = *assignment;
     copy.pod = arena_strdup(arena, assignment->pod);
     copy.node = arena_strdup(arena, assignment->node);
-    copy.demand.items = ARENA_NEW(arena, struct resource, assignment->demand.count);
-    for (size_t i = 0; i < assignment->demand.count; i++) {
-        copy.demand.items[i] = assignment->demand.items[i];
-        copy.demand.items[i].name = arena_strdup(arena, assignment->demand.items[i].name);
-    }
+    copy.demand.items = ARENA_COPY(arena, assignment->demand.items, assignment->demand.count);
+    for (size_t i = 0; i < copy.demand.count; i++)
+        copy.demand.items[i].name = arena_strdup(arena, copy.demand.items[i].name);
     return copy;
 }
 
@@ -35,10 +33,8 @@ struct gang_claim claim_copy(struct arena *arena, const struct gang_claim *claim
     copy.gang = arena_strdup(arena, claim->gang);
     copy.nodes = strings_copy(arena, &claim->nodes);
     copy.backfill = strings_copy(arena, &claim->backfill);
-    if (claim->backfill_ends) {
-        copy.backfill_ends = ARENA_NEW(arena, int64_t, claim->backfill.count);
-        memcpy(copy.backfill_ends, claim->backfill_ends, claim->backfill.count * sizeof(int64_t));
-    }
+    if (claim->backfill_ends)
+        copy.backfill_ends = ARENA_COPY(arena, claim->backfill_ends, claim->backfill.count);
     copy.overran = strings_copy(arena, &claim->overran);
     copy.stuck = strings_copy(arena, &claim->stuck);
     return copy;
@@ -84,15 +80,12 @@ static int compare_plans(const void *a, const void *b)
 
 void plan_sort(struct plan *plan)
 {
-    if (plan->assignment_count)
-        qsort(plan->assignments, plan->assignment_count, sizeof *plan->assignments,
-              compare_assignments);
+    SORT(plan->assignments, plan->assignment_count, compare_assignments);
 }
 
 void ledger_sort(struct ledger *ledger)
 {
-    if (ledger->plan_count)
-        qsort(ledger->plans, ledger->plan_count, sizeof *ledger->plans, compare_plans);
+    SORT(ledger->plans, ledger->plan_count, compare_plans);
 }
 
 const struct plan *ledger_plan(const struct ledger *ledger, const char *gang)
@@ -119,19 +112,27 @@ const struct assignment *plan_assignment(const struct plan *plan, const char *po
                    sizeof *plan->assignments, compare_pods);
 }
 
+bool assignment_is_bound(const struct assignment *assignment, const struct node_info *node)
+{
+    for (size_t i = 0; node && assignment->pod && i < node->pod_count; i++)
+        if (text_equal(node->pods[i]->object.uid, assignment->pod))
+            return true;
+    return false;
+}
+
 static size_t room_for_moves(const struct ledger *ledger)
 {
     size_t count = 0;
-    for (size_t i = 0; i < ledger->stop_count; i++)
-        count += ledger->stops[i].room.assignment_count;
+    EACH (stop, ledger)
+        count += stop->room.assignment_count;
     return count;
 }
 
 bool ledger_frees_room(const struct ledger *old, const struct ledger *new)
 {
-    for (size_t i = 0; i < old->plan_count; i++) {
-        const struct plan *kept = ledger_plan(new, old->plans[i].gang);
-        if (!kept || kept->assignment_count < old->plans[i].assignment_count)
+    EACH (plan, old) {
+        const struct plan *kept = ledger_plan(new, plan->gang);
+        if (!kept || kept->assignment_count < plan->assignment_count)
             return true;
     }
     for (size_t i = 0; i < old->claim_count; i++)
@@ -145,26 +146,17 @@ bool ledger_frees_room(const struct ledger *old, const struct ledger *new)
     return room_for_moves(new) < room_for_moves(old);
 }
 
-static bool runs_on(const struct node_info *node, const char *pod_uid)
-{
-    for (size_t i = 0; i < node->pod_count; i++)
-        if (text_equal(node->pods[i]->object.uid, pod_uid))
-            return true;
-    return false;
-}
-
 /* `like` has what all of the plan's reservations have in common. */
 static void plan_reserve(struct reservations *table, const struct cluster *cluster,
                          const struct plan *plan, struct reservation like)
 {
-    for (size_t i = 0; i < plan->assignment_count; i++) {
-        const struct assignment *assignment = &plan->assignments[i];
+    EACH (assignment, plan) {
         struct reservation room = like;
         room.kind = assignment->pod ? RESERVED_BY_PLAN : like.kind;
         room.node = cluster_node(cluster, assignment->node);
         room.amount = assignment->demand;
         room.priority = plan->priority;
-        if (room.node && !(assignment->pod && runs_on(room.node, assignment->pod)))
+        if (!assignment_is_bound(assignment, room.node))
             reserve(table, room);
     }
 }
@@ -179,9 +171,9 @@ void stop_reserve(struct reservations *table, const struct cluster *cluster,
 
 static const struct pod *largest_waiting_pod(const struct planner_cache *cache, const char *key)
 {
-    const struct gang_pods *pods = gang_index_find(cache_index(cache), key);
+    const struct gang_pods *pods = cache_pods(cache, key);
     const struct indexed_pod *largest = NULL;
-    for (size_t i = 0; pods && i < pods->count; i++)
+    for (size_t i = 0; i < pods->count; i++)
         if (!pods->items[i].pod->node_name && (!largest || pods->items[i].gpus > largest->gpus))
             largest = &pods->items[i];
     return largest ? largest->pod : NULL;
@@ -196,7 +188,7 @@ static void reserve_free_nodes(struct reservations *table, const struct planner_
         return;
     struct arena *arena = table->overlay.arena;
     struct resources demand = cache_demand(cache, arena, pod);
-    const struct filter *filter = filter_new(arena, cache_cluster(cache), cache_policy(cache), pod);
+    const struct filter *filter = cache_filter(cache, arena, pod);
     struct node_infos nodes = cluster_nodes(cache_cluster(cache));
     struct occupant claimant = {like.owner, .priority = like.priority};
     like.kind = RESERVED_BY_PRIORITY;
@@ -224,7 +216,7 @@ void claim_reserve(struct reservations *table, const struct planner_cache *cache
                                .end = NEVER,
                                .position = position};
     for (size_t i = 0; i < claim->nodes.count; i++) {
-        like.node = cluster_node(cache_cluster(cache), claim->nodes.items[i]);
+        like.node = cache_node(cache, claim->nodes.items[i]);
         reserve(table, like);
     }
     if (claim->anywhere)

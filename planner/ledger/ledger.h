@@ -38,8 +38,7 @@ struct gang_claim {
     bool freed;           /* work has been stopped for it */
     int64_t until;        /* by when that work will have left, or be overdue */
     bool lower_only;      /* it keeps out only work of a lower priority */
-    int anywhere; /* the members that any free node would do for; lower priority keeps off those too
-                   */
+    int anywhere; /* members that any free node would suit; lower priority keeps off those too */
 
     /* The jobs that came to its nodes on the promise to end in time, by a hash of their keys. */
     struct strings backfill;
@@ -88,12 +87,17 @@ struct assignment member_assignment(const struct member *member);
 
 void plan_sort(struct plan *plan);
 void ledger_sort(struct ledger *ledger);
+/* Gives each plan whose pods have a new key to the gang that they are in now, merging several. */
+const struct ledger *ledger_regroup(struct arena *arena, const struct ledger *ledger,
+                                    const struct planner_cache *cache, const struct gangs *gangs);
 
 /* These give NULL if there is none, and plan_assignment accepts NULL. */
 const struct gang_claim *ledger_claim(const struct ledger *ledger, const char *gang);
 const struct plan *ledger_plan(const struct ledger *ledger, const char *gang);
 const struct assignment *plan_assignment(const struct plan *plan, const char *pod_uid);
 
+/* Whether its pod is on the node, which may be NULL. */
+bool assignment_is_bound(const struct assignment *assignment, const struct node_info *node);
 /* Whether going from `old` to `new` ends a plan or a claim, or lets more work past one. */
 bool ledger_frees_room(const struct ledger *old, const struct ledger *new);
 

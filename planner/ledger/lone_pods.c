@@ -102,20 +102,17 @@ void lone_pods_clear(struct lone_pods *lone)
 int64_t plan_issue(const struct plan *plan)
 {
     int64_t issue = 0;
-    for (size_t i = 0; i < plan->assignment_count; i++)
-        if (plan->assignments[i].pod)
-            issue = MAX(issue, plan->assignments[i].issued);
+    EACH (assignment, plan)
+        if (assignment->pod)
+            issue = MAX(issue, assignment->issued);
     return issue;
 }
 
 bool plan_is_exposed(const struct plan *plan, const struct cluster *cluster)
 {
-    for (size_t i = 0; i < plan->assignment_count; i++) {
-        const struct node_info *node = cluster_node(cluster, plan->assignments[i].node);
-        for (size_t j = 0; node && j < node->pod_count; j++)
-            if (text_equal(node->pods[j]->object.uid, plan->assignments[i].pod))
-                return false;
-    }
+    EACH (assignment, plan)
+        if (assignment_is_bound(assignment, cluster_node(cluster, assignment->node)))
+            return false;
     return plan->assignment_count > 1;
 }
 
@@ -133,9 +130,8 @@ bool plan_is_overtaken(const struct plan *plan, const struct planner_cache *cach
                        struct arena *arena)
 {
     struct overlay overlay = {.arena = arena};
-    for (size_t i = 0; i < plan->assignment_count; i++) {
-        const struct assignment *assignment = &plan->assignments[i];
-        const struct node_info *node = cluster_node(cache_cluster(cache), assignment->node);
+    EACH (assignment, plan) {
+        const struct node_info *node = cache_node(cache, assignment->node);
         if (!node || !node->pod_count)
             continue;
         /* Room also seems short between a member's devices being allocated and its binding. */
@@ -150,14 +146,13 @@ bool plan_is_overtaken(const struct plan *plan, const struct planner_cache *cach
 static bool fits_in_plan(const struct planner_cache *cache, struct arena *arena,
                          const struct pod *pod, const struct plan *plan)
 {
-    const struct cluster *cluster = cache_cluster(cache);
     const struct filter *filter = NULL;
-    for (size_t i = 0; i < plan->assignment_count; i++) {
-        const struct node_info *node = cluster_node(cluster, plan->assignments[i].node);
+    EACH (assignment, plan) {
+        const struct node_info *node = cache_node(cache, assignment->node);
         /* Not the demand: the devices of a pod that is on its way may be allocated already. */
         if (!node || !node_slots(node, &pod->requests, LOAD_BOUND))
             continue;
-        filter = filter ? filter : filter_new(arena, cluster, cache_policy(cache), pod);
+        filter = filter ? filter : cache_filter(cache, arena, pod);
         if (!filter_node(filter, node, LOAD_BOUND))
             return true;
     }
@@ -186,13 +181,12 @@ struct pods lone_pods_racing(const struct lone_pods *lone, const struct planner_
         if (entry->known_issue >= issue || pod->set_aside ||
             !text_equal(pod->scheduler_name, scheduler) ||
             labels_get(&pod->annotations, KEY_PLAN) || has_like(&misfits, pod) ||
-            pod_missing_claim(cluster_store(cache_cluster(cache)), pod) ||
-            !lone_pod_concerns_us(cache, arena, pod))
+            pod_missing_claim(cache_store(cache), pod) || !lone_pod_concerns_us(cache, arena, pod))
             continue;
         if (fits_in_plan(cache, arena, pod, plan))
-            *ARENA_PUSH(arena, racing.items, racing.count) = pod;
+            *LIST_PUSH(arena, &racing) = pod;
         else if (misfits.count < MOST_MISFITS)
-            *ARENA_PUSH(arena, misfits.items, misfits.count) = pod;
+            *LIST_PUSH(arena, &misfits) = pod;
     }
     return racing;
 }

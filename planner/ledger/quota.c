@@ -48,11 +48,10 @@ const char *quota_refuses_plan(struct ledger_quota *quota, const struct gang *ga
     bool has_others = strings_contain(&quota->namespaces, gang->namespace);
     if (after + (has_others && !before ? BYTES_KEPT_FOR_OTHERS : 0) > LEDGER_BYTES_FOR_PLANS)
         return "the stored plans are at their size limit";
-    if (take)
+    if (take) {
         quota->bytes = after;
-    if (take && !has_others)
-        *ARENA_PUSH(quota->arena, quota->namespaces.items, quota->namespaces.count) =
-            gang->namespace;
+        strings_add_once(quota->arena, &quota->namespaces, gang->namespace);
+    }
     return NULL;
 }
 

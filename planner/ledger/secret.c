@@ -35,7 +35,7 @@ static bool read_data(struct arena *arena, const cJSON *data, struct ledger_secr
     struct strings *schedulers = &secret->stored.schedulers;
     JSON_EACH (item, data)
         if (text_starts_with(item->string, LEDGER_SCHEDULER_PREFIX))
-            *ARENA_PUSH(arena, schedulers->items, schedulers->count) =
+            *LIST_PUSH(arena, schedulers) =
                 arena_strdup(arena, item->string + strlen(LEDGER_SCHEDULER_PREFIX));
     return true;
 }

@@ -10,7 +10,7 @@ enum {
     MAX_SCHEDULERS = 16
 };
 
-/* The stored state that a cycle starts from. */
+/* The stored state that a step starts from. */
 struct ledger_state {
     struct ledger ledger;
     struct ticket_key key;

@@ -25,9 +25,8 @@ bool ticket_verify(struct arena *arena, const struct ticket_key *key, const char
     strsep(&rest, ":");
     const char *issued = strsep(&rest, ":");
     struct assignment claimed = {.pod = pod_uid, .node = strsep(&rest, ":")};
-    if (!claimed.node || !text_to_int(issued, 0, INT64_MAX, &claimed.issued))
-        return false;
-    if (!starts_with_signed(ticket, ticket_print(arena, key, &claimed)))
+    if (!claimed.node || !text_to_int(issued, 0, INT64_MAX, &claimed.issued) ||
+        !starts_with_signed(ticket, ticket_print(arena, key, &claimed)))
         return false;
     *assignment = claimed;
     return true;

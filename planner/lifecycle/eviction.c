@@ -8,7 +8,7 @@
 
 #include <inttypes.h>
 
-struct order {
+struct stopping {
     struct cycle *cycle;
     const struct gang *gang; /* that it is for, or NULL */
     struct eviction eviction;
@@ -37,7 +37,8 @@ const char *stop_purpose(struct arena *arena, const struct gang *gang, const cha
                                            : "as its other members were not bound in time";
 }
 
-static struct workload_write write_to(const struct workload *workload)
+static struct workload_write write_to(const struct workload *workload,
+                                      enum workload_write_type type)
 {
     const struct object *object = &workload->object;
     return (struct workload_write){
@@ -45,6 +46,7 @@ static struct workload_write write_to(const struct workload *workload)
         .workload = {object->kind->api_version, object->kind->name, object->namespace, object->name,
                      object->uid},
         .resource_version = object->resource_version,
+        .type = type,
     };
 }
 
@@ -54,11 +56,11 @@ static void send_write(struct cycle *cycle, const struct workload_write *write)
                 cycle->outbox.actions->resumption_count) = workload_write_copy(cycle->arena, write);
 }
 
-static void tell(struct order *order, struct reference about, const char *verb)
+static void tell(struct stopping *stopping, struct reference about, const char *verb)
 {
-    struct arena *arena = order->cycle->arena;
-    struct eviction *eviction = &order->eviction;
-    if (!order->gang)
+    struct arena *arena = stopping->cycle->arena;
+    struct eviction *eviction = &stopping->eviction;
+    if (!stopping->gang)
         return;
     for (size_t i = eviction->event_count; i-- > 0;)
         if (text_equal(eviction->events[i].about.uid, about.uid))
@@ -69,7 +71,7 @@ static void tell(struct order *order, struct reference about, const char *verb)
                    text_equal(cause, CAUSE_PREEMPTION) ? "GangPreempted"
                    : cause_is_a_move(cause)            ? "GangMoved"
                                                        : "GangStopped",
-                   arena_printf(arena, "%s %s", verb, stop_purpose(arena, order->gang, cause)));
+                   arena_printf(arena, "%s %s", verb, stop_purpose(arena, stopping->gang, cause)));
 }
 
 /* The key that the pod is indexed under, which a Job's lone pod has too. */
@@ -81,47 +83,45 @@ static const char *index_key(struct cycle *cycle, const struct pod *pod)
                : "";
 }
 
-static void suspend(struct order *order, const struct pod *pod, const struct workload *workload,
-                    int64_t created)
+static void suspend(struct stopping *stopping, const struct pod *pod,
+                    const struct workload *workload, int64_t created)
 {
-    struct cycle *cycle = order->cycle;
-    struct eviction *eviction = &order->eviction;
-    struct workload_write write = write_to(workload);
-    write.type = WORKLOAD_SUSPEND;
+    struct cycle *cycle = stopping->cycle;
+    struct eviction *eviction = &stopping->eviction;
+    struct workload_write write = write_to(workload, WORKLOAD_SUSPEND);
     write.mark = suspension_mark(cycle->arena, cycle->timers.now.wall,
                                  workload->suspension.generation + 1, index_key(cycle, pod));
     write.queued_since = queued_since_note(cycle->arena, &cycle->stored->key, workload, created);
     if (cause_is_a_move(eviction->cause))
         write.move = suspension_move_note(cycle->arena, cycle->timers.now.wall, eviction->cause);
     *ARENA_PUSH(cycle->arena, eviction->suspensions, eviction->suspension_count) = write;
-    tell(order, write.workload, "requeued");
+    tell(stopping, write.workload, "requeued");
 }
 
 /* A Job that is evicted unharmed keeps its place in the queue too. */
 static void keep_age(struct cycle *cycle, const struct workload *workload, int64_t created)
 {
-    struct workload_write write = write_to(workload);
-    write.type = WORKLOAD_DATE;
+    struct workload_write write = write_to(workload, WORKLOAD_DATE);
     write.queued_since = queued_since_note(cycle->arena, &cycle->stored->key, workload, created);
     if (cycle->policy->requeue && !workload->suspension.signature)
         send_write(cycle, &write);
 }
 
-static void tell_evicted(struct order *order, const struct pod *pod, const struct gang *gang)
+static void tell_evicted(struct stopping *stopping, const struct pod *pod, const struct gang *gang)
 {
     const struct owner *owner = gang && gang->workload.name ? &gang->workload : &pod->controller;
-    tell(order, pod_reference(pod), "evicted");
+    tell(stopping, pod_reference(pod), "evicted");
     if (owner->kind && owner->name)
-        tell(order, owner_reference(pod->object.namespace, owner),
+        tell(stopping, owner_reference(pod->object.namespace, owner),
              gang ? "evicted" : "had a pod evicted");
 }
 
 /* One gang's pods, or one lone pod. */
-static void stop_work(struct order *order, const char *key, const struct pod *const *pods,
+static void stop_work(struct stopping *stopping, const char *key, const struct pod *const *pods,
                       size_t count)
 {
-    struct cycle *cycle = order->cycle;
-    struct eviction *eviction = &order->eviction;
+    struct cycle *cycle = stopping->cycle;
+    struct eviction *eviction = &stopping->eviction;
     const struct gang *gang = key ? cache_gang(cycle->cache, cycle->arena, key) : NULL;
     const struct gang *dated =
         gang ? gang : cache_gang_of_one(cycle->cache, cycle->arena, pods[0], pods[0]->object.key);
@@ -141,15 +141,15 @@ static void stop_work(struct order *order, const char *key, const struct pod *co
             evicted = pods[i];
         const struct workload *workload = pod_workload(cycle->cache, pods[i]);
         if (!workload || method == STOP_FOR_GOOD ||
-            names_add(&order->workloads, cycle->arena, workload->object.uid, NULL)->count > 1)
+            names_add(&stopping->workloads, cycle->arena, workload->object.uid, NULL)->count > 1)
             continue;
         if (method == STOP_SUSPENSION)
-            suspend(order, pods[i], workload, created);
+            suspend(stopping, pods[i], workload, created);
         else if (gang)
             keep_age(cycle, workload, created);
     }
     if (evicted)
-        tell_evicted(order, evicted, gang);
+        tell_evicted(stopping, evicted, gang);
 }
 
 bool next_work(const struct planner_cache *cache, struct arena *arena, const struct pods *all,
@@ -188,15 +188,16 @@ void send_eviction(struct cycle *cycle, const struct gang *gang, const char *nam
                    const char *cause, const struct pods *pods)
 {
     struct arena *arena = cycle->arena;
-    struct order order = {cycle, gang, {.gang = name, .cause = cause}, NULL};
+    struct stopping stopping = {cycle, gang, {.gang = name, .cause = cause}, NULL};
     const char *key = NULL;
     for (struct pods work = {pods->items, 0}; next_work(cycle->cache, arena, pods, &work, &key);)
-        stop_work(&order, key, work.items, work.count);
+        stop_work(&stopping, key, work.items, work.count);
     if (gang)
-        order.eviction.blocked = blocked_event(arena, gang, cause);
-    if (order.eviction.victim_count)
+        stopping.eviction.blocked = blocked_event(arena, gang, cause);
+    if (stopping.eviction.victim_count)
         *ARENA_PUSH(arena, cycle->outbox.actions->evictions,
-                    cycle->outbox.actions->eviction_count) = *eviction_copy(arena, &order.eviction);
+                    cycle->outbox.actions->eviction_count) =
+            *eviction_copy(arena, &stopping.eviction);
 }
 
 /* What is left of a suspended workload. */
@@ -222,14 +223,14 @@ static struct old_pods old_pods_of(const struct cycle *cycle, const struct workl
 {
     const struct suspension *suspension = &workload->suspension;
     struct old_pods old = {.deadline = suspension->suspended_at};
-    const struct gang_pods *pods = gang_index_find(cache_index(cycle->cache), suspension->gang);
-    for (size_t i = 0; pods && i < pods->count; i++)
+    const struct gang_pods *pods = cache_pods(cycle->cache, suspension->gang);
+    for (size_t i = 0; i < pods->count; i++)
         if (text_equal(pods->items[i].pod->object.namespace, workload->object.namespace))
             add_old_pod(&old, workload, pods->items[i].pod);
     if (old.any || !suspension->acknowledged || !is_kubeflow_job(workload->object.kind))
         return old;
     /* It may have pods outside the gang. */
-    STORE_EACH (entry, cluster_store(cache_cluster(cycle->cache)), &pod_kind) {
+    STORE_EACH (entry, cache_store(cycle->cache), &pod_kind) {
         const struct pod *pod = (const struct pod *)store_object(entry);
         if (text_equal(pod->controller.uid, workload->object.uid) &&
             text_equal(pod->object.namespace, workload->object.namespace))
@@ -252,8 +253,7 @@ static bool mark_holds(const struct suspension *suspension)
 
 static void forget(struct cycle *cycle, const struct workload *workload)
 {
-    struct workload_write write = write_to(workload);
-    write.type = WORKLOAD_FORGET;
+    struct workload_write write = write_to(workload, WORKLOAD_FORGET);
     send_write(cycle, &write);
     if (workload->suspension.suspended)
         outbox_event(&cycle->outbox, write.workload, true, "GangLeftSuspended",
@@ -265,8 +265,7 @@ static void forget(struct cycle *cycle, const struct workload *workload)
 static void wait_on(struct cycle *cycle, const struct workload *workload, const struct pod *old)
 {
     const struct suspension *suspension = &workload->suspension;
-    struct workload_write write = write_to(workload);
-    write.type = WORKLOAD_SUSPEND;
+    struct workload_write write = write_to(workload, WORKLOAD_SUSPEND);
     write.mark = suspension_mark(cycle->arena, cycle->timers.now.wall,
                                  suspension->suspended_generation, suspension->gang);
     send_write(cycle, &write);
@@ -291,8 +290,7 @@ static void resume(struct cycle *cycle, const struct workload *workload)
         wait_on(cycle, workload, old.any);
         return;
     }
-    struct workload_write write = write_to(workload);
-    write.type = WORKLOAD_RESUME;
+    struct workload_write write = write_to(workload, WORKLOAD_RESUME);
     send_write(cycle, &write);
     if (old.running)
         outbox_event(
@@ -318,8 +316,7 @@ static bool follow(struct cycle *cycle, const struct workload *workload)
     if (!server_removes_false_notes(cycle->policy) ||
         !queued_since_is_false(cycle->arena, &cycle->stored->key, workload))
         return false;
-    struct workload_write write = write_to(workload);
-    write.type = WORKLOAD_DATE;
+    struct workload_write write = write_to(workload, WORKLOAD_DATE);
     send_write(cycle, &write);
     return true;
 }
@@ -328,7 +325,7 @@ bool requeued_resume(struct cycle *cycle)
 {
     bool any = false;
     for (const struct kind *const *kind = suspendable_kinds; *kind; kind++)
-        STORE_EACH (entry, cluster_store(cache_cluster(cycle->cache)), *kind)
+        STORE_EACH (entry, cache_store(cycle->cache), *kind)
             any |= follow(cycle, (const struct workload *)store_object(entry));
     return any;
 }

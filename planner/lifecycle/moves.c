@@ -1,5 +1,4 @@
-/* Moves work off faults and out of maintenance, to where it is whole again, or out of a waiting
- * gang's way. */
+/* Moves work off faults and maintenance, to where it is whole again, or out of a gang's way. */
 #include "planner/cache/gpu_use.h"
 #include "planner/lifecycle/cycle.h"
 
@@ -15,8 +14,8 @@ static bool is_cooling_down(const struct cycle *cycle, const struct gang *gang)
     const struct workload *workload = pod_workload(cycle->cache, pod);
     const char *identity = work_identity(cycle->cache, pod, gang->lone ? NULL : gang->key);
     int64_t moved_at = 0;
-    for (size_t i = 0; i < cycle->stop_count; i++) {
-        const struct stop_order *order = &cycle->stops[i].order;
+    EACH (stop, cycle) {
+        const struct stop_order *order = &stop->order;
         /* Of a controller's lone pods, only one made since can be the successor. */
         if (cause_is_a_move(order->cause) && text_equal(order->workload, identity) &&
             (workload || !gang->lone || pod->object.created + SECOND > order->at ||
@@ -28,8 +27,8 @@ static bool is_cooling_down(const struct cycle *cycle, const struct gang *gang)
 
 static bool may_move_unless(struct cycle *cycle, const struct gang *gang, bool must_stay)
 {
-    for (size_t i = 0; i < gang->member_count; i++) {
-        const struct pod *pod = gang->members[i].pod;
+    EACH (member, gang) {
+        const struct pod *pod = member->pod;
         must_stay |= pod_is_spared(cycle->cache, &cycle->spared, pod) ||
                      pod_leaves_at(cycle->reservations, pod) != NEVER;
     }
@@ -46,8 +45,8 @@ static bool may_move(struct cycle *cycle, const struct gang *gang)
 static bool may_repair(struct cycle *cycle)
 {
     int count = 0;
-    for (size_t i = 0; i < cycle->stop_count; i++) {
-        const struct stop_order *order = &cycle->stops[i].order;
+    EACH (stop, cycle) {
+        const struct stop_order *order = &stop->order;
         count += words_contain(WORDS(CAUSE_REPAIR, CAUSE_HEALTH), order->cause) &&
                  cycle->timers.now.wall < order->at + HOUR;
     }
@@ -72,8 +71,8 @@ static bool has_given_up(struct cycle *cycle, const struct gang *gang)
     if (!cycle->policy->shadow)
         return cycle_gang(cycle, gang->key)->life.repair == REPAIR_GIVEN_UP;
     int64_t newest = 0;
-    for (size_t i = 0; i < gang->member_count; i++)
-        newest = MAX(newest, gang->members[i].pod->object.created);
+    EACH (member, gang)
+        newest = MAX(newest, member->pod->object.created);
     return !waits_until_wall(&cycle->timers, newest + cycle->policy->hold_limit);
 }
 
@@ -125,9 +124,7 @@ static const struct gang *work_of(struct cycle *cycle, const struct pod *pod, st
         return NULL;
     const struct gang *gang = key ? cache_gang(cache, cycle->arena, key)
                                   : cache_gang_of_one(cache, cycle->arena, pod, pod->object.key);
-    return gang && !gang->not_ready_reason && (gang_is_whole(gang) || gang_has_minimum(gang))
-               ? gang
-               : NULL;
+    return gang && gang_is_running(gang) ? gang : NULL;
 }
 
 /*

@@ -34,18 +34,18 @@ struct unbound {
 static struct unbound unbound_of(const struct gang *gang, bool in_full)
 {
     struct unbound unbound = {0};
-    for (const struct member *at = gang->members; at < gang->members + gang->member_count; at++) {
-        if (at->bound || at->placeholder)
+    EACH (member, gang) {
+        if (member->bound || member->placeholder)
             continue;
-        unbound.first = unbound.first ? unbound.first : at->pod;
-        unbound.have_tickets |= at->issued != 0;
+        unbound.first = unbound.first ? unbound.first : member->pod;
+        unbound.have_tickets |= member->issued != 0;
         if (!in_full)
             continue;
-        unbound.hash += hash_text(HASH_START, at->pod->object.uid);
-        bool tried = scheduler_has_answered(at->pod);
-        unbound.gated |= strings_contain(&at->pod->scheduling_gates, KEY_GANG);
+        unbound.hash += hash_text(HASH_START, member->pod->object.uid);
+        bool tried = scheduler_has_answered(member->pod);
+        unbound.gated |= strings_contain(&member->pod->scheduling_gates, KEY_GANG);
         unbound.tried |= tried;
-        unbound.tried_since |= tried && labels_get(&at->pod->annotations, KEY_PLAN);
+        unbound.tried_since |= tried && labels_get(&member->pod->annotations, KEY_PLAN);
     }
     return unbound;
 }
@@ -107,8 +107,7 @@ static void watch_bindings(struct cycle *cycle, struct gang_cycle *entry)
     /* watch_repair speaks for a part-bound gang, the first time. */
     if (begins && (!entry->bound || life->repair == REPAIR_GIVEN_UP))
         outbox_gang_event(&cycle->outbox, entry->gang, true, "GangGaveUp",
-                          arena_printf(cycle->arena, "gang %s gives up its planned room: %s",
-                                       entry->gang->name, reason));
+                          "gang %s gives up its planned room: %s", entry->gang->name, reason);
 }
 
 /* An elastic gang that runs with its minimum is complete, unless it has room reserved as well. */
@@ -130,14 +129,14 @@ static bool start_failed(const struct gang_cycle *entry)
     const struct gang *gang = entry->gang;
     int64_t first_bound = NEVER;
     int64_t oldest_left = NEVER;
-    for (const struct member *at = gang->members; at < gang->members + gang->member_count; at++) {
-        if (at->bound && !labels_get(&at->pod->annotations, KEY_PLAN) &&
+    EACH (member, gang) {
+        if (member->bound && !labels_get(&member->pod->annotations, KEY_PLAN) &&
             !entry->life.late_bindings_until)
             return false;
-        if (at->bound)
-            first_bound = MIN(first_bound, at->pod->bound_at);
-        else if (!at->node && !at->placeholder)
-            oldest_left = MIN(oldest_left, at->pod->object.created);
+        if (member->bound)
+            first_bound = MIN(first_bound, member->pod->bound_at);
+        else if (!member->node && !member->placeholder)
+            oldest_left = MIN(oldest_left, member->pod->object.created);
     }
     return first_bound && oldest_left <= first_bound;
 }
@@ -170,9 +169,8 @@ static void watch_repair(struct cycle *cycle, struct gang_cycle *entry)
         life->repair = REPAIR_GIVEN_UP;
         plan_withdraw(cycle, entry);
         outbox_gang_event(&cycle->outbox, gang, true, "GangGaveUp",
-                          arena_printf(cycle->arena, "%s, and gives up its planned room%s",
-                                       how_incomplete(cycle, entry),
-                                       must_roll_back(cycle, entry) ? " and its nodes" : ""));
+                          "%s, and gives up its planned room%s", how_incomplete(cycle, entry),
+                          must_roll_back(cycle, entry) ? " and its nodes" : "");
     }
     if (life->repair != REPAIR_GIVEN_UP)
         return;
@@ -188,13 +186,7 @@ static void watch_repair(struct cycle *cycle, struct gang_cycle *entry)
     gang->member_count = count;
 }
 
-/* The scheduler does not know these, so they hold only if each plan sees where members are bound.
- */
-static bool is_confined(const struct gang *gang)
-{
-    return gang->required_level >= 0 || gang->confinement_count;
-}
-
+/* The scheduler does not know these rules, so each plan must see where members are bound. */
 static void keep_required_levels(struct cycle *cycle, struct gang_cycle *entry)
 {
     const struct gang *gang = entry->gang;
@@ -206,7 +198,7 @@ static void keep_required_levels(struct cycle *cycle, struct gang_cycle *entry)
         const struct assignment *assignment = plan_assignment(plan, pod->object.uid);
         if (assignment && !entry->bound && !member->node)
             entry->life.late_bindings_until = cycle->timers.now.monotonic + BINDING_TAKES;
-        if (!member->bound || !is_confined(gang))
+        if (!member->bound || !gang_is_confined(gang))
             continue;
         left_its_plan |= assignment && !text_equal(assignment->node, pod->node_name);
         /* The node may come back with the pod still on it. Else the pod is soon collected. */
@@ -218,7 +210,7 @@ static void keep_required_levels(struct cycle *cycle, struct gang_cycle *entry)
     if (left_its_plan)
         plan_withdraw(cycle, entry);
     entry->entering.awaits_bindings =
-        is_confined(gang) && waits_until(&cycle->timers, entry->life.late_bindings_until);
+        gang_is_confined(gang) && waits_until(&cycle->timers, entry->life.late_bindings_until);
 }
 
 static void wait_for_quiet(struct cycle *cycle, struct gang_cycle *entry)
@@ -290,7 +282,7 @@ static void warn_of_overrun(struct cycle *cycle, const struct running_job *job)
         duration_format(job->end - job->start).text,
         cycle->policy->preemption ? "; it is evicted when that gang can start" : "");
     if (gang)
-        outbox_gang_event(&cycle->outbox, gang, true, "RunTimeExceeded", message);
+        outbox_gang_event(&cycle->outbox, gang, true, "RunTimeExceeded", "%s", message);
     else
         outbox_event(&cycle->outbox, pod_reference(pod), true, "RunTimeExceeded", message);
 }
@@ -301,15 +293,14 @@ static void announce(struct cycle *cycle, struct gang_cycle *entry)
     const struct gang *gang = entry->gang;
     if (gang->ignored.count && !entry->entering.cause && !entry->life.announced) {
         entry->life.announced = true;
-        outbox_gang_event(&cycle->outbox, gang, true, "GangRequestIgnored",
-                          arena_printf(cycle->arena, "gang %s: %s", gang->name,
-                                       strings_join(cycle->arena, &gang->ignored, "; ")));
+        outbox_gang_event(&cycle->outbox, gang, true, "GangRequestIgnored", "gang %s: %s",
+                          gang->name, strings_join(cycle->arena, &gang->ignored, "; "));
     }
     for (size_t i = 0; i < decision->overran.count; i++)
         warn_of_overrun(cycle, decision->overran.items[i]);
     if (decision->lapsed)
-        outbox_gang_event(&cycle->outbox, gang, true, "GangClaimLapsed",
-                          arena_printf(cycle->arena, "gang %s: %s", gang->name, decision->reason));
+        outbox_gang_event(&cycle->outbox, gang, true, "GangClaimLapsed", "gang %s: %s", gang->name,
+                          decision->reason);
     if (decision->placed)
         tell_placed(&cycle->outbox, cycle->cache, decision,
                     entry->bound ? ", beside those already bound" : "");
@@ -371,10 +362,9 @@ static void report_stall(struct cycle *cycle, struct gang_cycle *entry)
         !waits_until(&cycle->timers, life->progress_at + warn_after)) {
         life->repair = REPAIR_LATE;
         const char *cause = life->reason ? life->reason : entry->gang->not_ready_reason;
-        outbox_gang_event(
-            &cycle->outbox, entry->gang, true, "GangIncomplete",
-            arena_printf(cycle->arena, "%s: %s", how_incomplete(cycle, entry),
-                         cause ? cause : "the others are planned, and not yet bound"));
+        outbox_gang_event(&cycle->outbox, entry->gang, true, "GangIncomplete", "%s: %s",
+                          how_incomplete(cycle, entry),
+                          cause ? cause : "the others are planned, and not yet bound");
     }
     actions->incomplete_gangs += life->repair != REPAIR_EXPECTED;
     if (life->repair == REPAIR_GIVEN_UP && life->phase != PHASE_BINDING &&

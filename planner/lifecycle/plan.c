@@ -5,7 +5,6 @@ struct restore {
     struct cycle *cycle;
     struct gang_cycle *entry;
     struct gang *gang;
-    struct cluster *cluster;
     int64_t end;                /* of the gang's run, if it started now */
     const struct pod *filtered; /* the pod that `filter` was made for */
     const struct filter *filter;
@@ -23,8 +22,7 @@ static bool still_suits(struct restore *restore, const struct member *member,
         return false;
     if (!restore->filtered || !filter_same(restore->filtered, pod)) {
         restore->filtered = pod;
-        restore->filter = filter_new(restore->cycle->arena, restore->cluster,
-                                     cache_policy(restore->cycle->cache), pod);
+        restore->filter = cache_filter(restore->cycle->cache, restore->cycle->arena, pod);
     }
     return !filter_node(restore->filter, node, load) &&
            node_still_holds(node, &member->demand, load);
@@ -36,16 +34,14 @@ static void note_refusal(struct restore *restore, const struct pod *pod, const c
     struct cycle *cycle = restore->cycle;
     struct life *life = &restore->entry->life;
     life->refused = strings_copy(cycle->arena, &life->refused);
-    *ARENA_PUSH(cycle->arena, life->refused.items, life->refused.count) =
-        arena_strdup(cycle->arena, node);
+    *LIST_PUSH(cycle->arena, &life->refused) = arena_strdup(cycle->arena, node);
     life->refused_until = cycle->timers.now.monotonic + REFUSED_NODE_AVOIDED_FOR;
     waits_until(&cycle->timers, life->refused_until);
     restore->gang->refused = life->refused;
     cycle->outbox.actions->refusals++;
-    outbox_gang_event(
-        &cycle->outbox, restore->gang, true, "GangReplanned",
-        arena_printf(cycle->arena, "gang %s: the scheduler refused node %s for %s: %.600s",
-                     restore->gang->name, node, pod->object.name, pod->unschedulable));
+    outbox_gang_event(&cycle->outbox, restore->gang, true, "GangReplanned",
+                      "gang %s: the scheduler refused node %s for %s: %.600s", restore->gang->name,
+                      node, pod->object.name, pod->unschedulable);
 }
 
 static void add_spare(struct restore *restore, struct assignment assignment)
@@ -68,7 +64,7 @@ static bool keep_assignments(struct restore *restore, const struct plan *plan)
         if (!assignment)
             continue;
         taken[assignment - plan->assignments] = true;
-        struct node_info *node = cluster_node(restore->cluster, assignment->node);
+        struct node_info *node = cache_node(cycle->cache, assignment->node);
         if (member->bound) {
             member->issued = member->node == node ? assignment->issued : 0;
             continue;
@@ -122,7 +118,7 @@ static void hold_for_member(struct restore *restore, struct member *member, stru
 static void offer(struct restore *restore, struct member *member, struct assignment *assignment)
 {
     struct cycle *cycle = restore->cycle;
-    struct node_info *node = cluster_node(restore->cluster, assignment->node);
+    struct node_info *node = cache_node(cycle->cache, assignment->node);
     bool is_new = assignment->rank != member->rank || (assignment->vacated && !member->placeholder);
     struct place_request request = decision_request(
         &(struct decision){restore->gang, .run_time = gang_run_time(cycle->cache, restore->gang)},
@@ -138,8 +134,7 @@ static void offer(struct restore *restore, struct member *member, struct assignm
 
     struct node_health health = node_health(node);
     bool suits = still_suits(restore, member, node, LOAD_BOUND);
-    /* That does not count devices, which a sibling may have been allocated and also has reserved.
-     */
+    /* That leaves out devices: a sibling's may count twice, as allocated and as reserved. */
     bool has_room = suits && (member->placeholder ||
                               overlay_slots(&cycle->reservations->overlay, node, &member->demand));
     if (has_room && (!is_new || (health.health == HEALTH_OK && !health.uplink_degraded &&
@@ -197,14 +192,14 @@ static void hold_spares(struct restore *restore, size_t wanted)
             reserve(restore->cycle->reservations,
                     (struct reservation){.kind = RESERVED_BY_HOLD,
                                          .owner = restore->gang->key,
-                                         .node = cluster_node(restore->cluster, spare->node),
+                                         .node = cache_node(restore->cycle->cache, spare->node),
                                          .amount = spare->demand,
                                          .priority = restore->gang->priority,
                                          .end = restore->end,
                                          .rank = spare->rank,
                                          .vacated = spare->vacated});
         if (hold)
-            *ARENA_PUSH(restore->cycle->arena, holds->items, holds->count) = hold;
+            *LIST_PUSH(restore->cycle->arena, holds) = hold;
     }
 }
 
@@ -220,7 +215,6 @@ void plan_restore(struct cycle *cycle, struct gang_cycle *entry)
     struct restore restore = {.cycle = cycle,
                               .entry = entry,
                               .gang = gang,
-                              .cluster = cache_cluster(cycle->cache),
                               .end = gang_end(cycle->cache, gang, cycle->timers.now.wall),
                               .offered = ARENA_NEW(cycle->arena, bool, gang->member_count)};
     bool intact = keep_assignments(&restore, plan);
@@ -296,13 +290,14 @@ struct plan plan_to_store(struct cycle *cycle, struct gang_cycle *entry)
     const struct gang *gang = entry->gang;
     struct plan plan = {.gang = gang->key, .priority = gang->priority};
     bool needed = entry->holds.count > 0;
-    for (const struct member *at = gang->members; at < gang->members + gang->member_count; at++) {
+    EACH (member, gang) {
         /* Bound members keep their assignments to the end, which spares a commit for each. */
-        if (!at->node || (at->bound && !at->issued))
+        if (!member->node || (member->bound && !member->issued))
             continue;
-        *ARENA_PUSH(cycle->arena, plan.assignments, plan.assignment_count) = member_assignment(at);
-        needed = needed || !at->bound ||
-                 (!cycle->outbox.silent && !labels_get(&at->pod->annotations, KEY_PLAN) &&
+        *ARENA_PUSH(cycle->arena, plan.assignments, plan.assignment_count) =
+            member_assignment(member);
+        needed = needed || !member->bound ||
+                 (!cycle->outbox.silent && !labels_get(&member->pod->annotations, KEY_PLAN) &&
                   waits_until(&cycle->timers, entry->life.progress_at + ANNOTATE_BOUND_FOR));
     }
     for (size_t i = 0; i < entry->holds.count; i++) {

@@ -135,8 +135,7 @@ void release_to_autoscalers(struct cycle *cycle, struct gang_cycle *entry)
 {
     struct life *life = &entry->life;
     bool counted = false;
-    for (size_t i = 0; i < entry->gang->member_count; i++) {
-        const struct member *member = &entry->gang->members[i];
+    EACH (member, entry->gang) {
         if (member->placeholder || member->issued ||
             !strings_contain(&member->pod->scheduling_gates, KEY_GANG))
             continue;

@@ -24,10 +24,7 @@ static bool is_scaled_away(const struct workload *workload, const struct pod *po
 void restart_note(struct gang_record *record, const struct planner_cache *cache,
                   const struct pod *pod)
 {
-    struct membership membership;
-    membership_read(cache_policy(cache), pod, &membership);
-    const struct workload *own =
-        membership_workload(cluster_store(cache_cluster(cache)), &membership, pod);
+    const struct workload *own = pod_own_workload(cache, pod);
     if (record->restart.cause || !makes_pods(own) || is_scaled_away(own, pod))
         return;
     struct arena *arena = &record->departure_memory;
@@ -46,8 +43,8 @@ static bool is_coming_back(const struct cycle *cycle, const struct stop_order *o
     struct kinds kinds = cache_kinds(cycle->arena, cache_policy(cycle->cache));
     for (size_t i = 0; name && i < kinds.count; i++)
         if (kinds.items[i]->read == workload_read && text_equal(kinds.items[i]->name, kind) &&
-            makes_pods((const struct workload *)store_get(
-                cluster_store(cache_cluster(cycle->cache)), kinds.items[i], namespace, name)))
+            makes_pods((const struct workload *)store_get(cache_store(cycle->cache), kinds.items[i],
+                                                          namespace, name)))
             return true;
     return false;
 }
@@ -61,17 +58,13 @@ static void add_room(struct arena *arena, struct plan *room, const struct assign
 /* Not so work that topogate has stopped, whose room is for another. */
 static bool has_left_by_itself(const struct cycle *cycle, const struct gang_record *record)
 {
-    const struct gang_pods *pods = gang_index_find(cache_index(cycle->cache), record->key);
-    for (size_t i = 0; pods && i < pods->count; i++)
-        if (pod_is_running(pods->items[i].pod))
-            return false;
     for (size_t i = 0; i < cycle->ledger->stop_count; i++) {
         const struct stop_order *order = &cycle->ledger->stops[i];
         if (text_equal(order->room.gang, record->key) &&
             (order->running || order->room.assignment_count))
             return false;
     }
-    return true;
+    return !cache_gang_runs(cycle->cache, record->key);
 }
 
 static struct stop_order order_for(const struct cycle *cycle, const struct gang_record *record)
@@ -91,8 +84,7 @@ static struct stop_order order_for(const struct cycle *cycle, const struct gang_
 
 const struct ledger *restarts_review(const struct cycle *cycle)
 {
-    struct ledger *ledger = ARENA_NEW(cycle->arena, struct ledger, 1);
-    *ledger = *cycle->ledger;
+    struct ledger *ledger = ARENA_COPY(cycle->arena, cycle->ledger, 1);
     ledger->stops = NULL;
     ledger->stop_count = 0;
     for (size_t i = 0; i < cycle->ledger->stop_count; i++) {

@@ -21,7 +21,7 @@ static void add_remains(struct cycle *cycle, struct remains *remains, const stru
     const struct workload *workload = pod_workload(cycle->cache, pod);
     remains->has_begun |= pod->object.deleting || (workload && workload->suspension.suspended);
     if (!pod->object.deleting) {
-        *ARENA_PUSH(cycle->arena, remains->running.items, remains->running.count) = pod;
+        *LIST_PUSH(cycle->arena, &remains->running) = pod;
         remains->is_spared |= pod_is_spared(cycle->cache, &cycle->spared, pod);
     } else if (waits_until_wall(&cycle->timers, pod->terminates_at + OVERDUE_AFTER)) {
         remains->leaves_at = MAX(remains->leaves_at, pod->terminates_at);
@@ -35,15 +35,14 @@ static struct remains remains_of(struct cycle *cycle, const struct stop_order *o
     const char *slash = order->pod ? strchr(key, '/') : NULL;
     const struct pod *lone =
         slash
-            ? (const struct pod *)store_get(cluster_store(cache_cluster(cycle->cache)), &pod_kind,
+            ? (const struct pod *)store_get(cache_store(cycle->cache), &pod_kind,
                                             arena_strndup(cycle->arena, key, (size_t)(slash - key)),
                                             slash + 1)
             : NULL;
     if (lone && text_equal(lone->object.uid, order->pod))
         add_remains(cycle, &remains, lone);
-    const struct gang_pods *pods =
-        gang_index_find(cache_index(cycle->cache), order->pod ? NULL : key);
-    for (size_t i = 0; pods && i < pods->count; i++)
+    const struct gang_pods *pods = cache_pods(cycle->cache, order->pod ? NULL : key);
+    for (size_t i = 0; i < pods->count; i++)
         if (cache_gang_key(cycle->cache, cycle->arena, pods->items[i].pod))
             add_remains(cycle, &remains, pods->items[i].pod);
     remains.has_begun |= (int)remains.running.count < order->running;
@@ -97,8 +96,7 @@ static bool follow_running(struct cycle *cycle, struct stop_order *order,
     if (!waits_until_wall(&cycle->timers, order->until)) {
         /* Its controller does not stop it, so for a while other victims are chosen. */
         for (size_t i = 0; i < running->count; i++)
-            *ARENA_PUSH(cycle->arena, cycle->spared.items, cycle->spared.count) =
-                running->items[i]->object.uid;
+            *LIST_PUSH(cycle->arena, &cycle->spared) = running->items[i]->object.uid;
         return waits_until_wall(&cycle->timers, order->until + PROTECTED_FOR);
     }
     for (size_t i = 0; i < running->count; i++)
@@ -191,9 +189,9 @@ static struct plan room_of(struct arena *arena, const char *key, const struct mo
 
 static const struct move *move_with(const struct victim_choice *choice, const struct pod *pod)
 {
-    for (const struct move *move = choice->moves; move < choice->moves + choice->move_count; move++)
-        for (size_t i = 0; i < move->gang->member_count; i++)
-            if (move->gang->members[i].pod == pod)
+    EACH (move, choice)
+        EACH (member, move->gang)
+            if (member->pod == pod)
                 return move;
     return NULL;
 }
@@ -277,8 +275,7 @@ static bool room_is_spent(const struct cycle *cycle, const struct open_stop *sto
 void stops_close(struct cycle *cycle, struct ledger *next)
 {
     struct arena *arena = cycle->arena;
-    for (const struct open_stop *stop = cycle->stops; stop < cycle->stops + cycle->stop_count;
-         stop++) {
+    EACH (stop, cycle) {
         struct stop_order order = stop->order;
         if (room_is_spent(cycle, stop)) {
             order.room.assignment_count = 0;

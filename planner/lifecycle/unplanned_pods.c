@@ -4,8 +4,6 @@
 #include "planner/ledger/messages.h"
 #include "planner/lifecycle/cycle.h"
 
-#include <stdlib.h>
-
 enum {
     MOST_RETRIES_AT_ONCE = 256,
     MOST_TELLINGS = 5 /* a pod may be too large to take one more annotation */
@@ -29,7 +27,7 @@ static bool is_queued(struct cycle *cycle, const struct pod *pod)
 bool unplanned_pods_free(struct cycle *cycle, bool wake)
 {
     bool any = false;
-    STORE_EACH (entry, cluster_store(cache_cluster(cycle->cache)), &pod_kind) {
+    STORE_EACH (entry, cache_store(cycle->cache), &pod_kind) {
         const struct pod *pod = (const struct pod *)store_object(entry);
         if (!is_unplanned_pod(cycle->cache, cycle->arena, pod))
             continue;
@@ -84,13 +82,12 @@ void unplanned_pods_reserve(struct cycle *cycle)
         if (is_nominated(entry->pod))
             reserve(
                 cycle->reservations,
-                (struct reservation){
-                    .kind = RESERVED_BY_NOMINATION,
-                    .owner = entry->pod->object.uid,
-                    .node = cluster_node(cache_cluster(cycle->cache), entry->pod->nominated_node),
-                    .amount = cache_demand(cycle->cache, cycle->arena, entry->pod),
-                    .priority = entry->pod->priority,
-                    .end = NEVER});
+                (struct reservation){.kind = RESERVED_BY_NOMINATION,
+                                     .owner = entry->pod->object.uid,
+                                     .node = cache_node(cycle->cache, entry->pod->nominated_node),
+                                     .amount = cache_demand(cycle->cache, cycle->arena, entry->pod),
+                                     .priority = entry->pod->priority,
+                                     .end = NEVER});
 }
 
 static bool waits_on_its_own(const struct cycle *cycle, const struct pod *pod)
@@ -147,8 +144,7 @@ struct gangs unplanned_pods_starved(struct cycle *cycle)
             !cache_gang_key(cycle->cache, arena, pod))
             *ARENA_PUSH(arena, starved, count) = (struct starved){shape_of(pod, &demand), pod};
     }
-    if (count)
-        qsort(starved, count, sizeof *starved, compare_starved);
+    SORT(starved, count, compare_starved);
 
     /* The oldest of each shape stands for the rest, so a backlog does not fill the queue. */
     struct gangs gangs = {0};
@@ -159,7 +155,7 @@ struct gangs unplanned_pods_starved(struct cycle *cycle)
                 ? NULL
                 : cache_gang_of_one(cycle->cache, arena, pod, lone_pod_key(arena, pod));
         if (gang)
-            *ARENA_PUSH(arena, gangs.items, gangs.count) = gang;
+            *LIST_PUSH(arena, &gangs) = gang;
     }
     return gangs;
 }

@@ -18,8 +18,8 @@ static struct bind_order order_of(struct cycle *cycle, const struct gang *gang)
 bool waves_can_finish(struct cycle *cycle, const struct gang *gang)
 {
     size_t planned = 0;
-    for (size_t i = 0; i < gang->member_count; i++)
-        planned += gang->members[i].node && !gang->members[i].bound;
+    EACH (member, gang)
+        planned += member->node && !member->bound;
     if (!planned || !bind_order_matters(gang))
         return true;
     struct bind_order order = order_of(cycle, gang);
@@ -33,11 +33,10 @@ void waves_put_off(struct cycle *cycle, const struct gang *gang, enum wave *wave
 {
     struct bind_order order = order_of(cycle, gang);
     for (int i = 0; i < (int)gang->member_count; i++)
-        if (order.positions[i] >= 0 && waves[i] == WAVE_SENT) {
+        if (order.positions[i] >= 0 && waves[i] == WAVE_SENT)
             order.members[order.count++] = i;
-            spread_count(order.spread, i, order.positions[i], 1);
-        }
     int released = order.count;
+    bind_order_count(&order, released, 1);
     struct bind_order rest = {order.spread, gang, order.positions, order.members + released, 0};
     for (int i = 0; i < (int)gang->member_count; i++)
         if (order.positions[i] >= 0 && waves[i] == WAVE_NOW) {
@@ -46,8 +45,7 @@ void waves_put_off(struct cycle *cycle, const struct gang *gang, enum wave *wave
         }
     if (!bind_order_find(&rest))
         return;
-    for (int i = 0; i < released; i++)
-        spread_count(order.spread, order.members[i], order.positions[order.members[i]], -1);
+    bind_order_count(&order, released, -1);
     order.count += rest.count;
     for (int i = released, end = bind_order_wave(&order, released); i < end; i++)
         waves[order.members[i]] = WAVE_NOW;

@@ -20,7 +20,7 @@ enum {
 };
 
 /* A group to place, and the best arrangement of it so far. */
-struct search {
+struct group_search {
     struct placement_attempt *attempt;
     const struct group *group;
     confinement_set open;
@@ -58,17 +58,16 @@ static bool solve(const struct contest *contest, struct feasible_nodes *pool, sp
 static void enter_pool(void *context, const struct feasible_nodes *offered)
 {
     struct contest *contest = context;
-    struct feasible_nodes nodes = *offered;
-    struct feasible_nodes *pool = &nodes;
+    struct feasible_nodes pool = *offered;
     span_cost cost = 0;
-    if (!solve(contest, pool, &cost) || (contest->fits && cost >= contest->cost))
+    if (!solve(contest, &pool, &cost) || (contest->fits && cost >= contest->cost))
         return;
     contest->fits = true;
     contest->cost = cost;
     int *next = contest->positions;
-    for (int i = 0; i < pool->count; i++)
-        for (int taken = 0; taken < pool->items[i].taken; taken++)
-            *next++ = pool->items[i].position;
+    for (int i = 0; i < pool.count; i++)
+        for (int taken = 0; taken < pool.items[i].taken; taken++)
+            *next++ = pool.items[i].position;
 }
 
 /* Treats the members as identical, which is exact if they are. Ranks follow the tree. */
@@ -95,7 +94,7 @@ static bool as_one(struct placement_attempt *attempt, const struct group *group,
 }
 
 /* Keeps the group's arrangement if it is the best so far, and takes it back. */
-static void compare(struct search *search, int64_t spare)
+static void compare(struct group_search *search, int64_t spare)
 {
     struct placement_attempt *attempt = search->attempt;
     const struct group *group = search->group;
@@ -112,14 +111,14 @@ static void compare(struct search *search, int64_t spare)
 }
 
 /* Whether nothing is to be gained in a domain that has this many GPUs free. */
-static bool is_unbeatable(const struct search *search, int64_t spare)
+static bool is_unbeatable(const struct group_search *search, int64_t spare)
 {
     return search->positions && search->spare <= spare &&
            span_compare(&search->span, &search->floor) <= 0;
 }
 
 /* Ends a search, with its best arrangement in place if it has one. */
-static bool adopt(struct search *search)
+static bool adopt(struct group_search *search)
 {
     bool found = search->positions != NULL;
     for (int i = 0; found && i < search->group->count; i++)
@@ -129,9 +128,9 @@ static bool adopt(struct search *search)
 }
 
 /* Each tries to fit the group in one domain, which has this many GPUs free. */
-typedef bool method(struct search *search, const struct domain *domain, int64_t spare);
+typedef bool method(struct group_search *search, const struct domain *domain, int64_t spare);
 
-static bool as_a_whole(struct search *search, const struct domain *domain, int64_t spare)
+static bool as_a_whole(struct group_search *search, const struct domain *domain, int64_t spare)
 {
     bool fits = place_group(search->attempt, search->group, domain, search->open);
     if (fits)
@@ -140,7 +139,7 @@ static bool as_a_whole(struct search *search, const struct domain *domain, int64
 }
 
 /* Gives how many parts fit, one after another. If all do, they are compared and taken back. */
-static size_t in_order(struct search *search, const struct group *parts,
+static size_t in_order(struct group_search *search, const struct group *parts,
                        const struct domain *domain, int64_t spare)
 {
     int before = search->attempt->placed;
@@ -155,7 +154,7 @@ static size_t in_order(struct search *search, const struct group *parts,
 }
 
 /* A part that finds no room goes first the next time. */
-static bool part_by_part(struct search *search, const struct domain *domain, int64_t spare)
+static bool part_by_part(struct group_search *search, const struct domain *domain, int64_t spare)
 {
     size_t count = search->parts.count;
     struct group *parts =
@@ -177,7 +176,7 @@ static int compare_first_ranks(const void *a, const void *b)
 }
 
 /* Rank order comes first, and so wins among equal spans. */
-static bool in_every_order(struct search *search, const struct domain *domain, int64_t spare)
+static bool in_every_order(struct group_search *search, const struct domain *domain, int64_t spare)
 {
     static const unsigned char orders[][MOST_PERMUTED_PARTS] = {{0, 1, 2}, {1, 0, 2}, {0, 2, 1},
                                                                 {1, 2, 0}, {2, 0, 1}, {2, 1, 0}};
@@ -199,7 +198,8 @@ static bool in_every_order(struct search *search, const struct domain *domain, i
 }
 
 /* Tries each domain of a tier; -1 is all of `within`. True if the group fits in one. */
-static bool try_tier(struct search *search, method *place, const struct domain *within, int tier)
+static bool try_tier(struct group_search *search, method *place, const struct domain *within,
+                     int tier)
 {
     const struct placement_attempt *attempt = search->attempt;
     const struct topology *topology = attempt->topology;
@@ -208,9 +208,7 @@ static bool try_tier(struct search *search, method *place, const struct domain *
         gpus += attempt->signatures[search->group->items[i]]->gpus;
     bool fits = false;
     for (int at = within->first; at < within->first + within->count;) {
-        const struct domain *domain =
-            tier < 0 ? within
-                     : domain_overlap(&topology->domains[topology->leaves[at].path[tier]], within);
+        const struct domain *domain = domain_overlap(domain_at(topology, at, tier), within);
         at += domain->count;
         int64_t spare = 0;
         for (int i = domain->first; i < at; i++)
@@ -246,17 +244,17 @@ static bool repel_by_label(const struct placement_attempt *attempt, const struct
     return false;
 }
 
-static void try_narrowest_first(struct search *search, method *place, const struct domain *within)
+static void try_narrowest_first(struct group_search *search, method *place,
+                                const struct domain *within)
 {
     const struct topology *topology = search->attempt->topology;
     for (int tier = search->attempt->placed ? -1 : topology->tier_count - 1;
          !try_tier(search, place, within, tier); tier--)
-        if (tier < 0 ||
-            topology->domains[topology->leaves[within->first].path[tier]].count >= within->count)
+        if (tier < 0 || domain_at(topology, within->first, tier)->count >= within->count)
             break;
 }
 
-static bool as_alike(struct search *search, const struct domain *domain, int64_t spare)
+static bool as_alike(struct group_search *search, const struct domain *domain, int64_t spare)
 {
     struct segments segments;
     bool fits = subgroups_as_segments(search->attempt, search->group, search->open, &segments) &&
@@ -283,7 +281,7 @@ static bool in_one_domain(struct placement_attempt *attempt, const struct group 
         if (!before)
             return false;
     }
-    struct search search = {.attempt = attempt, .group = group, .open = open};
+    struct group_search search = {.attempt = attempt, .group = group, .open = open};
     try_tier(&search, as_a_whole, within, tier);
     return adopt(&search);
 }
@@ -294,7 +292,7 @@ static bool on_one_value(struct placement_attempt *attempt, const struct group *
 {
     const struct topology *topology = attempt->topology;
     const char *label = attempt->gang->confinements[confinement].label;
-    struct search search = {.attempt = attempt, .group = group, .open = open};
+    struct group_search search = {.attempt = attempt, .group = group, .open = open};
     const struct domain **around =
         ARENA_NEW(&search.arena, const struct domain *, (size_t)topology->leaf_count + 1);
     struct group values = {ARENA_NEW(&search.arena, int, (size_t)within->count), 0};
@@ -302,7 +300,7 @@ static bool on_one_value(struct placement_attempt *attempt, const struct group *
         int value = snapshot_label(attempt->snapshot, label, at);
         if (value && !around[value]) {
             values.items[values.count++] = value;
-            around[value] = &topology->domains[topology->leaves[at].path[topology->tier_count - 1]];
+            around[value] = domain_at(topology, at, topology->tier_count - 1);
         }
         while (value && at >= around[value]->first + around[value]->count)
             around[value] = around[value]->parent;
@@ -316,7 +314,8 @@ static bool on_one_value(struct placement_attempt *attempt, const struct group *
 }
 
 /* Completes the subgroups that are begun. The rest may then be whole segments again. */
-static bool begun_parts_first(struct search *search, const struct domain *within, size_t begun)
+static bool begun_parts_first(struct group_search *search, const struct domain *within,
+                              size_t begun)
 {
     struct placement_attempt *attempt = search->attempt;
     int before = attempt->placed;
@@ -347,7 +346,7 @@ static bool lacks_room(struct placement_attempt *attempt, const struct group *gr
 static bool in_parts(struct placement_attempt *attempt, const struct group *group,
                      const struct domain *within, confinement_set open)
 {
-    struct search search = {.attempt = attempt, .group = group, .open = open};
+    struct group_search search = {.attempt = attempt, .group = group, .open = open};
     size_t begun = 0;
     search.parts = subgroups_split(attempt, &search.arena, group, open, &begun);
     if (begun)
@@ -398,7 +397,7 @@ static bool place_group(struct placement_attempt *attempt, const struct group *g
     if (members_alike(attempt, group) && subgroups_as_segments(attempt, group, open, &segments)) {
         if (!repel_by_label(attempt, group))
             return as_one(attempt, group, within, segments);
-        struct search search = {.attempt = attempt, .group = group, .open = open};
+        struct group_search search = {.attempt = attempt, .group = group, .open = open};
         try_narrowest_first(&search, as_alike, within);
         return adopt(&search);
     }
@@ -433,11 +432,11 @@ static bool place_unassigned(struct placement_attempt *attempt, const struct dom
 static void return_to_former_nodes(struct placement_attempt *attempt, const struct domain *within)
 {
     const struct topology *topology = attempt->topology;
-    const struct cluster *cluster = cache_cluster(attempt->snapshot->cache);
     struct group unassigned = attempt_unassigned(attempt);
     for (int *member = unassigned.items; member < unassigned.items + unassigned.count; member++) {
-        const struct topology_leaf *leaf = topology_leaf(
-            topology, cluster_node(cluster, attempt->gang->members[*member].former_node));
+        const struct topology_leaf *leaf =
+            topology_leaf(topology, cache_node(attempt->snapshot->cache,
+                                               attempt->gang->members[*member].former_node));
         const struct domain *node =
             leaf ? &topology->domains[leaf->path[topology->tier_count - 1]] : NULL;
         place_group(attempt, &(struct group){member, 1}, domain_overlap(node, within),

@@ -81,9 +81,8 @@ void attempt_rewind(struct placement_attempt *attempt, int placed)
 
 static void recall_former_node(struct placement_attempt *attempt, const struct member *member)
 {
-    const struct cluster *cluster = cache_cluster(attempt->snapshot->cache);
     const struct topology_leaf *leaf =
-        topology_leaf(attempt->topology, cluster_node(cluster, member->former_node));
+        topology_leaf(attempt->topology, cache_node(attempt->snapshot->cache, member->former_node));
     if (leaf && !attempt->previous_domains)
         attempt->previous_domains =
             ARENA_NEW(&attempt->arena, bool, (size_t)attempt->topology->domain_count);

@@ -97,6 +97,13 @@ struct spread *attempt_spread(struct placement_attempt *attempt);
 
 /* The members that still need a node, by rank. */
 struct group attempt_unassigned(struct placement_attempt *attempt);
+/* The domain around a node in a tier; that of tier -1 is the cluster. */
+static inline const struct domain *domain_at(const struct topology *topology, int position,
+                                             int tier)
+{
+    return &topology->domains[tier < 0 ? 0 : topology->leaves[position].path[tier]];
+}
+
 /* The member's subgroup, or -1 if it has none or that has outgrown the confinement. */
 static inline int attempt_subgroup(const struct placement_attempt *attempt, int member,
                                    int confinement)

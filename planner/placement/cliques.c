@@ -3,7 +3,6 @@
 #include "planner/placement/feasible.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 /* Each member takes a share of a clique: one part in as many as the clique holds of its like. */
 static bool some_clique_holds(const struct placement_attempt *attempt, int confinement,
@@ -50,8 +49,8 @@ bool *cliques_outgrown(struct placement_attempt *attempt, int confinement)
     size_t count = (size_t)gang->confinements[confinement].subgroup_count;
     bool *outgrown = ARENA_NEW(&attempt->arena, bool, count);
     bool *seen = ARENA_NEW(&attempt->arena, bool, count);
-    for (size_t i = 0; i < gang->member_count; i++) {
-        int subgroup = gang->members[i].subgroups[confinement];
+    EACH (member, gang) {
+        int subgroup = member->subgroups[confinement];
         if (subgroup < 0 || seen[subgroup])
             continue;
         seen[subgroup] = true;
@@ -137,10 +136,7 @@ static void choose_in_pool(void *context, const struct feasible_nodes *pool)
     int widest = topology_tier(topology, choice->attempt->gang->required_level);
     for (int tier = topology->tier_count - 2; tier >= widest; tier--)
         for (int first = 0, end = 0; first < pool->count; first = end) {
-            const struct domain *domain =
-                &topology
-                     ->domains[tier < 0 ? 0
-                                        : topology->leaves[pool->items[first].position].path[tier]];
+            const struct domain *domain = domain_at(topology, pool->items[first].position, tier);
             while (end < pool->count && pool->items[end].position < domain->first + domain->count)
                 end++;
             choose_among(choice, pool->items + first, end - first, tier);

@@ -2,9 +2,7 @@
 
 #include "planner/placement/feasible.h"
 #include "planner/placement/place.h"
-#include "policy/gpus.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
@@ -102,9 +100,7 @@ static struct shortage measure(struct placement_attempt *attempt, struct group g
     *found = (struct diagnosis){.closest = bounds, .needed = group.count};
     int tier = shortage.begun ? -1 : topology_tier(topology, shortage.level);
     for (int at = bounds->first; at < bounds->first + bounds->count;) {
-        const struct domain *domain =
-            tier < 0 ? bounds
-                     : domain_overlap(&topology->domains[topology->leaves[at].path[tier]], bounds);
+        const struct domain *domain = domain_overlap(domain_at(topology, at, tier), bounds);
         int room = feasible_room(attempt, &group, domain, shortage.segments);
         if (room > found->room || at == bounds->first) {
             found->room = room;
@@ -134,16 +130,15 @@ static const char *conditions(const struct placement_attempt *attempt, const str
     struct strings apart = {0};
     for (int i = 0; i < gang->confinement_count; i++)
         if (gang->confinements[i].label && common_subgroup(attempt, group, i) >= 0)
-            *ARENA_PUSH(arena, together.items, together.count) =
+            *LIST_PUSH(arena, &together) =
                 arena_printf(arena, "%s%s", gang->confinements[i].label,
                              gang->confinements[i].values ? " as its pods without GPUs" : "");
     int class = gang->members[group->items[0]].affinity_class;
-    for (size_t i = 0; i < gang->separation_count; i++) {
-        const struct separation *separation = &gang->separations[i];
+    EACH (separation, gang) {
         bool from_itself = separation->between[class * gang->class_count + class];
         *one_per_node |= from_itself && !separation->label;
         if (from_itself && separation->label)
-            *ARENA_PUSH(arena, apart.items, apart.count) = separation->label;
+            *LIST_PUSH(arena, &apart) = separation->label;
     }
     const char *text = "";
     if (together.count)

@@ -7,7 +7,7 @@ struct diagnosis {
     const char *reason;
     /*
      * The domain of the required level with the most room, or the cluster. Its nodes are the
-     * fleet's leaves from `first` on. NULL where no domain could help.
+     * topology's leaves from `first` on. NULL where no domain could help.
      */
     const struct domain *closest;
     int needed; /* members that need a node; of the shape that lacks room, if they differ */

@@ -47,7 +47,7 @@ static struct gang *part_of(const struct growth *growth)
 {
     const struct gang *gang = growth->request->gang;
     struct arena *arena = growth->snapshot->arena;
-    struct gang *part = memcpy(ARENA_NEW(arena, struct gang, 1), gang, sizeof *part);
+    struct gang *part = ARENA_COPY(arena, gang, 1);
     part->members = ARENA_NEW(arena, struct member, chosen_members(growth));
     part->member_count = 0;
     for (size_t i = 0; i < gang->member_count; i++)

@@ -198,10 +198,9 @@ static void set_constraints(struct node_constraints *constraints, const struct g
     for (int i = 0; attempt->least_suspicion && i < attempt->topology->leaf_count; i++)
         if (attempt->suspects[i] >= attempt->least_suspicion)
             shun(constraints, &attempt->topology->leaves[i]);
-    const struct cluster *cluster = cache_cluster(attempt->snapshot->cache);
     for (size_t i = 0; attempt->mode != PLACE_IDEAL && i < gang->refused.count; i++)
-        shun(constraints,
-             topology_leaf(attempt->topology, cluster_node(cluster, gang->refused.items[i])));
+        shun(constraints, topology_leaf(attempt->topology, cache_node(attempt->snapshot->cache,
+                                                                      gang->refused.items[i])));
 }
 
 static bool agrees(const struct node_constraints *constraints, int position)

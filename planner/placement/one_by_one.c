@@ -22,7 +22,7 @@ struct sort {
     int placed;
 };
 
-struct search {
+struct member_search {
     struct placement_attempt *attempt;
     struct sort *sorts;
     size_t sort_count;
@@ -47,16 +47,10 @@ struct candidates {
 
 static bool has_placeholder(const struct gang *gang)
 {
-    for (size_t i = 0; i < gang->member_count; i++)
-        if (gang->members[i].placeholder)
+    EACH (member, gang)
+        if (member->placeholder)
             return true;
     return false;
-}
-
-static void count_order(const struct bind_order *order, int sign)
-{
-    for (int i = 0; i < order->count; i++)
-        spread_count(order->spread, order->members[i], order->positions[order->members[i]], sign);
 }
 
 /* Gives the members, by rank, the nodes of those in `donors`. */
@@ -85,13 +79,13 @@ bool has_bind_order(struct placement_attempt *attempt, int kept)
                                xcalloc(gang->member_count, sizeof(int)), unbound.count};
     memcpy(order.members, unbound.items, (size_t)unbound.count * sizeof(int));
 
-    count_order(&order, -1);
+    bind_order_count(&order, order.count, -1);
     bool by_rank = has_placeholder(gang);
     bool works = bind_order_works(&order);
     bool may_exchange = unbound.count == attempt->placed - kept && !gang->confinement_count &&
                         members_alike(attempt, &unbound);
     bool found = !works && (!by_rank || may_exchange) && bind_order_find(&order);
-    count_order(&order, 1);
+    bind_order_count(&order, order.count, 1);
     if (found && by_rank)
         reassign(attempt, &unbound, order.members);
     free(order.members);
@@ -120,9 +114,9 @@ static void consider_pool(void *context, const struct feasible_nodes *pool)
     }
 }
 
-static bool extend(struct search *search, uint64_t state);
+static bool extend(struct member_search *search, uint64_t state);
 
-static bool extend_with(struct search *search, struct sort *sort, uint64_t state)
+static bool extend_with(struct member_search *search, struct sort *sort, uint64_t state)
 {
     struct placement_attempt *attempt = search->attempt;
     struct group one = {&sort->members.items[sort->placed], 1};
@@ -153,7 +147,7 @@ static int next_member(const struct sort *sort)
                                               : MOST_MEMBERS + 1;
 }
 
-static bool extend(struct search *search, uint64_t state)
+static bool extend(struct member_search *search, uint64_t state)
 {
     struct placement_attempt *attempt = search->attempt;
     if (search->work_left <= 0 || dead_ends_has(&search->dead_ends, state))
@@ -199,7 +193,7 @@ static int compare_sorts(const void *left, const void *right, void *context)
     return order ? order : a - b;
 }
 
-static void find_sorts(struct search *search, const struct group *group)
+static void find_sorts(struct member_search *search, const struct group *group)
 {
     for (int i = 0; i < group->count; i++) {
         uint64_t hash = sort_hash(search->attempt, group->items[i]);
@@ -219,7 +213,8 @@ static void find_sorts(struct search *search, const struct group *group)
                 search->attempt);
 }
 
-static bool suits_some_sort(const struct search *search, const struct groups *alike, int position)
+static bool suits_some_sort(const struct member_search *search, const struct groups *alike,
+                            int position)
 {
     const struct placement_attempt *attempt = search->attempt;
     for (size_t i = 0; i < alike->count; i++)
@@ -230,7 +225,8 @@ static bool suits_some_sort(const struct search *search, const struct groups *al
 }
 
 /* Narrows the search to the nodes of a domain that have room. False if it is not worth starting. */
-static bool aim(struct search *search, const struct groups *alike, const struct domain *domain)
+static bool aim(struct member_search *search, const struct groups *alike,
+                const struct domain *domain)
 {
     struct domain *range = &search->range;
     *range = (struct domain){.first = domain->first, .count = domain->count};
@@ -247,7 +243,7 @@ static int compare_positions(const void *left, const void *right, void *position
 }
 
 /* Within each sort, ranks follow the tree. */
-static void sort_ranks(struct search *search)
+static void sort_ranks(struct member_search *search)
 {
     struct placement_attempt *attempt = search->attempt;
     size_t count = (size_t)(search->end - search->before);
@@ -268,7 +264,7 @@ bool place_one_by_one(struct placement_attempt *attempt, const struct domain *wi
 {
     const struct topology *topology = attempt->topology;
     struct group group = attempt_unassigned(attempt);
-    struct search search = {
+    struct member_search search = {
         .attempt = attempt,
         .before = attempt->placed,
         .end = attempt->placed + group.count,
@@ -282,9 +278,7 @@ bool place_one_by_one(struct placement_attempt *attempt, const struct domain *wi
     bool found = false;
     for (int at = within->first; !found && at < within->first + within->count &&
                                  search.work_left > (int64_t)group.count * WORK_OF_A_STEP;) {
-        const struct domain *domain =
-            tier < 0 ? within
-                     : domain_overlap(&topology->domains[topology->leaves[at].path[tier]], within);
+        const struct domain *domain = domain_overlap(domain_at(topology, at, tier), within);
         at += domain->count;
         if (!aim(&search, &alike, domain) ||
             (int64_t)group.count * search.range.count > search.work_left)

@@ -152,8 +152,7 @@ struct placement placement_copy(struct arena *arena, const struct gang *gang,
                                 struct placement placement)
 {
     if (placement.nodes)
-        placement.nodes = memcpy(ARENA_NEW(arena, struct node_info *, gang->member_count),
-                                 placement.nodes, gang->member_count * sizeof *placement.nodes);
+        placement.nodes = ARENA_COPY(arena, placement.nodes, gang->member_count);
     return placement;
 }
 
@@ -165,8 +164,8 @@ bool place_allows(struct snapshot *snapshot, const struct place_request *request
     attempt_open(&attempt, snapshot, request);
     struct group one = {&(int){(int)(member - request->gang->members)}, 1};
     confinement_set open = confinements_of(&attempt);
-    int leaf = topology->leaves[node->position].path[topology->tier_count - 1];
-    const struct domain *within = subgroups_bounds(&attempt, &one, &topology->domains[leaf], &open);
+    const struct domain *own = domain_at(topology, node->position, topology->tier_count - 1);
+    const struct domain *within = subgroups_bounds(&attempt, &one, own, &open);
     attempt.model_by_role = attempt_may_mix_models(&attempt);
     bool allows = within && feasible_room(&attempt, &one, within, (struct segments){0});
     attempt_close(&attempt);

@@ -4,8 +4,7 @@
 #include "planner/placement/attempt.h"
 
 struct placement {
-    struct node_info *
-        *nodes; /* by member, in the snapshot's arena; NULL if the gang does not fit */
+    struct node_info **nodes; /* by member, in the snapshot's arena; NULL if it does not fit */
     struct span span;
 };
 

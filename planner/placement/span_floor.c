@@ -123,8 +123,8 @@ static bool can_tally(const struct placement_attempt *attempt,
     bool can = signature->gpus && !attempt->exceeds_capacities;
     for (size_t i = 0; i < signature->demand.count; i++)
         can &= resource_sort(signature->demand.items[i].id) != RESOURCE_CLAIM;
-    for (size_t i = 0; i < attempt->gang->separation_count; i++)
-        can &= !attempt->gang->separations[i].label;
+    EACH (separation, attempt->gang)
+        can &= !separation->label;
     return can;
 }
 
@@ -133,8 +133,7 @@ bool may_have_room(struct placement_attempt *attempt, const struct groups *alike
                    const struct domain *within)
 {
     struct arena arena = {0};
-    struct group *groups = memcpy(ARENA_NEW(&arena, struct group, alike->count), alike->items,
-                                  alike->count * sizeof *groups);
+    struct group *groups = ARENA_COPY(&arena, alike->items, alike->count);
     qsort_r(groups, alike->count, sizeof *groups, most_gpus_first, attempt->signatures);
     struct gpu_tally tally = {.within = within,
                               .usable = ARENA_NEW(&arena, int64_t, (size_t)within->count)};

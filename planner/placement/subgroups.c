@@ -1,7 +1,6 @@
 #include "planner/placement/subgroups.h"
 
 #include <stdlib.h>
-#include <sys/param.h>
 
 confinement_set confinements_of(const struct placement_attempt *attempt)
 {
@@ -32,7 +31,7 @@ const struct domain *domain_overlap(const struct domain *a, const struct domain 
 
 static const struct domain *domain_around(const struct topology *topology, int position, int level)
 {
-    return &topology->domains[topology->leaves[position].path[topology_tier(topology, level)]];
+    return domain_at(topology, position, topology_tier(topology, level));
 }
 
 const struct domain *subgroups_bounds(const struct placement_attempt *attempt,
@@ -185,12 +184,12 @@ struct groups subgroups_split(const struct placement_attempt *attempt, struct ar
 {
     struct splitting splitting = {attempt, coarsest(attempt, group, open)};
     size_t count = (size_t)group->count;
-    int *sorted = memcpy(ARENA_NEW(arena, int, count), group->items, count * sizeof(int));
+    int *sorted = ARENA_COPY(arena, group->items, count);
     qsort_r(sorted, count, sizeof *sorted, compare_by_part, &splitting);
     struct groups parts = {0};
     for (size_t i = 0; i < count; i++) {
         if (!i || compare_parts_of(&splitting, sorted[i - 1], sorted[i]))
-            ARENA_PUSH(arena, parts.items, parts.count)->items = &sorted[i];
+            LIST_PUSH(arena, &parts)->items = &sorted[i];
         parts.items[parts.count - 1].count++;
     }
     if (parts.count)

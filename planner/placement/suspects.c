@@ -63,14 +63,8 @@ static void suspect_labels(struct placement_attempt *attempt, const struct node_
 const uint8_t *find_suspects(struct placement_attempt *attempt)
 {
     const struct gang *gang = attempt->gang;
-    const struct cluster *cluster = cache_cluster(attempt->snapshot->cache);
-    struct node_infos refused = {0};
-    for (size_t i = 0; attempt->mode != PLACE_IDEAL && i < gang->refused.count; i++) {
-        struct node_info *node = cluster_node(cluster, gang->refused.items[i]);
-        if (topology_leaf(attempt->topology, node))
-            *ARENA_PUSH(&attempt->arena, refused.items, refused.count) = node;
-    }
-    if (refused.count < ENOUGH)
+    struct node_infos refused = snapshot_nodes(attempt->snapshot, &gang->refused);
+    if (attempt->mode == PLACE_IDEAL || refused.count < ENOUGH)
         return NULL;
     uint8_t *suspects = ARENA_NEW(&attempt->arena, uint8_t, (size_t)attempt->topology->leaf_count);
     suspect_labels(attempt, &refused, suspects);

@@ -10,12 +10,9 @@ static bool *mark_nodes(const struct snapshot *snapshot, const struct strings *n
 {
     if (!marks)
         marks = ARENA_NEW(snapshot->arena, bool, (size_t)snapshot->topology->leaf_count);
-    for (size_t i = 0; i < names->count; i++) {
-        const struct node_info *node =
-            cluster_node(cache_cluster(snapshot->cache), names->items[i]);
-        if (topology_leaf(snapshot->topology, node))
-            marks[node->position] = true;
-    }
+    struct node_infos nodes = snapshot_nodes(snapshot, names);
+    for (size_t i = 0; i < nodes.count; i++)
+        marks[nodes.items[i]->position] = true;
     return marks;
 }
 
@@ -40,7 +37,7 @@ void claim_add_backfill(struct arena *arena, struct gang_claim *claim, const cha
     if (strings_contain(&claim->backfill, id))
         return;
     *ARENA_PUSH(arena, claim->backfill_ends, count) = end;
-    *ARENA_PUSH(arena, claim->backfill.items, claim->backfill.count) = id;
+    *LIST_PUSH(arena, &claim->backfill) = id;
 }
 
 /* By when the job has promised to end, or 0 if it is no backfill. */
@@ -98,14 +95,13 @@ static void review_backfill(struct claims *claims, const struct gang_claim *befo
         }
         if (!job->pods->pod)
             continue;
-        *ARENA_PUSH(arena, claim->overran.items, claim->overran.count) = id;
+        *LIST_PUSH(arena, &claim->overran) = id;
         if (!had_overrun)
-            *ARENA_PUSH(arena, history->newly_overran.items, history->newly_overran.count) = job;
+            *LIST_PUSH(arena, &history->newly_overran) = job;
         /* The claim then counts on its room, and so stays where it is. */
         job->leaving = snapshot->topology->policy->placement.preemption && !is_spared(claims, job);
         for (size_t at = 0; job->leaving && at < job->pod_count; at++)
-            *ARENA_PUSH(arena, history->evictable.items, history->evictable.count) =
-                job->pods[at].pod->object.uid;
+            *LIST_PUSH(arena, &history->evictable) = job->pods[at].pod->object.uid;
     }
 }
 
@@ -161,7 +157,7 @@ static struct snapshot *drained_by(struct claims *claims, int64_t time, const bo
         bool stays = end > time && end != END_UNKNOWN;
         if (!stays && (!stuck || is_in_sight(claims, end)))
             continue;
-        for (const struct running_pod *pod = job->pods; pod < job->pods + job->pod_count; pod++) {
+        EACH (pod, job) {
             if (!stays && !stuck[pod->position])
                 continue;
             if (drained == snapshot)
@@ -210,14 +206,14 @@ struct placement claims_after_leaving(struct claims *claims, const struct place_
     return forecast_place(claims->forecast, &later, NULL);
 }
 
-struct claim_search claims_search_soon(struct claims *claims, const struct place_request *request,
+struct claim_choice claims_search_soon(struct claims *claims, const struct place_request *request,
                                        int64_t run_time, const struct span *ideal, int64_t latest)
 {
     if (forecast_is_empty(forecast_of(claims)))
-        return (struct claim_search){0};
+        return (struct claim_choice){0};
     const struct gang *gang = request->gang;
     struct forecast_request later = forecast_request(claims->forecast, request, run_time);
-    struct claim_search found = {.placement =
+    struct claim_choice found = {.placement =
                                      forecast_soonest(claims->forecast, &later, ideal, latest)};
     found.start = forecast_time(claims->forecast);
     for (size_t i = 0; found.placement.nodes && claims->stuck && i < gang->member_count; i++)
@@ -227,7 +223,7 @@ struct claim_search claims_search_soon(struct claims *claims, const struct place
     return found;
 }
 
-struct claim_search claims_search(struct claims *claims, const struct place_request *request,
+struct claim_choice claims_search(struct claims *claims, const struct place_request *request,
                                   int64_t run_time)
 {
     struct snapshot *snapshot = claims->timeline->snapshot;
@@ -235,12 +231,12 @@ struct claim_search claims_search(struct claims *claims, const struct place_requ
     empty.mode = PLACE_CLAIM;
     if (!claims->drained)
         claims->drained = drained_by(claims, END_UNKNOWN, claims->stuck);
-    struct claim_search found = {place_gang(claims->drained, &empty), .start = END_UNKNOWN};
+    struct claim_choice found = {place_gang(claims->drained, &empty), .start = END_UNKNOWN};
     found.blocked =
         !found.placement.nodes && claims->drained != snapshot && place_gang(snapshot, &empty).nodes;
     if (!found.placement.nodes)
         return found;
-    struct claim_search soon =
+    struct claim_choice soon =
         claims_search_soon(claims, request, run_time, &found.placement.span, END_UNKNOWN);
     return soon.placement.nodes ? soon : found;
 }
@@ -293,7 +289,7 @@ static void lapse(struct claims *claims, struct gang_claim *claim, const bool *b
     };
     for (int position = 0; position < snapshot->topology->leaf_count; position++)
         if (blocked[position])
-            *ARENA_PUSH(snapshot->arena, claim->stuck.items, claim->stuck.count) =
+            *LIST_PUSH(snapshot->arena, &claim->stuck) =
                 snapshot->topology->leaves[position].node->name;
     claims->stuck = mark_nodes(snapshot, &claim->stuck, claims->stuck);
     claims->drained = NULL;
@@ -322,7 +318,7 @@ static int64_t steady_start(int64_t start, const struct gang_claim *before, int6
 }
 
 struct gang_claim claims_make(struct claims *claims, const struct gang *gang,
-                              const struct claim_search *found)
+                              const struct claim_choice *found)
 {
     struct snapshot *snapshot = claims->timeline->snapshot;
     const struct gang_claim *before = &claims_history(claims, gang)->claim;
@@ -346,7 +342,7 @@ struct gang_claim claims_make(struct claims *claims, const struct gang *gang,
             continue;
         if (!wanted[node->position]) {
             wanted[node->position] = 1;
-            *ARENA_PUSH(snapshot->arena, claim.nodes.items, claim.nodes.count) = node->name;
+            *LIST_PUSH(snapshot->arena, &claim.nodes) = node->name;
             idles_gpus |= snapshot->capacities[node->position].gpus[0] > 0;
             claim.since = had[node->position] ? claim.since : claims->timeline->now;
         }

@@ -5,8 +5,7 @@
 #include "planner/ledger/ledger.h"
 #include "planner/queue/forecast.h"
 
-/* What the claims of one run of the queue share. Set the first four fields, and call claims_begin.
- */
+/* Shared by the claims of one run. Set the first four fields, and call claims_begin. */
 struct claims {
     struct timeline *timeline;
     const struct ledger *stored;
@@ -34,7 +33,7 @@ const struct claim_history *claims_history(const struct claims *claims, const st
 void claim_add_backfill(struct arena *arena, struct gang_claim *claim, const char *key,
                         int64_t end);
 
-struct claim_search {
+struct claim_choice {
     struct placement placement;
     int64_t start; /* END_UNKNOWN if that rests on work with no run time */
     bool blocked;  /* it has no nodes only because some pods have no end in sight */
@@ -46,12 +45,12 @@ struct claim_search {
 };
 
 /* The nodes of the gang's ideal span that come free soonest, if that is known and by `latest`. */
-struct claim_search claims_search_soon(struct claims *claims, const struct place_request *request,
+struct claim_choice claims_search_soon(struct claims *claims, const struct place_request *request,
                                        int64_t run_time, const struct span *ideal, int64_t latest);
 /*
  * Those of its least span that come free soonest, else the least busy that will come free at all.
  */
-struct claim_search claims_search(struct claims *claims, const struct place_request *request,
+struct claim_choice claims_search(struct claims *claims, const struct place_request *request,
                                   int64_t run_time);
 
 /* Whether the gang's ideal span may come free by then, as far as the pods that run now tell. */
@@ -65,6 +64,6 @@ struct placement claims_after_leaving(struct claims *claims, const struct place_
 bool claims_rest(struct claims *claims, const struct gang_claim *before);
 /* The claim on what was found. It has no nodes if it lapses now. */
 struct gang_claim claims_make(struct claims *claims, const struct gang *gang,
-                              const struct claim_search *found);
+                              const struct claim_choice *found);
 /* For a claim that has lapsed. */
 const char *claims_lapse_reason(const struct claims *claims, const struct gang_claim *claim);

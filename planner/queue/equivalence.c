@@ -5,8 +5,8 @@
 /* Nothing in its past sets it apart from another gang of the same pods. */
 static bool is_newcomer(const struct gang *gang)
 {
-    for (size_t i = 0; i < gang->member_count; i++)
-        if (gang->members[i].node || gang->members[i].former_node)
+    EACH (member, gang)
+        if (member->node || member->former_node)
             return false;
     return !gang->refused.count;
 }

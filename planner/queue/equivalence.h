@@ -1,4 +1,4 @@
-/* What one cycle has found out about a gang, shared by all gangs that ask for the same. */
+/* What one run of the queue has learnt of a gang, shared by all that ask for the same. */
 #pragma once
 
 #include "planner/placement/diagnosis.h"
@@ -18,7 +18,7 @@ struct cached_fit {
     struct diagnosis diagnosis; /* once it has a reason */
     bool cannot_preempt[2];     /* for any span, and for its ideal */
     bool cannot_claim[2];       /* nodes that come free soon, and any */
-    bool blocked;               /* as in struct claim_search */
+    bool blocked;               /* as in struct claim_choice */
 };
 
 struct equivalence_class {

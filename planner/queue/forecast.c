@@ -4,7 +4,6 @@
  */
 #include "planner/queue/forecast.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 #include <utlist.h>
 
@@ -31,17 +30,14 @@ struct forecast {
     size_t ended; /* the first so many are in the past */
     int64_t now;
     int64_t time;
-    struct resources
-        *planned;    /* by position: the overlay's, less what has ended; empty if none has */
-    int *freed_gpus; /* by position */
+    struct resources *planned; /* by position: the overlay's, less what has ended, if any has */
+    int *freed_gpus;           /* by position */
     struct signature_room *rooms;
 };
 
 static int compare_endings(const void *left, const void *right)
 {
-    int64_t a = ((const struct ending *)left)->time;
-    int64_t b = ((const struct ending *)right)->time;
-    return (a > b) - (a < b);
+    return COMPARE(((const struct ending *)left)->time, ((const struct ending *)right)->time);
 }
 
 static void add_ending(struct forecast *forecast, int64_t time, const struct running_job *job)
@@ -75,8 +71,7 @@ struct forecast *forecast_new(struct timeline *timeline, enum forecast_use use)
     for (int i = 0;
          use == FORECAST_ESTIMATE && topology->has_maintenance && i < topology->leaf_count; i++)
         add_ending(forecast, topology->leaves[i].node->object->maintenance.end, NULL);
-    if (forecast->count)
-        qsort(forecast->endings, forecast->count, sizeof *forecast->endings, compare_endings);
+    SORT(forecast->endings, forecast->count, compare_endings);
     return forecast;
 }
 
@@ -150,11 +145,8 @@ static struct signature_room *room_for(struct forecast *forecast,
         return room;
     const struct topology *topology = forecast->later->topology;
     struct arena *arena = forecast->later->arena;
-    struct pod_signature *signature =
-        memcpy(ARENA_NEW(arena, struct pod_signature, 1), present, sizeof *present);
-    size_t nodes = (size_t)topology->leaf_count;
-    signature->slots[0] =
-        memcpy(ARENA_NEW(arena, int16_t, nodes), present->slots[0], nodes * sizeof(int16_t));
+    struct pod_signature *signature = ARENA_COPY(arena, present, 1);
+    signature->slots[0] = ARENA_COPY(arena, present->slots[0], (size_t)topology->leaf_count);
     LL_PREPEND(forecast->later->signatures, signature);
     room = ARENA_NEW(arena, struct signature_room, 1);
     *room = (struct signature_room){

@@ -71,8 +71,8 @@ static bool minds(struct snapshot *snapshot, const struct arrival *own, const st
 
 static bool has_rules(const struct gang *gang)
 {
-    for (size_t i = 0; i < gang->member_count; i++) {
-        const struct constraints *constraints = gang->members[i].pod->constraints;
+    EACH (member, gang) {
+        const struct constraints *constraints = member->pod->constraints;
         if (constraints->spread_count || constraints->anti_affinity.count)
             return true;
     }
@@ -100,7 +100,7 @@ void in_flight_note(struct arena *arena, struct in_flight *in_flight, struct gan
         at++;
     if (at == gang->member_count)
         return;
-    *ARENA_PUSH(arena, in_flight->all.items, in_flight->all.count) = gang;
+    *LIST_PUSH(arena, &in_flight->all) = gang;
     if (has_rules(gang))
-        *ARENA_PUSH(arena, in_flight->with_rules.items, in_flight->with_rules.count) = gang;
+        *LIST_PUSH(arena, &in_flight->with_rules) = gang;
 }

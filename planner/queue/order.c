@@ -1,4 +1,5 @@
-#include "planner/queue/order.h"
+/* The order of the queue. */
+#include "planner/queue/turn.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -31,8 +32,7 @@ static int compare_decisions(const void *left, const void *right, void *ordering
     const struct decision *second = right;
     const struct gang *a = first->gang;
     const struct gang *b = second->gang;
-    /* Where work is stopped for others, a lower priority that went first would only be stopped
-     * again. */
+    /* Where work is stopped for others, a lower priority that went first would lose its nodes. */
     bool preemption = placement_keeps_gangs_whole(((const struct ordering *)ordering)->policy);
     if (first->goes_first != second->goes_first && (!preemption || a->priority == b->priority))
         return first->goes_first ? -1 : 1;
@@ -41,11 +41,9 @@ static int compare_decisions(const void *left, const void *right, void *ordering
     if (first->growing != second->growing)
         return first->growing ? 1 : -1;
     double urgencies[] = {urgency(first, ordering), urgency(second, ordering)};
-    if (urgencies[0] != urgencies[1])
-        return urgencies[0] > urgencies[1] ? -1 : 1;
-    if (a->created != b->created)
-        return a->created < b->created ? -1 : 1;
-    return (a->arrival > b->arrival) - (a->arrival < b->arrival);
+    int order = COMPARE(urgencies[1], urgencies[0]);
+    order = order ? order : COMPARE(a->created, b->created);
+    return order ? order : COMPARE(a->arrival, b->arrival);
 }
 
 void order_queue(struct decision *decisions, size_t count, const struct placement_policy *policy,

@@ -1,6 +1,6 @@
+#include "base/hash.h"
 #include "planner/placement/colocation.h"
 #include "planner/placement/elastic.h"
-#include "planner/queue/order.h"
 #include "planner/queue/turn.h"
 
 enum {
@@ -63,15 +63,13 @@ bool could_gain_from_moves(const struct decision *decision)
 static uint64_t ideal_basis(const struct turn *turn)
 {
     const struct gang *gang = turn->gang;
-    const uint64_t prime = 1099511628211U;
-    uint64_t basis = cache_epoch(turn->queue->snapshot->cache);
-    const int settings[] = {gang->required_level, gang->confinement_count,
-                            (int)gang->separation_count};
-    for (size_t i = 0; i < COUNT(settings); i++)
-        basis = basis * prime + (uint64_t)settings[i];
+    uint64_t basis = hash_number(HASH_START, cache_epoch(turn->queue->snapshot->cache));
+    basis = hash_number(basis, (uint64_t)gang->required_level);
+    basis = hash_number(basis, (uint64_t)gang->confinement_count);
+    basis = hash_number(basis, gang->separation_count);
     for (size_t i = 0; i < gang->member_count; i++)
-        basis = basis * prime + (uint64_t)gang->members[i].pod->object.created +
-                (uint64_t)turn->class->signatures[i]->gpus;
+        basis = hash_number(hash_number(basis, (uint64_t)gang->members[i].pod->object.created),
+                            (uint64_t)turn->class->signatures[i]->gpus);
     return basis;
 }
 

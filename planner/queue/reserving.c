@@ -12,24 +12,13 @@ struct strings placement_nodes(struct arena *arena, const struct gang *gang,
     for (size_t i = 0; i < gang->member_count; i++)
         if (!gang->members[i].node &&
             names_add(&seen, arena, placement->nodes[i]->name, NULL)->count == 1)
-            *ARENA_PUSH(arena, nodes.items, nodes.count) = placement->nodes[i]->name;
-    return nodes;
-}
-
-static struct node_infos nodes_named(const struct snapshot *snapshot, const struct strings *names)
-{
-    struct node_infos nodes = {ARENA_NEW(snapshot->arena, struct node_info *, names->count), 0};
-    for (size_t i = 0; i < names->count; i++) {
-        struct node_info *node = cluster_node(cache_cluster(snapshot->cache), names->items[i]);
-        if (topology_leaf(snapshot->topology, node))
-            nodes.items[nodes.count++] = node;
-    }
+            *LIST_PUSH(arena, &nodes) = placement->nodes[i]->name;
     return nodes;
 }
 
 void decision_claim(struct decision *decision, struct snapshot *snapshot, struct gang_claim claim)
 {
-    struct node_infos nodes = nodes_named(snapshot, &claim.nodes);
+    struct node_infos nodes = snapshot_nodes(snapshot, &claim.nodes);
     decision->claim = claim;
     decision->claimed = nodes.items;
     decision->claimed_count = nodes.count;
@@ -44,7 +33,7 @@ void decision_claim(struct decision *decision, struct snapshot *snapshot, struct
 static int64_t last_overdue(const struct turn *turn, const struct strings *names)
 {
     const struct snapshot *snapshot = turn->queue->snapshot;
-    struct node_infos nodes = nodes_named(snapshot, names);
+    struct node_infos nodes = snapshot_nodes(snapshot, names);
     int64_t last = 0;
     for (size_t i = 0; i < nodes.count; i++)
         for (size_t at = 0; at < nodes.items[i]->pod_count; at++) {
@@ -101,7 +90,7 @@ static bool has_spared_pod(const struct turn *turn, const struct node_infos *nod
 
 static struct span freed_span(const struct turn *turn)
 {
-    struct node_infos nodes = nodes_named(turn->queue->snapshot, &turn->history->claim.nodes);
+    struct node_infos nodes = snapshot_nodes(turn->queue->snapshot, &turn->history->claim.nodes);
     return topology_span(turn->queue->snapshot->topology, nodes.items, nodes.count);
 }
 
@@ -121,7 +110,7 @@ bool keep_freed_nodes(const struct turn *turn)
         return false;
     struct snapshot *snapshot = turn->queue->snapshot;
     struct timers *timers = turn->queue->input->timers;
-    struct node_infos nodes = nodes_named(snapshot, &before->nodes);
+    struct node_infos nodes = snapshot_nodes(snapshot, &before->nodes);
     struct span promised = freed_span(turn);
     bool fits_wider = turn->fit->placement.nodes != NULL;
     if (fits_wider && !waits_until_wall(timers, before->until))

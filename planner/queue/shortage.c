@@ -21,8 +21,7 @@ static bool has_room_for(struct planner_cache *cache, struct arena *arena,
     const struct constraints *constraints = member->pod->constraints;
     if (spans_nodes(constraints))
         return false;
-    const struct filter *filter =
-        filter_new(arena, cache_cluster(cache), cache_policy(cache), member->pod);
+    const struct filter *filter = cache_filter(cache, arena, member->pod);
     struct node_infos nodes = cluster_nodes(cache_cluster(cache));
     for (size_t i = 0; i < nodes.count && count > 0; i++) {
         int slots = node_slots(nodes.items[i], &member->demand, LOAD_BOUND);
@@ -36,12 +35,11 @@ static bool has_room_for(struct planner_cache *cache, struct arena *arena,
 bool gang_may_lack_nodes(struct planner_cache *cache, struct arena *arena, const struct gang *gang)
 {
     int64_t needed = (int64_t)MAX(gang->size, gang->member_count);
-    for (size_t i = 0; i < gang->member_count; i++)
-        needed -= gang->members[i].bound;
+    EACH (member, gang)
+        needed -= member->bound;
     const struct member *counted = NULL;
     int shapes = 0;
-    for (const struct member *member = gang->members; member < gang->members + gang->member_count;
-         member++) {
+    EACH (member, gang) {
         if (member->bound || (counted && counted->pod->shape == member->pod->shape &&
                               resources_equal(&counted->demand, &member->demand)))
             continue;

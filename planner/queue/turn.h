@@ -65,5 +65,8 @@ bool preempt(const struct turn *turn);
 /* It fits there, and is only put off. */
 bool claim_placement(const struct turn *turn, const struct placement *placement);
 
+/* order.c: sorts decisions that have their gangs and run times, and gives them their positions. */
+void order_queue(struct decision *decisions, size_t count, const struct placement_policy *policy,
+                 int64_t now);
 /* waiting.c: gives what to add to the gang's reason, or NULL. */
 const char *claim_by_waiting(const struct turn *turn);

@@ -51,7 +51,7 @@ static bool outranks_others(const struct turn *turn)
 }
 
 /* With `any`, also among nodes that are not known to come free soon. */
-static struct claim_search search_claim(const struct turn *turn, bool any, int64_t sight,
+static struct claim_choice search_claim(const struct turn *turn, bool any, int64_t sight,
                                         bool rests)
 {
     struct queue *queue = turn->queue;
@@ -59,11 +59,11 @@ static struct claim_search search_claim(const struct turn *turn, bool any, int64
     struct cached_fit *fit = turn->fit;
     bool *in_vain = &fit->cannot_claim[any];
     if (*in_vain)
-        return (struct claim_search){.blocked = any && fit->blocked};
+        return (struct claim_choice){.blocked = any && fit->blocked};
 
     struct place_request request = turn->request;
     request.occupant.backfills = false;
-    struct claim_search found =
+    struct claim_choice found =
         any && !rests ? claims_search(&queue->claims, &request, decision->run_time)
                       : claims_search_soon(&queue->claims, &request, decision->run_time,
                                            &decision->ideal, queue->now + sight);
@@ -80,8 +80,7 @@ static struct claim_search search_claim(const struct turn *turn, bool any, int64
 static int members_for_anywhere(const struct turn *turn)
 {
     const struct gang *gang = turn->gang;
-    return !outranks_others(turn) || turn->decision->is_patient || gang->required_level >= 0 ||
-                   gang->confinement_count
+    return !outranks_others(turn) || turn->decision->is_patient || gang_is_confined(gang)
                ? 0
                : (int)(gang->member_count - members_with_nodes(gang));
 }
@@ -106,7 +105,7 @@ const char *claim_by_waiting(const struct turn *turn)
     struct gang_claim claim = turn->history->claim;
     bool rests = claims_rest(&queue->claims, &claim);
     bool starved = is_starved(turn);
-    struct claim_search found = {0};
+    struct claim_choice found = {0};
     if ((starved || goes_by_run_time(turn)) && !turn->fit->cannot_claim[starved] &&
         has_turn_to_claim(turn))
         found = search_claim(turn, starved,

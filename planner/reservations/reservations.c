@@ -1,5 +1,6 @@
 #include "planner/reservations/reservations.h"
 
+#include "base/list.h"
 #include "planner/durations.h"
 
 static bool is_whole_node(const struct reservation *reservation)
@@ -59,8 +60,7 @@ static void count_amount(struct reservations *table, const struct reservation *r
         return;
     (reservation->lifted ? overlay_forget : overlay_assume)(&table->overlay, reservation->node,
                                                             &reservation->amount);
-    *ARENA_PUSH(table->overlay.arena, table->changes.items, table->changes.count) =
-        reservation->node;
+    *LIST_PUSH(table->overlay.arena, &table->changes) = reservation->node;
 }
 
 struct reservation *reserve(struct reservations *table, struct reservation reservation)
@@ -71,9 +71,9 @@ struct reservation *reserve(struct reservations *table, struct reservation reser
         return NULL;
     struct reservation *added = ARENA_NEW(arena, struct reservation, 1);
     *added = reservation;
-    *ARENA_PUSH(arena, table->all.items, table->all.count) = added;
+    *LIST_PUSH(arena, &table->all) = added;
     if (added->kind != RESERVED_BY_PLAN && !is_whole_node(added))
-        *ARENA_PUSH(arena, table->yielding.items, table->yielding.count) = added;
+        *LIST_PUSH(arena, &table->yielding) = added;
     table->has_whole_nodes |= is_whole_node(added);
 
     if (!table->by_node)
@@ -123,7 +123,7 @@ struct reservation_list reservations_yield(struct reservations *table,
         if (at->lifted || !may_use(at, occupant) || (only_its_own && !owns(occupant, at)))
             continue;
         reservation_lift(table, at, true);
-        *ARENA_PUSH(table->overlay.arena, lifted.items, lifted.count) = at;
+        *LIST_PUSH(table->overlay.arena, &lifted) = at;
     }
     return lifted;
 }

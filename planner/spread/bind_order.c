@@ -5,13 +5,12 @@
 #include "planner/spread/dead_ends.h"
 
 #include <limits.h>
-#include <sys/param.h>
 
 enum {
     SPARE_CHECKS = 1 << 18 /* beyond those of a search that never turns back */
 };
 
-struct search {
+struct order_search {
     const struct bind_order *order;
     uint64_t *turns;   /* by member, as allocator_turn gives them */
     int *next_on_node; /* by member: a ring of those that share its node */
@@ -37,11 +36,11 @@ bool bind_order_matters(const struct gang *gang)
     return gang_has_spread(gang) || bind_order_minds_devices(gang);
 }
 
-static void search_open(struct search *search, const struct bind_order *order)
+static void search_open(struct order_search *search, const struct bind_order *order)
 {
     size_t members = order->gang->member_count;
     const struct topology *topology = order->spread->topology;
-    *search = (struct search){
+    *search = (struct order_search){
         .order = order, .checks_left = 2 * (int64_t)order->count * order->count + SPARE_CHECKS};
     search->turns = ARENA_NEW(&search->arena, uint64_t, members);
     search->next_on_node = ARENA_NEW(&search->arena, int, members);
@@ -61,7 +60,7 @@ static void search_open(struct search *search, const struct bind_order *order)
     }
 }
 
-static bool has_its_turn(const struct search *search, int member)
+static bool has_its_turn(const struct order_search *search, int member)
 {
     for (int other = search->next_on_node[member]; search->turns[member] && other != member;
          other = search->next_on_node[other])
@@ -71,21 +70,21 @@ static bool has_its_turn(const struct search *search, int member)
     return true;
 }
 
-static bool can_go(const struct search *search, int member)
+static bool can_go(const struct order_search *search, int member)
 {
     const struct bind_order *order = search->order;
     return spread_allows(order->spread, member, order->positions[member]) &&
            has_its_turn(search, member);
 }
 
-static void set_done(struct search *search, int member, bool done)
+static void set_done(struct order_search *search, int member, bool done)
 {
     search->done[member] = done;
     spread_count(search->order->spread, member, search->order->positions[member], done ? 1 : -1);
 }
 
 /* Lowest for the member in the emptiest domains. One that no rule binds can always go later. */
-static int64_t preference(const struct search *search, int member)
+static int64_t preference(const struct order_search *search, int member)
 {
     const struct spread *spread = search->order->spread;
     int64_t skews = spread->obeys[member] || !spread->counted_by[member] ? 0 : INT_MAX;
@@ -97,7 +96,7 @@ static int64_t preference(const struct search *search, int member)
 }
 
 /* Members that differ in nothing here lead to the same states. */
-static uint64_t step_hash(const struct search *search, int member)
+static uint64_t step_hash(const struct order_search *search, int member)
 {
     const struct spread *spread = search->order->spread;
     uint64_t hash =
@@ -106,7 +105,7 @@ static uint64_t step_hash(const struct search *search, int member)
                           search->order->positions[member]);
 }
 
-static bool extend(struct search *search, int depth, uint64_t state)
+static bool extend(struct order_search *search, int depth, uint64_t state)
 {
     const struct bind_order *order = search->order;
     int *members = order->members;
@@ -140,9 +139,15 @@ static bool extend(struct search *search, int depth, uint64_t state)
     return false;
 }
 
+void bind_order_count(const struct bind_order *order, int count, int sign)
+{
+    for (int i = 0; i < count; i++)
+        spread_count(order->spread, order->members[i], order->positions[order->members[i]], sign);
+}
+
 bool bind_order_find(struct bind_order *order)
 {
-    struct search search;
+    struct order_search search;
     search_open(&search, order);
     bool found = extend(&search, 0, 0);
     arena_free(&search.arena);
@@ -151,13 +156,12 @@ bool bind_order_find(struct bind_order *order)
 
 bool bind_order_works(const struct bind_order *order)
 {
-    struct search search;
+    struct order_search search;
     search_open(&search, order);
     int done = 0;
     while (done < order->count && can_go(&search, order->members[done]))
         set_done(&search, order->members[done++], true);
-    for (int i = 0; i < done; i++)
-        set_done(&search, order->members[i], false);
+    bind_order_count(order, done, -1);
     arena_free(&search.arena);
     return done == order->count;
 }
@@ -176,7 +180,7 @@ static bool within_skew(const struct bind_order *order, const int *floors, int m
 
 int bind_order_wave(const struct bind_order *order, int released)
 {
-    struct search search;
+    struct order_search search;
     search_open(&search, order);
     int floors[MOST_SPREAD_RULES] = {0};
     for (int i = 0; i < order->spread->rule_count; i++)
@@ -191,8 +195,7 @@ int bind_order_wave(const struct bind_order *order, int released)
              i++)
             safe = within_skew(order, floors, order->members[i]);
     }
-    for (int i = 0; i < counted; i++)
-        spread_count(order->spread, order->members[i], order->positions[order->members[i]], -1);
+    bind_order_count(order, counted, -1);
     arena_free(&search.arena);
     return counted - !safe;
 }

@@ -20,6 +20,8 @@ bool bind_order_matters(const struct gang *gang);
 /* The same, spread constraints aside. */
 bool bind_order_minds_devices(const struct gang *gang);
 
+/* As spread_count, for the first `count` members. */
+void bind_order_count(const struct bind_order *order, int count, int sign);
 /* Rearranges `members` into an order that works. False if it finds none. */
 bool bind_order_find(struct bind_order *order);
 /* Whether `members` works as it stands. */

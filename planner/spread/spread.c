@@ -4,11 +4,10 @@
 
 #include <limits.h>
 #include <search.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
-#define MOST_WORK                                                                                  \
-    (INT64_C(1) << 26) /* nodes times members, summed over the floors that are tried */
+/* Nodes times members, summed over the floors that are tried. */
+#define MOST_WORK (INT64_C(1) << 26)
 
 bool gang_has_spread(const struct gang *gang)
 {
@@ -84,8 +83,7 @@ struct spread *spread_new(struct arena *arena, struct planner_cache *cache,
                 spread->obeys[i] |= UINT64_C(1) << at;
         if (!count || spread->obeys[i] || (size_t)spread->rule_count + count > MOST_SPREAD_RULES)
             continue;
-        const struct filter *filter =
-            filter_new(arena, cache_cluster(cache), cache_policy(cache), pod);
+        const struct filter *filter = cache_filter(cache, arena, pod);
         for (size_t j = 0; j < count; j++) {
             owners[spread->rule_count] = i;
             spread->obeys[i] |= UINT64_C(1) << spread->rule_count;
@@ -157,8 +155,7 @@ struct floor_search {
     span_cost cost;
     int *taken;                    /* of the best so far */
     int widest;                    /* the domains of the widest level that it adds */
-    int *homes[MOST_SPREAD_RULES]; /* by domain of the rule: the one of those that it lies in, or
-                                      NO_HOME */
+    int *homes[MOST_SPREAD_RULES]; /* by domain: the widest that it lies in, or NO_HOME */
 };
 
 enum {

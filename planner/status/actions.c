@@ -45,8 +45,7 @@ const struct eviction *eviction_copy(struct arena *arena, const struct eviction 
     struct eviction *copy = ARENA_NEW(arena, struct eviction, 1);
     *copy = (struct eviction){.gang = arena_strdup(arena, eviction->gang),
                               .cause = arena_strdup(arena, eviction->cause)};
-    for (size_t i = 0; i < eviction->victim_count; i++) {
-        const struct evictee *victim = &eviction->victims[i];
+    EACH (victim, eviction) {
         *ARENA_PUSH(arena, copy->victims, copy->victim_count) = (struct evictee){
             copy_reference(arena, &victim->pod), copy_labels(arena, &victim->labels),
             victim->by_suspension, victim->pending, victim->ready};

@@ -1,6 +1,4 @@
-/*
- * What one step wants done. It lives in the step's arena, and borrows nothing else.
- */
+/* What one step wants done. It lives in the step's arena, and borrows nothing else. */
 #pragma once
 
 #include "planner/gang/gang.h"
@@ -67,7 +65,7 @@ struct workload_write {
     const struct kind *kind;
     struct reference workload;
     const char *resource_version;
-    enum {
+    enum workload_write_type {
         WORKLOAD_SUSPEND, /* set its suspend field, and the annotations below that are not NULL */
         WORKLOAD_RESUME,  /* clear the field, and remove the mark */
         WORKLOAD_FORGET,  /* only remove the mark: another has taken over */

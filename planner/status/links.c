@@ -43,10 +43,10 @@ struct strings tell_bad_links(struct outbox *outbox, struct planner_cache *cache
                 if (!gang ||
                     (node_health(node).health == HEALTH_OK && !leaves_rack(topology, gang)))
                     continue;
-                outbox_gang_event(outbox, gang, true, "GangOnBadLink",
-                                  arena_printf(arena, "gang %s %s", gang->name, fault));
+                outbox_gang_event(outbox, gang, true, "GangOnBadLink", "gang %s %s", gang->name,
+                                  fault);
             }
-            *ARENA_PUSH(arena, current.items, current.count) = warning;
+            *LIST_PUSH(arena, &current) = warning;
         }
     }
     return current;

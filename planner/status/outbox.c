@@ -28,8 +28,7 @@ static bool may_need_a_write(const struct pod *pod, const char *uid)
 void last_writes_note(struct last_write **writes, const struct actions *actions,
                       const struct store *store, int64_t now)
 {
-    for (size_t i = 0; i < actions->write_count; i++) {
-        const struct pod_write *write = &actions->writes[i];
+    EACH (write, actions) {
         const struct reference *pod = &write->pod;
         if (!may_need_a_write(
                 (const struct pod *)store_get(store, &pod_kind, pod->namespace, pod->name),
@@ -123,14 +122,16 @@ void outbox_event(struct outbox *outbox, struct reference about, bool warning, c
 }
 
 void outbox_gang_event(struct outbox *outbox, const struct gang *gang, bool warning,
-                       const char *reason, const char *message)
+                       const char *reason, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *message = arena_vprintf(outbox->arena, format, arguments);
+    va_end(arguments);
     const struct member *first = NULL;
-    for (size_t i = 0; i < gang->member_count; i++) {
-        const struct member *member = &gang->members[i];
+    EACH (member, gang)
         if (!member->placeholder && (!first || (first->bound && !member->bound)))
             first = member;
-    }
     if (first)
         outbox_event(outbox, pod_reference(first->pod), warning, reason, message);
     if (gang->workload.kind && gang->workload.name)

@@ -54,7 +54,7 @@ void outbox_event(struct outbox *outbox, struct reference about, bool warning, c
 
 /* On the gang's workload, and on the first of its pods that is unbound, else the first. */
 void outbox_gang_event(struct outbox *outbox, const struct gang *gang, bool warning,
-                       const char *reason, const char *message);
+                       const char *reason, const char *format, ...) PRINTF_LIKE(5, 6);
 
 /* These two borrow. */
 struct reference pod_reference(const struct pod *pod);

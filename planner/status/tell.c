@@ -7,8 +7,7 @@
 
 #define LONGEST_SHOWN_CLAIM ((size_t)128 * 1024) /* half of what a pod's annotations may hold */
 
-/* Each write sends a pod through the scheduler, so a reason that keeps changing is told less often.
- */
+/* Each write wakes the scheduler, so a reason that keeps changing is told less often. */
 static void update_reason(struct outbox *outbox, struct telling *telling,
                           const struct wait_report *report)
 {
@@ -28,7 +27,7 @@ static void update_reason(struct outbox *outbox, struct telling *telling,
     telling->interval =
         was_calm ? FIRST_TELL_AFTER : MIN(telling->interval * 2, LONGEST_TELL_INTERVAL);
     telling->next_at = now + telling->interval;
-    outbox_gang_event(outbox, report->gang, false, "GangWaiting", report->reason);
+    outbox_gang_event(outbox, report->gang, false, "GangWaiting", "%s", report->reason);
 }
 
 static struct queue_notes notes_of(struct arena *arena, const struct wait_report *report)
@@ -75,8 +74,7 @@ void tell_wait(struct outbox *outbox, struct telling *telling, const struct wait
     int64_t next_note_at =
         telling->noted_at +
         MIN((int64_t)report->position * NOTE_INTERVAL_A_PLACE, LONGEST_NOTE_INTERVAL);
-    for (size_t i = 0; i < report->gang->member_count; i++) {
-        const struct member *member = &report->gang->members[i];
+    EACH (member, report->gang) {
         const struct labels *shown = &member->pod->annotations;
         if (member->bound || member->placeholder || member->issued)
             continue;
@@ -108,9 +106,9 @@ void tell_placed(struct outbox *outbox, struct planner_cache *cache,
     bool shadow = topology->policy->placement.shadow;
 
     struct strings nodes = {0};
-    for (size_t i = 0; i < gang->member_count; i++)
-        if (gang->members[i].node)
-            *ARENA_PUSH(arena, nodes.items, nodes.count) = gang->members[i].node->name;
+    EACH (member, gang)
+        if (member->node)
+            *LIST_PUSH(arena, &nodes) = member->node->name;
     const char *message =
         arena_printf(arena, "gang %s: %zu%s members in %s%s%s%s", gang->name, nodes.count,
                      nodes.count < gang->size ? arena_printf(arena, " of %zu", gang->size) : "",
@@ -126,6 +124,6 @@ void tell_placed(struct outbox *outbox, struct planner_cache *cache,
         .waited_seconds = (double)MAX(0, outbox->timers->now.wall - gang->created) / SECOND,
     };
     if (!shadow)
-        outbox_gang_event(outbox, gang, !at_ideal, at_ideal ? "GangPlaced" : "GangPlacedWide",
+        outbox_gang_event(outbox, gang, !at_ideal, at_ideal ? "GangPlaced" : "GangPlacedWide", "%s",
                           message);
 }

@@ -25,7 +25,7 @@ enum leader_task {
     LEADER_ADD_SCHEDULER, /* store `new_scheduler`; any replica does */
     LEADER_OPEN,          /* read the Secret, or create it */
     LEADER_BEGIN_TERM,    /* commit the stored ledger with the next term */
-    LEADER_RECONCILE,     /* run a cycle, and commit its ledger if that differs */
+    LEADER_RECONCILE,     /* take a step, and commit its ledger if that differs */
 };
 
 struct leader_step {

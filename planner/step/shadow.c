@@ -54,8 +54,7 @@ static void compare(struct cycle *cycle, struct shadow_totals *totals,
                 cycle->outbox.actions->comparison_count) = comparison;
 }
 
-/* Reports where it would go, were no member bound. Once all are, compares that with where they
- * went. */
+/* Reports its plan, as if no member were bound. Once all are, compares that with their nodes. */
 static void report(struct cycle *cycle, struct gang_cycle *entry, struct shadow_totals *totals)
 {
     struct arena *arena = cycle->arena;
@@ -66,10 +65,8 @@ static void report(struct cycle *cycle, struct gang_cycle *entry, struct shadow_
 
     const struct topology *topology = cache_topology(cycle->cache);
     struct span span = gang_span(topology, gang);
-    struct gang *anew = memcpy(ARENA_NEW(arena, struct gang, 1), gang, sizeof *gang);
-    anew->members = ARENA_NEW(arena, struct member, gang->member_count);
-    for (size_t i = 0; i < gang->member_count; i++) {
-        anew->members[i] = gang->members[i];
+    struct gang *anew = gang_copy(arena, gang);
+    for (size_t i = 0; i < anew->member_count; i++) {
         anew->members[i].node = NULL;
         anew->members[i].bound = false;
     }
@@ -118,7 +115,7 @@ static void log_moves(const struct planner_state *state, struct cycle *cycle, st
     struct step_preview preview = {.now = cycle->timers.now.wall};
     for (size_t i = 0; i < all.count; i++)
         if (!gang_is_whole(all.items[i]) && !all.items[i]->foreign_gate)
-            *ARENA_PUSH(arena, preview.gangs.items, preview.gangs.count) = all.items[i];
+            *LIST_PUSH(arena, &preview.gangs) = all.items[i];
     const struct step *would = step_preview(cycle->cache, arena, &preview);
 
     struct ledger orders = {0};

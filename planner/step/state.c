@@ -161,6 +161,6 @@ struct namespace_waits planner_state_waits(const struct planner_state *state, st
     struct namespace_waits waits = {0};
     for (const struct gang_record *record = state->records; record; record = record->hh.next)
         if (record->life.reason)
-            *ARENA_PUSH(arena, waits.items, waits.count) = record->life.wait;
+            *LIST_PUSH(arena, &waits) = record->life.wait;
     return waits;
 }

@@ -2,7 +2,6 @@
 
 #include "cluster/fields/well_known.h"
 #include "cluster/objects/devices.h"
-#include "planner/ledger/regroup.h"
 #include "planner/queue/estimate.h"
 
 #include <stdlib.h>
@@ -131,8 +130,8 @@ struct gang_cycle *step_add_gang(struct cycle *cycle, struct gang *gang)
  */
 static bool is_ours(const struct cycle *cycle, const struct gang *gang)
 {
-    for (size_t i = 0; i < gang->member_count; i++) {
-        const struct pod *pod = gang->members[i].pod;
+    EACH (member, gang) {
+        const struct pod *pod = member->pod;
         if (strings_contain(&pod->scheduling_gates, KEY_GANG) ||
             scheduler_is_served(cache_policy(cycle->cache), cycle->stored, pod->scheduler_name))
             return true;
@@ -164,8 +163,8 @@ static void find_gangs(struct cycle *cycle, struct step *step)
     index_gangs(cycle);
 
     size_t count = cycle->gang_count;
-    for (size_t i = 0; i < cycle->ledger->plan_count; i++) {
-        const char *key = cycle->ledger->plans[i].gang;
+    EACH (plan, cycle->ledger) {
+        const char *key = plan->gang;
         struct gang *gang =
             cycle_gang(cycle, key) ? NULL : cache_gang(cycle->cache, cycle->arena, key);
         if (gang)
@@ -188,24 +187,21 @@ static void pass_over_others(struct cycle *cycle)
 {
     const struct ledger *stored = cycle->ledger;
     struct ledger *next = &cycle->outbox.actions->ledger;
-    for (const struct plan *plan = stored->plans; plan < stored->plans + stored->plan_count;
-         plan++) {
+    EACH (plan, stored) {
         const struct gang_cycle *entry = cycle_gang(cycle, plan->gang);
-        struct strings *namespaces = &cycle->quota.namespaces;
         if (!entry && cycle->previews)
             *ARENA_PUSH(cycle->arena, next->plans, next->plan_count) = *plan;
         else if (!entry)
             reservations_lift_all(cycle->reservations, plan->gang, false);
-        else if (!strings_contain(namespaces, entry->gang->namespace))
-            *ARENA_PUSH(cycle->arena, namespaces->items, namespaces->count) =
-                entry->gang->namespace;
+        else
+            strings_add_once(cycle->arena, &cycle->quota.namespaces, entry->gang->namespace);
     }
-    for (size_t i = 0; i < stored->claim_count; i++) {
-        const struct gang_cycle *entry = cycle_gang(cycle, stored->claims[i].gang);
+    EACH (claim, stored) {
+        const struct gang_cycle *entry = cycle_gang(cycle, claim->gang);
         if (!entry && cycle->previews)
-            *ARENA_PUSH(cycle->arena, next->claims, next->claim_count) = stored->claims[i];
+            *ARENA_PUSH(cycle->arena, next->claims, next->claim_count) = *claim;
         else if (!entry || !needs_nodes(cycle, entry->gang))
-            reservations_lift_all(cycle->reservations, stored->claims[i].gang, true);
+            reservations_lift_all(cycle->reservations, claim->gang, true);
     }
 }
 
@@ -228,7 +224,7 @@ static bool awaits_devices(struct cycle *cycle, struct step_memory *memory)
     if (memory->news & (NEWS_DEVICES | NEWS_POLICY))
         memory->devices_freed_by = cycle->timers.now.monotonic + OVERDUE_AFTER;
     memory->news &= ~(unsigned)NEWS_DEVICES;
-    return store_count(cluster_store(cache_cluster(cycle->cache)), &device_claim_kind) &&
+    return store_count(cache_store(cycle->cache), &device_claim_kind) &&
            (cycle->previews || waits_until(&cycle->timers, memory->devices_freed_by));
 }
 
@@ -250,7 +246,7 @@ static void run_queue(struct cycle *cycle, struct step *step)
         if (needs_nodes(cycle, entry->gang))
             input.decisions[input.count++] = entry->entering;
         else
-            *ARENA_PUSH(cycle->arena, input.planned.items, input.planned.count) = entry->gang;
+            *LIST_PUSH(cycle->arena, &input.planned) = entry->gang;
     }
     if (!input.count)
         return;
@@ -426,7 +422,7 @@ static struct cycle *cycle_new(const struct planner_state *state, struct arena *
     for (size_t i = 0; i < state->protected_count; i++) {
         const struct protected_pod *pod = &state->protected_pods[i];
         if (waits_until(&cycle->timers, pod->until))
-            *ARENA_PUSH(arena, cycle->spared.items, cycle->spared.count) = pod->uid;
+            *LIST_PUSH(arena, &cycle->spared) = pod->uid;
         /* The next try may be refused too. */
         if (pod->blocked && waits_until(&cycle->timers, pod->until + STOP_BEGINS_WITHIN))
             names_add(&cycle->blocked, arena, pod->blocked, NULL);
@@ -508,7 +504,7 @@ static void drop_records(struct planner_state *state, const struct step *step)
     HASH_ITER (hh, state->records, record, next) {
         bool is_left_out = step->has_left_out && record->life.least_gpus;
         if (record->step != state->steps &&
-            !(is_left_out && gang_index_find(cache_index(state->cache), record->key)))
+            !(is_left_out && cache_pods(state->cache, record->key)->count))
             record_drop(&state->records, record);
     }
 }
@@ -524,8 +520,8 @@ void step_accept(struct planner_state *state, const struct step *step)
         record->step = state->steps;
     }
     drop_records(state, step);
-    last_writes_note(&state->last_writes, &step->actions,
-                     cluster_store(cache_cluster(state->cache)), step->now.monotonic);
+    last_writes_note(&state->last_writes, &step->actions, cache_store(state->cache),
+                     step->now.monotonic);
 
     if (step->checked_links) {
         arena_free(&state->link_memory);

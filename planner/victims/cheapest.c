@@ -125,7 +125,7 @@ static void add_victim(struct knapsack *knapsack, struct component *component,
     if (!victim->gone || victim->marked)
         return;
     victim->marked = true;
-    *ARENA_PUSH(&knapsack->scratch, component->victims.items, component->victims.count) = victim;
+    *LIST_PUSH(&knapsack->scratch, &component->victims) = victim;
     for (size_t i = 0; i < victim->pod_count; i++)
         add_node(knapsack, component, victim->pods[i].position);
     for (size_t i = 0; i < victim->surplus.count; i++)
@@ -234,7 +234,7 @@ static void keep(struct knapsack *knapsack, const struct selection *selection)
             if (spared && spared->index == i)
                 spared = spared->rest;
             else
-                *ARENA_PUSH(knapsack->view->arena, knapsack->best.items, knapsack->best.count) =
+                *LIST_PUSH(knapsack->view->arena, &knapsack->best) =
                     selection->component->victims.items[i];
         }
     }
@@ -268,8 +268,7 @@ static void solve_pool(void *context, const struct feasible_nodes *pool)
     const struct topology *topology = knapsack->view->topology;
     for (int tier = topology->tier_count - 1; tier >= knapsack->search->tier; tier--) {
         for (int first = 0, end = 0; first < pool->count; first = end) {
-            const struct topology_leaf *leaf = &topology->leaves[pool->items[first].position];
-            const struct domain *domain = &topology->domains[tier < 0 ? 0 : leaf->path[tier]];
+            const struct domain *domain = domain_at(topology, pool->items[first].position, tier);
             int room = 0;
             while (end < pool->count && pool->items[end].position < domain->first + domain->count)
                 room += pool->items[end++].slots;

@@ -56,9 +56,9 @@ struct victim_choice victims_to_move(struct snapshot *snapshot, const struct pla
         if (gang->priority > request->gang->priority)
             continue;
         struct victim *victim = search_add_victim(&search, gang);
-        for (const struct member *at = gang->members; at < gang->members + gang->member_count; at++)
-            if (at->node)
-                search_add_pod(&search, victim, at->pod, at->node, at->demand);
+        EACH (member, gang)
+            if (member->node)
+                search_add_pod(&search, victim, member->pod, member->node, member->demand);
     }
     struct victim_choice choice = search_run(&search);
     arena_free(&arena);

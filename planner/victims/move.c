@@ -5,9 +5,7 @@
 /* An elastic gang that runs needs a place only for the members that it has now. */
 static const struct gang *unplaced_copy(struct arena *arena, const struct gang *gang)
 {
-    struct gang *copy = ARENA_NEW(arena, struct gang, 1);
-    *copy = *gang;
-    copy->members = ARENA_NEW(arena, struct member, gang->member_count);
+    struct gang *copy = gang_copy(arena, gang);
     copy->member_count = 0;
     bool runs_in_part = gang_has_minimum(gang);
     for (size_t i = 0; i < gang->member_count; i++) {
@@ -22,20 +20,13 @@ static const struct gang *unplaced_copy(struct arena *arena, const struct gang *
     return copy;
 }
 
-struct place_request request_to_start(const struct snapshot *snapshot, const struct gang *gang,
-                                      int64_t now)
-{
-    struct place_request request = place_request_of(gang, PLACE_START);
-    request.occupant.start = now;
-    request.occupant.end = run_time_end(now, gang_run_time(snapshot->cache, gang));
-    return request;
-}
-
 struct move move_within(struct snapshot *view, const struct gang *gang, int64_t now)
 {
     struct arena *arena = view->parent->arena;
-    struct place_request request = request_to_start(view, gang, now);
-    request.gang = unplaced_copy(arena, gang);
+    struct place_request request = place_request_of(unplaced_copy(arena, gang), PLACE_START);
+    /* It keeps off claimed nodes, and off those with maintenance before it would end. */
+    request.occupant.start = now;
+    request.occupant.end = run_time_end(now, gang_run_time(view->cache, gang));
     return (struct move){gang, request.gang,
                          placement_copy(arena, request.gang, place_gang(view, &request))};
 }
@@ -44,9 +35,9 @@ struct move move_of(struct snapshot *snapshot, const struct gang *gang, int64_t 
 {
     struct arena arena = {0};
     struct snapshot *view = snapshot_fork(snapshot, &arena);
-    for (const struct member *at = gang->members; at < gang->members + gang->member_count; at++)
-        if (topology_leaf(view->topology, at->node))
-            snapshot_set_gone(view, at->node->position, at->pod, &at->demand, true);
+    EACH (member, gang)
+        if (topology_leaf(view->topology, member->node))
+            snapshot_set_gone(view, member->node->position, member->pod, &member->demand, true);
     struct move move = move_within(view, gang, now);
     arena_free(&arena);
     return move;

@@ -9,10 +9,6 @@ struct move {
     struct placement placement; /* of those; its nodes are NULL if they have no place */
 };
 
-/* It keeps the gang off claimed nodes, and off those with maintenance before it would end. */
-struct place_request request_to_start(const struct snapshot *snapshot, const struct gang *gang,
-                                      int64_t now);
-
 /* On a fork that the gang is gone from. The move lives in its parent's arena. */
 struct move move_within(struct snapshot *view, const struct gang *gang, int64_t now);
 /* On what is free, and its own room. */

@@ -76,8 +76,7 @@ static void add_members(const struct candidates *candidates, struct victim *mini
             victim = search_add_victim(search, gang);
             victim->loss = LOSS_SURPLUS;
             victim->minimum = minimum;
-            *ARENA_PUSH(search->view->arena, minimum->surplus.items, minimum->surplus.count) =
-                victim;
+            *LIST_PUSH(search->view->arena, &minimum->surplus) = victim;
         }
         if (member->bound)
             add_pod(candidates, victim, member->pod, member->node);

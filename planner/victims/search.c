@@ -45,7 +45,7 @@ struct victim *search_add_victim(struct victim_search *search, const struct gang
 {
     struct victim *victim = ARENA_NEW(search->view->arena, struct victim, 1);
     *victim = (struct victim){.gang = gang, .priority = INT64_MIN, .loss = LOSS_WHOLE};
-    *ARENA_PUSH(search->view->arena, search->candidates.items, search->candidates.count) = victim;
+    *LIST_PUSH(search->view->arena, &search->candidates) = victim;
     return victim;
 }
 
@@ -87,7 +87,7 @@ void search_add_pod(struct victim_search *search, struct victim *victim, const s
         note_ties(victim, pod, *member);
     struct victim_list *here = position < 0 ? NULL : &search->by_node[position];
     if (here && (!here->count || here->items[here->count - 1] != victim))
-        *ARENA_PUSH(view->arena, here->items, here->count) = victim;
+        *LIST_PUSH(view->arena, here) = victim;
 }
 
 /* A surplus comes back only after its minimum, so victims are put back the dearest first. */
@@ -121,7 +121,7 @@ static struct victim_list those_gone(const struct victim_search *search)
     struct victim_list gone = {0};
     for (size_t i = 0; i < search->candidates.count; i++)
         if (search->candidates.items[i]->gone)
-            *ARENA_PUSH(search->view->arena, gone.items, gone.count) = search->candidates.items[i];
+            *LIST_PUSH(search->view->arena, &gone) = search->candidates.items[i];
     return gone;
 }
 

@@ -6,22 +6,16 @@
 
 #include <sys/param.h>
 
-static const struct store *store_of(const struct planner_cache *cache)
-{
-    return cluster_store(cache_cluster(cache));
-}
-
-/* NULL if it is in no workload that the planner watches. */
-static const struct workload *own_workload(const struct planner_cache *cache, const struct pod *pod)
+const struct workload *pod_own_workload(const struct planner_cache *cache, const struct pod *pod)
 {
     struct membership membership;
     membership_read(cache_policy(cache), pod, &membership);
-    return membership.row ? membership_workload(store_of(cache), &membership, pod) : NULL;
+    return membership_workload(cache_store(cache), &membership, pod);
 }
 
 const struct workload *pod_workload(const struct planner_cache *cache, const struct pod *pod)
 {
-    return workload_to_suspend(store_of(cache), own_workload(cache, pod), pod);
+    return workload_to_suspend(cache_store(cache), pod_own_workload(cache, pod), pod);
 }
 
 const char *work_identity(const struct planner_cache *cache, const struct pod *pod, const char *key)
@@ -35,7 +29,7 @@ const char *work_identity(const struct planner_cache *cache, const struct pod *p
 /* Kueue marks the pods too, which shows a workload that it manages without a queue's name. */
 bool is_kueues(const struct planner_cache *cache, const struct pod *pod)
 {
-    const struct workload *own = own_workload(cache, pod);
+    const struct workload *own = pod_own_workload(cache, pod);
     const struct workload *outer = pod_workload(cache, pod);
     return (own && own->suspension.foreign) || (outer && outer->suspension.foreign) ||
            pod_setting(pod, KEY_KUEUE_QUEUE) || pod_setting(pod, KEY_KUEUE_WORKLOAD) ||
@@ -55,7 +49,7 @@ static bool stops_with_its_workload(const struct planner_cache *cache, const str
 static struct stop_harm harm_to(const struct planner_cache *cache, const struct pod *pod,
                                 const struct workload *workload)
 {
-    const struct workload *own = own_workload(cache, pod);
+    const struct workload *own = pod_own_workload(cache, pod);
     return worse_harm(workload->suspension.harm, (own ? own : workload)->suspension.harm);
 }
 
@@ -81,17 +75,6 @@ enum stop_method pod_stop_method(const struct planner_cache *cache, const struct
     return harm.eviction < HARM_COUNTED ? STOP_EVICTION : STOP_FOR_GOOD;
 }
 
-enum stop_method stop_method_of(const struct planner_cache *cache, const struct pod *const *pods,
-                                size_t count)
-{
-    enum stop_method method = STOP_UNDER_WAY;
-    for (size_t i = 0; i < count; i++) {
-        enum stop_method own = pod_stop_method(cache, pods[i]);
-        method = MIN(method, own);
-    }
-    return method;
-}
-
 bool may_evict_a_part(const struct planner_cache *cache, const struct pod *pod, size_t count)
 {
     if (pod_stop_method(cache, pod) != STOP_SUSPENSION)
@@ -105,9 +88,9 @@ bool may_evict_a_part(const struct planner_cache *cache, const struct pod *pod, 
 struct pods gang_bound_pods(struct arena *arena, const struct gang *gang)
 {
     struct pods pods = {ARENA_NEW(arena, const struct pod *, gang->member_count), 0};
-    for (size_t i = 0; i < gang->member_count; i++)
-        if (gang->members[i].bound)
-            pods.items[pods.count++] = gang->members[i].pod;
+    EACH (member, gang)
+        if (member->bound)
+            pods.items[pods.count++] = member->pod;
     return pods;
 }
 
@@ -116,7 +99,7 @@ struct pods gang_bound_pods(struct arena *arena, const struct gang *gang)
  */
 static bool belongs_to_an_unseen_job(const struct planner_cache *cache, const struct pod *pod)
 {
-    const struct workload *own = own_workload(cache, pod);
+    const struct workload *own = pod_own_workload(cache, pod);
     return own && text_equal(own->suspension.controller.kind, outer_ray_job_kind.name) &&
            !pod_workload(cache, pod);
 }
@@ -125,7 +108,12 @@ bool gang_survives_a_move(const struct planner_cache *cache, struct arena *arena
                           const struct gang *gang)
 {
     struct pods pods = gang_bound_pods(arena, gang);
-    enum stop_method method = stop_method_of(cache, pods.items, pods.count);
+    /* Its pods may be of several workloads, and the way that comes first in the enum decides. */
+    enum stop_method method = STOP_UNDER_WAY;
+    for (size_t i = 0; i < pods.count; i++) {
+        enum stop_method own = pod_stop_method(cache, pods.items[i]);
+        method = MIN(method, own);
+    }
     return method == STOP_SUSPENSION ||
            (method == STOP_EVICTION && !is_kueues(cache, pods.items[0]) &&
             !belongs_to_an_unseen_job(cache, pods.items[0]));
@@ -136,8 +124,8 @@ static bool is_movable(const struct planner_cache *cache, const struct pod *pod)
     const char *own_word = pod_setting(pod, KEY_MOVABLE);
     if (own_word)
         return text_equal(own_word, "true");
-    const struct workload *own = own_workload(cache, pod);
-    const struct workload *outer = workload_to_suspend(store_of(cache), own, pod);
+    const struct workload *own = pod_own_workload(cache, pod);
+    const struct workload *outer = workload_to_suspend(cache_store(cache), own, pod);
     return (own && own->suspension.movable) || (outer && outer->suspension.movable);
 }
 
@@ -151,10 +139,10 @@ static struct gang *work_of(struct planner_cache *cache, struct arena *arena, co
                                       : NULL;
     if (names_add(seen, arena, key, NULL)->count > 1)
         return NULL;
-    const struct gang_pods *pods = gang_index_find(cache_index(cache), key);
+    const struct gang_pods *pods = cache_pods(cache, key);
     struct membership_context context = cache_context(cache, arena);
     bool movable = false;
-    for (size_t i = 0; pods && i < pods->count; i++) {
+    for (size_t i = 0; i < pods->count; i++) {
         const struct indexed_pod *at = &pods->items[i];
         movable = movable || is_movable(cache, at->pod);
         if (topology_leaf(cache_topology(cache), at->node) &&
@@ -182,8 +170,8 @@ struct gangs movable_work(struct planner_cache *cache, struct arena *arena, bool
                 (!pod->claim_count && !cache_gpus(cache, &pod->requests)))
                 continue;
             struct gang *gang = work_of(cache, arena, pod, &seen, members);
-            if (gang && !gang->not_ready_reason && (gang_is_whole(gang) || gang_has_minimum(gang)))
-                *ARENA_PUSH(arena, found.items, found.count) = gang;
+            if (gang && gang_is_running(gang))
+                *LIST_PUSH(arena, &found) = gang;
         }
     }
     return found;

@@ -11,6 +11,8 @@ enum stop_method {
     STOP_UNDER_WAY,  /* its workload is suspended already */
 };
 
+/* NULL if it is in no workload that the planner watches. */
+const struct workload *pod_own_workload(const struct planner_cache *cache, const struct pod *pod);
 /* The workload through which the pod would be suspended, or NULL. */
 const struct workload *pod_workload(const struct planner_cache *cache, const struct pod *pod);
 
@@ -26,9 +28,6 @@ bool is_kueues(const struct planner_cache *cache, const struct pod *pod);
 
 /* The way that harms its workload least. */
 enum stop_method pod_stop_method(const struct planner_cache *cache, const struct pod *pod);
-/* For the pods of one gang, which may be of several workloads. Of their ways, the first above. */
-enum stop_method stop_method_of(const struct planner_cache *cache, const struct pod *const *pods,
-                                size_t count);
 
 /* False if evicting so many of its pods would fail a workload that a suspension would not. */
 bool may_evict_a_part(const struct planner_cache *cache, const struct pod *pod, size_t count);

@@ -100,15 +100,15 @@ void simulation_write_text(FILE *out, const struct simulation *simulation)
     fprintf(out, "Jobs: %zu (multi-node: %zu). Nodes: %d. GPUs: %" PRId64 ".\n\n", ours->jobs,
             ours->multi_node, simulation->topology->leaf_count, simulation->gpus);
     fprintf(out, "%-36s %10s %10s %10s\n", "", "topogate", "blind", "least span");
-#define EACH(field) ours->field, blind->field, simulation->least_span.all.field
-    write_shares(out, "multi-node jobs at their ideal span", EACH (ideal_share));
-    write_shares(out, "the same by GPU time", EACH (ideal_time_share));
-    write_waits(out, "mean wait", EACH (mean_wait));
-    write_waits(out, "95th percentile wait", EACH (p95_wait));
-    write_waits(out, "longest wait", EACH (longest_wait));
-    write_waits(out, "mean turnaround", EACH (mean_turnaround));
-    write_waits(out, "the same, weighted by GPUs", EACH (gpu_turnaround));
-#undef EACH
+#define COLUMNS(field) ours->field, blind->field, simulation->least_span.all.field
+    write_shares(out, "multi-node jobs at their ideal span", COLUMNS(ideal_share));
+    write_shares(out, "the same by GPU time", COLUMNS(ideal_time_share));
+    write_waits(out, "mean wait", COLUMNS(mean_wait));
+    write_waits(out, "95th percentile wait", COLUMNS(p95_wait));
+    write_waits(out, "longest wait", COLUMNS(longest_wait));
+    write_waits(out, "mean turnaround", COLUMNS(mean_turnaround));
+    write_waits(out, "the same, weighted by GPUs", COLUMNS(gpu_turnaround));
+#undef COLUMNS
     write_shares(out, "utilisation", simulation->topogate.utilisation,
                  simulation->baseline.utilisation, simulation->least_span.utilisation);
     write_estimates(out, &simulation->estimates);
