@@ -9,9 +9,11 @@ SOAK_FAULTS ?= 200
 SOAK_SEED ?= 1
 DIFFERENTIAL_CASES ?= 2000
 DIFFERENTIAL_SEED ?= 1
+STORIES ?= 500
+STORIES_SEED ?= 1
 LAST_RELEASE ?= 8ee5dbd
 
-.PHONY: test test-1.33 test-no-nomination test-race test-upgrade last-release test-binary tsan-tests tsan-soak lint demo playground soak differential
+.PHONY: test test-1.33 test-no-nomination test-race test-upgrade last-release test-binary tsan-tests tsan-soak lint demo playground soak differential stories
 
 test-binary:
 	@$(APT_INSTALL) build demo test
@@ -74,3 +76,8 @@ differential:
 	@$(APT_INSTALL) build demo
 	@$(PARALLEL) -s build/topogate
 	PYTHONPATH=tests $(PYTHON) -m differential --cases $(DIFFERENTIAL_CASES) --seed $(DIFFERENTIAL_SEED)
+
+stories:
+	@$(APT_INSTALL) build demo
+	@$(PARALLEL) -s build/topogate
+	PYTHONPATH=tests $(PYTHON) -m differential.stories --stories $(STORIES) --seed $(STORIES_SEED)

@@ -1,14 +1,14 @@
 """Runs a batch of cases at once: first under the stock scheduler, then with topogate."""
 
-import base64
 import collections
 import time
 
-from harness import ControlPlane, node_of, policy, waiting_reason
+from harness import node_of, policy, waiting_reason
 from harness.gangs import PLAN, WAITING, annotation
 
 from . import devices
 from .cases import Case
+from .plane import ThriftyControlPlane
 
 BATCH = 40
 DEADLINE = 60  # seconds without progress, after which what is unbound counts as stuck
@@ -24,7 +24,7 @@ RESOURCES = [
 ]
 
 
-class NewerControlPlane(ControlPlane):
+class NewerControlPlane(ThriftyControlPlane):
     """Kubernetes 1.34 with the parts of DRA that 1.36 has by default."""
 
     feature_gates = "DRAExtendedResource=true,DRADeviceTaints=true,DRAPartitionableDevices=true"
@@ -39,17 +39,6 @@ class NewerControlPlane(ControlPlane):
     def _controller_flags(self):
         return super()._controller_flags() | {"controllers": "resourceclaim-controller"}
 
-    def drop(self, resource, part=""):
-        """Deletes in etcd, at a fraction of the API server's cost, the keys that have this part.
-
-        One at a time, as a watch that resumes in the middle of a revision loses the rest of it.
-        """
-        ends = {"key": f"/registry/{resource}/", "range_end": f"/registry/{resource}0"}
-        query = {name: base64.b64encode(key.encode()).decode() for name, key in ends.items()}
-        for item in self.call_etcd("range", {**query, "keys_only": True}).get("kvs", []):
-            if part in base64.b64decode(item["key"]).decode():
-                self.call_etcd("deleterange", {"key": item["key"]})
-
 
 class Comparison:
     """`counts` adds up all batches, and `failures` has a line for each broken promise."""
@@ -58,7 +47,7 @@ class Comparison:
         self.cluster, self.api, self.deadline = cluster, cluster.api, deadline
         self.counts, self.failures = collections.Counter(), []
         self.drawn, self.started = collections.Counter(), collections.Counter()
-        self._silence_schedulers()
+        cluster.plane.silence_schedulers()
         self.api.create_all(devices.classes())
         gpus = {"deviceClasses": [devices.GPU, devices.PARTITION]}
         self.server = cluster.topogate(policy(gpus=gpus))
@@ -66,12 +55,6 @@ class Comparison:
         cluster.scheduler(name="stock")
         for slot in range(BATCH):
             cluster.namespace(f"case-{slot}", accounts=())
-
-    def _silence_schedulers(self):
-        """Their Events would be a third of all writes."""
-        role = self.api.get("ClusterRole", "system:kube-scheduler")
-        role["rules"] = [rule for rule in role["rules"] if rule["resources"] != ["events"]]
-        self.api.replace(role)
 
     def run_batch(self, seeds):
         """At most BATCH of them."""

@@ -1,0 +1,1 @@
+"""Seeded stories of several Jobs, each told twice: under the stock scheduler, and with topogate."""
