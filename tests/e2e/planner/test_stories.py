@@ -5,7 +5,7 @@ import collections
 from differential.stories.play import JobControlPlane, Stories
 from harness import Cluster
 
-SEEDS = range(10, 22)
+SEEDS = range(18, 30)
 
 
 def test_what_the_stock_scheduler_runs_whole_topogate_does_too(tmp_path):
