@@ -59,7 +59,10 @@ class Job:
 
 
 class Story:
-    """`events` has a Job to submit, or the name of what befalls one that runs."""
+    """An event is a Job to submit, or the name of what befalls one that runs.
+
+    `steps` has lists of those that happen at once.
+    """
 
     def __init__(self, seed):
         self.seed, self.random = seed, Random(seed)
@@ -71,7 +74,12 @@ class Story:
         later = self.random.choices(mishaps, [4, 1, 1, 3], k=self.random.randint(2, 3))
         later += self.jobs[2:]
         self.random.shuffle(later)
-        self.events = self.jobs[:2] + later
+        self.steps = [[self.jobs[0]]]
+        for event in [self.jobs[1], *later]:
+            if isinstance(event, Job) and self.random.random() < 0.3:
+                self.steps[-1].append(event)
+            else:
+                self.steps.append([event])
 
     def _draw_job(self, name):
         """Some way of stopping it is harmless: of any other Job, admission warns."""

@@ -20,7 +20,7 @@ STRUCK = "failed of lost pods that topogate did not stop"
 
 @dataclass
 class State:
-    """Of one Job on one side. Times count the story's events."""
+    """Of one Job on one side. Times count the story's steps."""
 
     pods: list = field(default_factory=list)  # (node, when it was bound) of each that runs
     waits_since: int = 0

@@ -44,12 +44,16 @@ class Telling:
     def tell(self):
         for pool in self.pools.values():
             pool.open()
-        for event in self.story.events:
-            if not self.has_fault and self._begin(event):
+        for events in self.story.steps:
+            for pool in self.pools.values():
+                pool.next_step()
+            if sum(map(self._begin, events)):
                 if not self._wait_for_quiet():
                     self.verdicts.add(RESTLESS)
                     self.lines.append(f"    {RESTLESS}")
                 self._judge()
+            if self.has_fault:
+                break
         for pool in self.pools.values():
             self.counts[f"Jobs that failed under {pool.scheduler}"] += sum(
                 state.failed for state in pool.states.values()
@@ -60,7 +64,6 @@ class Telling:
         """A mishap needs a Job that runs whole on both sides, so as to be the same on both."""
         if isinstance(event, Job):
             for pool in self.pools.values():
-                pool.next_event()
                 pool.submit(event)
             self.lines.append(f"  {event}")
             self.counts["event: a Job is submitted"] += 1
@@ -70,7 +73,6 @@ class Telling:
         if running:
             job = self.story.random.choice(running)
             for pool in self.pools.values():
-                pool.next_event()
                 pool.befall(job, event)
             self.lines.append(f"  {job.name} {event}")
             self.counts[f"event: a Job {event}"] += 1
@@ -128,7 +130,6 @@ class Stories:
         self.listeners = {}
         cluster.plane.silence_schedulers()
         cluster.api.create_all(priority_classes())
-        cluster.allow_requeue()
         cluster.scheduler(cluster.topogate(policy()))
         cluster.scheduler(name="stock")
         for kind in "Pod", "Job":

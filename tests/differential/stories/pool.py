@@ -127,7 +127,7 @@ class Pool:
             state.failed = bool(_condition(self.objects["Job"].get(job.name, {}), "FailureTarget"))
         return Side(list(self.nodes), self.states)
 
-    def next_event(self):
+    def next_step(self):
         side = self.side()
         self.now += 1
         for job in filter(side.is_whole, self.states):
