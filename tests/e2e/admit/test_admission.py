@@ -166,6 +166,7 @@ def test_a_rollout_from_audit_to_enforce(cluster, api, topogate, tmp_path):
     (tmp_path / "next.yaml").write_text(
         yaml.safe_dump_all(policy(NO_HOST | {"exceptions": [lifted]}))
     )
+    cluster.grant("list", "configmaps")
     audit = topogate(
         "check", "--policy", tmp_path / "next.yaml", "--kubeconfig", cluster.kubeconfig
     )

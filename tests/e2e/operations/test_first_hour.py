@@ -1,7 +1,5 @@
 """`init`, shadow mode and `doctor` on a real control plane."""
 
-import json
-
 import pytest
 
 from harness import clouds, definition, deploy, fleet, gang, pod, policy, wait_until
@@ -83,7 +81,6 @@ def test_doctor_names_each_fault_and_its_fix(cluster, api, tmp_path):
     cluster.client_pair = Authority(tmp_path / "other").issue("scheduler", "clientAuth")
     cluster.scheduler(server)
     role, requeue = [o for o in deploy.rbac() if o["kind"] == "ClusterRole"]
-    api.delete(requeue)
     api.patch(role, {"rules": [r for r in role["rules"] if r["resources"] != ["events"]]})
     wait_until(lambda: not cluster.plane.allows(cluster.token, verb="create", resource="events"))
     found = failures(cluster)
@@ -95,7 +92,9 @@ def test_doctor_names_each_fault_and_its_fix(cluster, api, tmp_path):
     assert "nobody renewed the Lease" in found["leader"]
     assert "failurePolicy: Ignore hides a failed call" in found["webhook"]
     cluster.webhook(server)
-    (tmp_path / "policy.json").write_text(json.dumps(policy(placement={"requeue": True})[0]))
-    found = failures(cluster, "--timeout=1ms", "--policy", tmp_path / "policy.json")
+    api.delete(requeue)
+    jobs = {"verb": "patch", "group": "batch", "resource": "jobs"}
+    wait_until(lambda: not cluster.plane.allows(cluster.token, **jobs))
+    found = failures(cluster, "--timeout=1ms")
     assert "port 8443" in found["webhook"]
     assert "patch jobs.batch" in found["rights"]

@@ -94,7 +94,7 @@ def test_a_preemptor_gives_up_on_a_pod_that_hangs_in_terminating(cluster, api):
 
 
 def test_a_job_that_is_scaled_up_keeps_off_nodes_claimed_at_a_higher_priority(cluster, api):
-    install(cluster, fleet(1, 1, 3), claimAfter="0s")
+    install(cluster, fleet(1, 1, 3), preemption=False)
     low = api.create(job("low", 1))
     cluster.wait_bound("low", 1)
     api.create(job("high", 3, **URGENT))

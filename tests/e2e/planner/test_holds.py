@@ -48,9 +48,9 @@ def test_a_start_that_cannot_be_repaired_is_rolled_back_by_default(cluster, api)
     api.create(pod("intruder", gpus=1, nodeName=annotation(second, NODE)))
     cluster.kubelet.start()
 
-    wait_until(lambda: not cluster.bound("train"), "the bound member to be evicted", 30)
+    wait_until(lambda: not cluster.bound("train"), "the bound member to be stopped", 30)
     assert "gives up its planned room and its nodes" in wait_event(cluster, "GangGaveUp")["message"]
-    wait_until(lambda: server.metric("topogate_evictions_total", cause="incomplete") == 1)
+    wait_until(lambda: server.metric("topogate_requeues_total", cause="incomplete") == 1)
 
 
 def test_jobs_that_started_under_the_default_scheduler_get_their_pods_back(cluster, api):

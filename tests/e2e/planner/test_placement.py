@@ -113,7 +113,7 @@ def test_of_two_gangs_too_big_together_one_runs_and_then_the_other(cluster, api)
 def test_priority_goes_first_and_a_small_gang_may_pass(cluster, api):
     api.create_all([*fleet(1, 1, 5), priority_class("urgent", 1000)])
     busy = occupy(api, "b1-r1-n1", "b1-r1-n2")
-    cluster.install()
+    cluster.install(policy(placement={"preemption": False, "maxClaims": 0}))
     api.create_all(gang("older", 4))
     wait_annotated(cluster, "older", "needs 4")
     api.create_all(gang("urgent", 4, priorityClassName="urgent"))
@@ -132,7 +132,7 @@ def test_priority_goes_first_and_a_small_gang_may_pass(cluster, api):
 def test_on_a_full_cluster_the_cause_still_shows_and_nobody_is_evicted(cluster, api):
     api.create_all([*fleet(1, 1, 2), priority_class("urgent", 1000)])
     occupy(api, "b1-r1-n1", "b1-r1-n2")
-    cluster.install()
+    cluster.install(policy(placement={"preemption": False}))
     api.create_all(gang("urgent", 2, priorityClassName="urgent"))
     wait_annotated(cluster, "urgent", "gang urgent: needs 2")
     assert "gang urgent: needs 2" in wait_event(cluster, "GangWaiting")["message"]

@@ -79,18 +79,25 @@ static void refused_nodes_are_left_out(void **state)
     assert_true(pass.decisions[1].placed);
 }
 
+/* With a pass at each time that the last has asked for. */
+static struct decision *wait_until_placed(struct gang *gang)
+{
+    struct decision *decision = RIG_PASS(&rig, gang).decisions;
+    while (!decision->placed && rig.revisit != NEVER) {
+        rig.now = rig.revisit;
+        decision = RIG_PASS(&rig, gang).decisions;
+    }
+    assert_true(decision->placed);
+    return decision;
+}
+
 static void patience_ends_with_the_best_there_is(void **state)
 {
     rig_open(&rig, "{patience: 10m}", "1x2x2x8");
     fill(WORDS("b1-r1-n1", "b1-r2-n1"));
     struct gang *gang = rig_gang(&rig, "a", 2, 8);
-    RIG_PASS(&rig, gang);
-    int64_t due = rig.revisit;
-    assert_int_equal(due, rig.now + 10 * MINUTE);
-    rig.now = due - 1;
-    assert_false(RIG_PASS(&rig, gang).decisions->placed);
-    rig.now = due;
-    assert_int_equal(RIG_PASS(&rig, gang).decisions->span.at[RACK], 2);
+    assert_int_equal(wait_until_placed(gang)->span.at[RACK], 2);
+    assert_int_equal(rig.now - gang->created, 10 * MINUTE);
     assert_string_equal(rig_nodes(&rig, gang), "b1-r1-n2 b1-r2-n2");
 }
 
@@ -151,10 +158,8 @@ static void patience_is_halved_until_wide_starts_have_run_up_a_debt(void **state
     fill(WORDS("b1-r1-n1", "b1-r2-n1"));
     for (int wide = 0; wide <= 13; wide++) {
         struct gang *gang = rig_gang(&rig, "a", 2, 8);
-        RIG_PASS(&rig, gang);
-        rig.now = rig.revisit;
+        wait_until_placed(gang);
         assert_int_equal(rig.now - gang->created, wide < 13 ? HOUR / 2 : HOUR);
-        assert_true(RIG_PASS(&rig, gang).decisions->placed);
         rig_forget_plans(&rig);
     }
 }
