@@ -22,6 +22,7 @@
 #define OVERDUE_AFTER (30 * SECOND) /* past its grace period, a pod is no room to count on */
 #define PROTECTED_FOR (30 * SECOND) /* a pod that could not be stopped is no victim */
 #define MOVE_COOL_DOWN HOUR
+#define STOP_IN_VAIN_EVERY HOUR /* for a gang that is not bound on the nodes that it frees */
 #define LOOK_FOR_MOVES_EVERY SECOND
 #define LOOK_FOR_MOVES_AGAIN_AFTER MINUTE /* when only a limit kept work from moving */
 

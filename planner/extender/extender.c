@@ -194,6 +194,7 @@ struct lone_request {
     struct resources demand;
     const char *planned_node;
     struct reservations *reservations; /* NULL without GPUs */
+    bool awaits_claim;                 /* so its demand is not known */
     bool minds_maintenance;
     struct occupant occupant; /* if it does */
     const char *policy_cause; /* the latest, and its message */
@@ -234,7 +235,8 @@ static struct lone_request lone_request_of(const struct extender_args *args)
     };
     /* The scheduler knows its claims, so one that is missing here is on its way. */
     struct membership_context context = cache_context(cache, args->arena);
-    bool counts = cache_gpus(cache, &lone.demand) > 0 || pod_awaited_claim(&context, args->pod);
+    lone.awaits_claim = pod_awaited_claim(&context, args->pod) != NULL;
+    bool counts = cache_gpus(cache, &lone.demand) > 0 || lone.awaits_claim;
     lone.minds_maintenance = counts || pod_may_use_a_gpu(cache, args->arena, args->pod);
     if (lone.minds_maintenance)
         lone.occupant = occupant_of(args);
@@ -262,6 +264,8 @@ static bool takes_planned_room(const struct lone_request *lone, const struct nod
                                const struct strings *victims)
 {
     const struct overlay *overlay = &lone->reservations->overlay;
+    if (lone->awaits_claim && overlay_assumed(overlay, node))
+        return true;
     for (size_t i = 0; i < lone->demand.count; i++) {
         const struct resource *wanted = &lone->demand.items[i];
         int64_t left = overlay_available(overlay, node, wanted->id);

@@ -116,7 +116,7 @@ static int succeeded_pods(const struct gang_builder *builder, const struct role_
             count += text_equal(pod->controller.uid, first->controller.uid) ||
                      (builder->bound && several_owners);
         else
-            count += builder->bound > 0;
+            count += builder->bound || (pod->bound_at && first->object.created <= pod->bound_at);
     }
     return count;
 }

@@ -4,6 +4,7 @@
 
 enum {
     MOST_BACKOFF_DOUBLINGS = 3,
+    MOST_STOPS_IN_VAIN = 2,
     /*
      * A gang whose search is long and finds nothing sits out in proportion, so that it takes about
      * a hundredth of the planner's time. Work is counted and not timed, so a replay repeats
@@ -260,6 +261,9 @@ void gang_open(struct cycle *cycle, struct gang_cycle *entry)
     }
     life->phase = phase_in_cluster(cycle, entry);
 
+    entry->entering.stays_unbound =
+        life->plans_on_freed_nodes >= MOST_STOPS_IN_VAIN &&
+        waits_until(&cycle->timers, life->freed_plan_at + STOP_IN_VAIN_EVERY);
     entry->entering.known_ideal = life->ideal;
     entry->entering.is_patient = life->is_patient && !members_with_nodes(entry->gang);
     if (entry->entering.cause || entry->entering.moved)
@@ -313,6 +317,11 @@ void gang_decided(struct cycle *cycle, struct gang_cycle *entry)
     life->ideal = decision->known_ideal;
     life->is_patient = decision->is_patient && !decision->placed;
     if (decision->placed) {
+        const struct gang_claim *claim = ledger_claim(cycle->ledger, entry->key);
+        if (claim && claim->freed) {
+            life->plans_on_freed_nodes++;
+            life->freed_plan_at = cycle->timers.now.monotonic;
+        }
         if (decision->growing && life->phase != PHASE_BINDING)
             life->progress_at = cycle->timers.now.monotonic;
         life_advance(life, PHASE_BINDING);

@@ -35,6 +35,8 @@ struct life {
     int64_t late_bindings_until; /* 0 unless it has lost a plan while no member was bound */
     struct strings refused;      /* nodes that the scheduler would not give it */
     int64_t refused_until;
+    unsigned plans_on_freed_nodes; /* since its latest binding */
+    int64_t freed_plan_at;
 
     /* While it is incomplete, in this order: */
     enum {

@@ -29,6 +29,20 @@ bool waves_can_finish(struct cycle *cycle, const struct gang *gang)
     return bind_order_find(&order);
 }
 
+/* Where some must follow a pod that is yet to be made, it keeps those that can go before. */
+static bool find_before_placeholders(struct bind_order *order)
+{
+    const struct gang *gang = order->gang;
+    for (int i = 0; i < (int)gang->member_count; i++)
+        if (gang->members[i].placeholder && order->positions[i] >= 0)
+            order->members[order->count++] = i;
+    int found = bind_order_find(order) ? order->count : 0;
+    order->count = 0;
+    while (order->count < found && !gang->members[order->members[order->count]].placeholder)
+        order->count++;
+    return order->count > 0;
+}
+
 void waves_put_off(struct cycle *cycle, const struct gang *gang, enum wave *waves)
 {
     struct bind_order order = order_of(cycle, gang);
@@ -43,7 +57,7 @@ void waves_put_off(struct cycle *cycle, const struct gang *gang, enum wave *wave
             rest.members[rest.count++] = i;
             waves[i] = WAVE_LATER;
         }
-    if (!bind_order_find(&rest))
+    if (!bind_order_find(&rest) && !find_before_placeholders(&rest))
         return;
     bind_order_count(&order, released, -1);
     order.count += rest.count;

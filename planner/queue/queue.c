@@ -282,7 +282,9 @@ static void make_wait(const struct turn *turn, bool awaits_victims)
     bool could_fit =
         nodes_in(turn, &decision->ideal) || (begun && place_as(turn, PLACE_CLAIM).nodes);
 
-    if (fit->placement.nodes) {
+    if (fit->placement.nodes && !decision->is_patient) {
+        wait_for(decision, WAIT_IDEAL_SPAN, "waits for a tighter span than is free");
+    } else if (fit->placement.nodes) {
         wait_for(decision, WAIT_IDEAL_SPAN,
                  arena_printf(arena,
                               "waits up to %s for its ideal span (%s); the best now is wider (%s)",

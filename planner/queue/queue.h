@@ -51,6 +51,7 @@ struct decision {
     const char *moved;     /* its work_identity, if a move has reserved room for it */
     bool has_holds;        /* some are for members that need nodes */
     bool awaits_bindings;  /* of a plan that has been withdrawn */
+    bool stays_unbound;    /* plan after plan, so to stop work for it would be a guess */
     struct known_ideal known_ideal;
     bool is_patient; /* it has turned down a wider span, so it stops no work for one */
 

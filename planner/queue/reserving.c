@@ -73,9 +73,25 @@ static struct gang_claim claim_at_once(const struct turn *turn, const struct pla
     return claim;
 }
 
+/* Its search has counted on what was held on its claimed nodes for lower priorities. */
+static void take_held_room(const struct turn *turn)
+{
+    const struct decision *decision = turn->decision;
+    struct reservations *table = turn->queue->snapshot->reservations;
+    for (size_t i = 0; i < decision->claimed_count; i++)
+        for (struct reservation *at = reservations_on(table, decision->claimed[i]); at;
+             at = at->next_on_node)
+            if (at->kind == RESERVED_BY_HOLD && at->priority < turn->gang->priority)
+                reservation_lift(table, at, true);
+}
+
 bool claim_placement(const struct turn *turn, const struct placement *placement)
 {
-    return make_claim(turn, claim_at_once(turn, placement));
+    if (!make_claim(turn, claim_at_once(turn, placement)))
+        return false;
+    if (turn->fit->takes_held_room)
+        take_held_room(turn);
+    return true;
 }
 
 static bool has_spared_pod(const struct turn *turn, const struct node_infos *nodes)
@@ -115,9 +131,10 @@ bool keep_freed_nodes(const struct turn *turn)
     bool fits_wider = turn->fit->placement.nodes != NULL;
     if (fits_wider && !waits_until_wall(timers, before->until))
         return false;
-    /* The evictions may not show yet, and another search could choose other victims. */
+    /* The evictions are stored and then sent, so they may not show yet; and another search could
+     * choose other victims. */
     if (!has_spared_pod(turn, &nodes) &&
-        waits_until_wall(timers, before->since + STOP_BEGINS_WITHIN))
+        waits_until_wall(timers, before->since + 2 * STOP_BEGINS_WITHIN))
         return make_claim(turn, *before);
 
     struct victim_rules only_leaving = {.below = INT32_MIN,
@@ -139,6 +156,7 @@ static bool may_stop_work(const struct turn *turn)
 {
     const struct placement_policy *policy = turn->queue->policy;
     bool allowed = turn->gang->lone ? placement_keeps_gangs_whole(policy) : policy->preemption;
+    allowed = allowed && !turn->decision->stays_unbound;
     /* A pod that is yet to be made may never be. */
     for (size_t i = 0; allowed && i < turn->gang->member_count; i++)
         if (!turn->gang->members[i].node && !turn->gang->members[i].placeholder)
@@ -180,18 +198,13 @@ static struct victim_choice choose_victims(const struct turn *turn, struct strin
     return !by_priority && !choice.victim_count ? (struct victim_choice){0} : choice;
 }
 
-/* The search has counted on the room that was held there for lower priorities, so that goes too. */
 static void expect_victims_to_leave(const struct turn *turn)
 {
     const struct decision *decision = turn->decision;
-    struct reservations *table = turn->queue->snapshot->reservations;
     for (size_t i = 0; i < decision->victim_count; i++)
-        reservations_expect_to_leave(table, decision->victims[i]);
-    for (size_t i = 0; decision->victim_count && i < decision->claimed_count; i++)
-        for (struct reservation *at = reservations_on(table, decision->claimed[i]); at;
-             at = at->next_on_node)
-            if (at->kind == RESERVED_BY_HOLD && at->priority < turn->gang->priority)
-                reservation_lift(table, at, true);
+        reservations_expect_to_leave(turn->queue->snapshot->reservations, decision->victims[i]);
+    if (decision->victim_count)
+        take_held_room(turn);
     turn->queue->claims.forecast = NULL;
 }
 

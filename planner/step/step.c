@@ -111,6 +111,7 @@ struct gang_cycle *step_add_gang(struct cycle *cycle, struct gang *gang)
     if (life->bindings != record->bindings) {
         life->progress_at = cycle->timers.now.monotonic;
         life->repair = REPAIR_EXPECTED;
+        life->plans_on_freed_nodes = 0;
     }
     /* A gang with a claim was complete before this leader met it. */
     if (gang->member_count > life->members &&

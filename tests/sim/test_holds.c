@@ -159,9 +159,22 @@ static void one_namespace_cannot_fill_the_ledger_nor_keep_the_nodes(void **state
     world_close(world);
 }
 
+static void a_bare_pod_starts_although_the_rest_of_its_gang_has_succeeded(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 2);
+    world->scheduler.paused = true;
+    SUBMIT(world, "g", BARE_PODS, .size = 2, .runs_for = MINUTE, .on = WORDS("b1-r1-n1"));
+    world_run(world, 2 * MINUTE);
+    world->scheduler.paused = false;
+    world_run(world, 10 * SECOND);
+    assert_non_null(world_pod(world, "g-1")->node);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_bare_pod_starts_although_the_rest_of_its_gang_has_succeeded),
         cmocka_unit_test(a_plan_that_no_scheduler_tries_is_held_once),
         cmocka_unit_test(one_that_is_tried_and_never_bound_rests_longer_each_time),
         cmocka_unit_test(a_successor_that_is_never_bound_gives_up_its_room_too),

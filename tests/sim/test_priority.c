@@ -189,9 +189,31 @@ static void that_room_is_given_up_with_the_workload_or_after_the_hold_limit(void
     }
 }
 
+static bool only_low(const struct sim_pod *pod, const struct record *node)
+{
+    return !pod_of(pod)->priority;
+}
+
+static void a_gang_that_the_scheduler_refuses_soon_stops_no_more_work(void **state)
+{
+    struct world *world = world_open("");
+    FLEET(world, .racks = 1, .nodes = 1);
+    world->scheduler.accepts = only_low;
+    SUBMIT(world, "low", REPLICA_SET, .lone = true);
+    world_run(world, SECOND);
+    SUBMIT(world, "high", .priority = 100);
+    world_run(world, HOUR);
+    assert_string_equal(world_stopped(world), "evict low-0, evict low-0.2");
+    world->scheduler.accepts = NULL;
+    world_run(world, HOUR);
+    assert_int_equal(world_running(world, "high"), 1);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_gang_that_the_scheduler_refuses_soon_stops_no_more_work),
         cmocka_unit_test(a_gang_that_loses_a_node_evicts_a_spare),
         cmocka_unit_test(a_sweep_takes_no_freed_node_that_a_higher_gang_needs),
         cmocka_unit_test(a_claim_by_priority_lets_in_equals_and_what_ends_in_time),

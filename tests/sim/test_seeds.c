@@ -15,6 +15,14 @@ static void the_first_seeds_break_nothing(void **state)
     assert_true(stops > 50);
 }
 
+/* Faults that take a rare story. They hold for this draw, and `make sim` finds them for any. */
+static void the_seeds_that_have_shown_a_fault_break_nothing(void **state)
+{
+    static const unsigned seeds[] = {14208, 21158, 27371, 50035};
+    for (size_t i = 0; i < COUNT(seeds); i++)
+        assert_false(seed_run(seeds[i], NULL).failed);
+}
+
 static char *story_of(unsigned seed)
 {
     char *story = NULL;
@@ -40,6 +48,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_first_seeds_break_nothing),
+        cmocka_unit_test(the_seeds_that_have_shown_a_fault_break_nothing),
         cmocka_unit_test(a_seed_is_replayed_by_its_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

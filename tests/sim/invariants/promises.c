@@ -29,7 +29,9 @@ void check_promises(const struct judged_step *step, const struct admissions *adm
         const struct admission *admission = &admissions->items[i];
         struct node_load load =
             node_load(step->world, step->cache, step->after, admission->node, admission->pod);
-        int promised = load.running + load.terminating + load.planned;
+        /* Which devices a bound pod has is known only from its claim, whose watch may be behind. */
+        bool sees_use = step->knows_all || !step->world->uses_dra;
+        int promised = (sees_use ? load.running + load.terminating : 0) + load.planned;
         if (promised > load.capacity)
             violated(step->world, PROMISED_ONCE_AND_WHOLE,
                      "with %s, %d of the %d GPUs of %s are used or planned",

@@ -126,6 +126,19 @@ static const struct sim_pod *first_waiting(const struct sim_workload *workload)
     return NULL;
 }
 
+static bool awaits_a_leaving_pod(struct world *world, const struct sim_pod *waiting)
+{
+    EACH_POD (pod, world) {
+        const struct ledger *ledger = world_ledger(world);
+        for (size_t i = 0; pod_takes_room(pod) && is_leaving(world, pod) && i < ledger->claim_count;
+             i++)
+            if (key_owns(ledger->claims[i].gang, waiting) &&
+                strings_contain(&ledger->claims[i].nodes, pod->node->name))
+                return true;
+    }
+    return false;
+}
+
 void check_preemptors_start(struct world *world)
 {
     waits_catch_up(world);
@@ -136,10 +149,11 @@ void check_preemptors_start(struct world *world)
             continue;
         struct arena arena = {0};
         struct occupancy occupancy = occupancy_now(world, &arena);
-        bool fits = is_calm(world) && !may_avoid_nodes(world, pod) &&
-                    gang_surely_fits(
-                        world, &(struct fit_question){
-                                   pod, &occupancy, {world_ledger(world)}, .as_it_wants = true});
+        bool fits =
+            is_calm(world) && !may_avoid_nodes(world, pod) && !awaits_a_leaving_pod(world, pod) &&
+            gang_surely_fits(world,
+                             &(struct fit_question){
+                                 pod, &occupancy, {world_ledger(world)}, .as_it_wants = true});
         arena_free(&arena);
         wait->fits_since = !fits ? 0 : wait->fits_since ? wait->fits_since : world->now;
         if (fits && world->now - wait->fits_since >= STARTS_WITHIN)

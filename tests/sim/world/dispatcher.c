@@ -155,6 +155,15 @@ void eviction_describe(struct arena *arena, const struct eviction *eviction, str
                 arena_printf(arena, "evict %s", eviction->victims[i].pod.name);
 }
 
+/* A pod whose workload the watch has not brought yet can only be evicted. */
+static bool is_known(const struct world *world, const struct sim_workload *workload)
+{
+    const struct object *object = workload->record ? workload->record->object : NULL;
+    return object && world->lease.holder &&
+           store_get(cache_store(world->lease.holder->replica.cache), object->kind,
+                     object->namespace, object->name);
+}
+
 static void evict_pod(struct world *world, struct sim_pod *pod)
 {
     struct sim_workload *workload = pod->workload;
@@ -162,7 +171,8 @@ static void evict_pod(struct world *world, struct sim_pod *pod)
     if (spec && workload->slots[pod->rank].pod == pod && pod_is_active(pod))
         workload->slots[pod->rank].evicted =
             world->policy->placement.requeue && !(spec->failure_rules & FAILS_ON_ANY_EXIT) &&
-            (spec->kind == JOB || spec->kind == PYTORCH_JOB) && (!spec->lone || spec->size == 1);
+            is_known(world, workload) && (spec->kind == JOB || spec->kind == PYTORCH_JOB) &&
+            (!spec->lone || spec->size == 1);
     world_delete_pod(world, pod);
 }
 
