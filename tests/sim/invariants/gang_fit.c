@@ -123,7 +123,8 @@ static bool list_members(struct trial *trial, const struct sim_pod *waiting)
     int left = spec->completions;
     for (int rank = 0; rank < workload->slot_count; rank++) {
         const struct sim_pod *pod = workload->slots[rank].pod;
-        left -= workload->slots[rank].succeeded;
+        /* Of a bare pod that has gone, nothing says that it succeeded. */
+        left -= workload->slots[rank].succeeded && (workload->record || !pod->record.gone);
         if (pod_is_active(pod) && pod->node)
             trial->members[trial->count++] = (struct trial_member){pod, rank, pod->node};
     }
