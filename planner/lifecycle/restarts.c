@@ -29,7 +29,7 @@ void restart_note(struct gang_record *record, const struct planner_cache *cache,
         return;
     struct arena *arena = &record->departure_memory;
     record->restart = (struct stop_order){
-        .room = {record->key, pod->priority},
+        .room = {.gang = record->key, .priority = pod->priority},
         .workload = arena_strdup(arena, work_identity(cache, pod, record->key)),
         .cause = CAUSE_RESTART,
         .sake = arena_printf(arena, "%s %s", own->object.kind->name, own->object.key)};

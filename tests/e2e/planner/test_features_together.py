@@ -120,7 +120,7 @@ def test_victims_that_hold_the_gangs_host_port_are_preempted(cluster, api):
 
 
 def test_a_successor_does_not_return_to_a_node_in_maintenance_or_degraded(cluster, api):
-    install(cluster, fleet(1, 1, 6))
+    install(cluster, fleet(1, 1, 6), requeue=False)
     members = gang("bare", 2)
     api.create_all([job("batch", 2, spec={"completions": 3}), *members])
     done, lost = cluster.wait_bound("batch", 2)[1], cluster.wait_bound("bare", 2)[1]
