@@ -311,3 +311,14 @@ bool pod_has_settings(const struct pod *pod)
 {
     return has_any(pod, pod_keys) || pod_asks_kueue(pod);
 }
+
+struct pod *pod_copy(struct arena *arena, const struct pod *pod)
+{
+    struct pod *copy = ARENA_NEW(arena, struct pod, 1);
+    /* Other threads change the count of references meanwhile. */
+    size_t before = offsetof(struct pod, object.references);
+    size_t after = before + sizeof pod->object.references;
+    memcpy(copy, pod, before);
+    memcpy((char *)copy + after, (const char *)pod + after, sizeof *pod - after);
+    return copy;
+}

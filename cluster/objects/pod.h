@@ -100,3 +100,6 @@ uint64_t pod_constraints_hash(const struct pod *pod);
 /* Reads a pod or a pod template into the reader's arena. It is not counted: never retain it. */
 const struct pod *pod_read_template(struct reader *reader, const cJSON *template,
                                     const char *namespace);
+
+/* It borrows all that the pod points to, and is not counted. */
+struct pod *pod_copy(struct arena *arena, const struct pod *pod);

@@ -183,7 +183,7 @@ struct pod *operator_pod(struct arena *arena, const struct workload_row *row,
                          const struct pod *sibling)
 {
     const struct pod *template = at->role->template;
-    struct draft draft = {arena, row, workload, at, sibling, .pod = ARENA_COPY(arena, template, 1)};
+    struct draft draft = {arena, row, workload, at, sibling, .pod = pod_copy(arena, template)};
     draft.pod->constraints = draft.constraints = ARENA_COPY(arena, template->constraints, 1);
     if (!row)
         return draft.pod;

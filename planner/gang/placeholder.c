@@ -124,7 +124,7 @@ const struct pod *builder_placeholder(const struct gang_builder *builder, int ro
     const struct pod *first = builder->first->pod;
     bool is_set = builder->workload && builder->workload->object.kind == &stateful_set_kind;
 
-    struct pod *pod = ARENA_COPY(arena, model, 1);
+    struct pod *pod = pod_copy(arena, model);
     pod->object.name = pod->object.key =
         arena_printf(arena, "%s-%d", is_set ? builder->workload->object.name : builder->gang->name,
                      is_set ? at.index : rank);
