@@ -171,7 +171,7 @@ static void consolidate(struct cycle *cycle, const struct queue_result *queue)
     struct gangs work = {0};
     int tried = 0;
     for (struct decision *decision = queue->decisions;
-         decision < queue->decisions + queue->count && tried < GANGS_TO_CONSOLIDATE_FOR;
+         decision && decision < queue->decisions + queue->count && tried < GANGS_TO_CONSOLIDATE_FOR;
          decision++) {
         const struct gang *gang = decision->gang;
         if (!could_gain_from_moves(decision) || !has_enough_free_gpus(cycle_snapshot(cycle), gang))

@@ -128,7 +128,7 @@ static bool room_is_ready(const struct cycle *cycle, const struct open_stop *sto
 /* A RayJob's gang has a new key each time, so the workload says which gang has come back. */
 static void find_mover(struct cycle *cycle, struct open_stop *stop, bool has_left)
 {
-    for (struct gang_cycle *entry = cycle->gangs; entry < cycle->gangs + cycle->gang_count;
+    for (struct gang_cycle *entry = cycle->gangs; entry && entry < cycle->gangs + cycle->gang_count;
          entry++) {
         const struct gang *gang = entry->gang;
         if (gang->lone || entry->bound ||

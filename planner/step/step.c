@@ -242,7 +242,7 @@ static void run_queue(struct cycle *cycle, struct step *step)
         .wide_credit = step->memory.wide_credit,
         .keeps_claims = cycle->previews,
     };
-    for (struct gang_cycle *entry = cycle->gangs; entry < cycle->gangs + cycle->gang_count;
+    for (struct gang_cycle *entry = cycle->gangs; entry && entry < cycle->gangs + cycle->gang_count;
          entry++) {
         if (needs_nodes(cycle, entry->gang))
             input.decisions[input.count++] = entry->entering;
@@ -341,7 +341,7 @@ static void close_gangs(struct cycle *cycle, struct step *step)
     }
     stops_close(cycle, &actions->ledger);
 
-    for (struct gang_cycle *entry = cycle->gangs; entry < cycle->gangs + cycle->gang_count;
+    for (struct gang_cycle *entry = cycle->gangs; entry && entry < cycle->gangs + cycle->gang_count;
          entry++) {
         count_wait(actions, &entry->life);
         actions->planned_pods +=
@@ -514,8 +514,8 @@ void step_accept(struct planner_state *state, const struct step *step)
 {
     state->memory = step->memory;
     state->memory.news |= state->later_news;
-    for (const struct gang_cycle *entry = step->gangs; entry < step->gangs + step->gang_count;
-         entry++) {
+    for (const struct gang_cycle *entry = step->gangs;
+         entry && entry < step->gangs + step->gang_count; entry++) {
         struct gang_record *record = record_of(&state->records, entry->key);
         record_update(record, &entry->life, entry->departures.assignment_count);
         record->step = state->steps;
