@@ -129,8 +129,6 @@ void estimate_starts(const struct queue_result *result, size_t count)
     if (!result->count)
         return;
     struct estimator estimator = {.snapshot = result->timeline->snapshot};
-    if (!result->count)
-        return;
     struct decision *const end = result->decisions + result->count;
     for (struct decision *decision = result->decisions; decision < end; decision++) {
         if (decision->victim_count)
