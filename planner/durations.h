@@ -17,7 +17,8 @@
 #define LONGEST_QUIET_STALL (10 * SECOND) /* before an Event or a gauge shows it */
 
 /* Stopping work. */
-#define STOP_BEGINS_WITHIN (3 * SECOND) /* the dispatcher drops an older order */
+#define STOP_BEGINS_WITHIN (3 * SECOND)            /* the dispatcher drops an older order */
+#define STOP_SHOWS_WITHIN (2 * STOP_BEGINS_WITHIN) /* of its step, as it is stored first */
 #define SHORTEST_STOP_LIMIT (10 * SECOND)
 #define OVERDUE_AFTER (30 * SECOND) /* past its grace period, a pod is no room to count on */
 #define PROTECTED_FOR (30 * SECOND) /* a pod that could not be stopped is no victim */

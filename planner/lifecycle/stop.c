@@ -88,7 +88,7 @@ static bool is_remembered(const struct cycle *cycle, const struct stop_order *or
 static bool follow_running(struct cycle *cycle, struct stop_order *order,
                            const struct remains *remains, bool repeat)
 {
-    bool is_new = waits_until_wall(&cycle->timers, order->at + STOP_BEGINS_WITHIN);
+    bool is_new = waits_until_wall(&cycle->timers, order->at + STOP_SHOWS_WITHIN);
     if (remains->is_spared || (!remains->has_begun && !is_new) ||
         (is_abandoned(cycle, order) && !(remains->has_begun && cause_is_a_move(order->cause))))
         return false;

@@ -131,10 +131,10 @@ bool keep_freed_nodes(const struct turn *turn)
     bool fits_wider = turn->fit->placement.nodes != NULL;
     if (fits_wider && !waits_until_wall(timers, before->until))
         return false;
-    /* The evictions are stored and then sent, so they may not show yet; and another search could
+    /* The evictions may not show yet, and another search could
      * choose other victims. */
     if (!has_spared_pod(turn, &nodes) &&
-        waits_until_wall(timers, before->since + 2 * STOP_BEGINS_WITHIN))
+        waits_until_wall(timers, before->since + STOP_SHOWS_WITHIN))
         return make_claim(turn, *before);
 
     struct victim_rules only_leaving = {.below = INT32_MIN,

@@ -70,7 +70,7 @@ static void two_gangs_do_not_count_on_one_victim(void **state)
     assert_string_equal(rig_victims(&rig, &pass.decisions[0]), "v1");
     assert_string_equal(rig_victims(&rig, &pass.decisions[1]), "v2");
     RIG_BIND(&rig, "v1", "b1-r1-n1", 7, .terminating = true);
-    rig.now += 2 * STOP_BEGINS_WITHIN;
+    rig.now += STOP_SHOWS_WITHIN;
     pass = RIG_PASS(&rig, first, second);
     assert_string_equal(rig_victims(&rig, &pass.decisions[0]), "");
     assert_string_equal(rig_victims(&rig, &pass.decisions[1]), "v2");

@@ -325,7 +325,7 @@ static void with_preemption_it_is_evicted_once_it_alone_is_in_the_way(void **sta
             assert_string_equal(of("large")->victims[0]->object.name, "late");
             cycle();
             assert_int_equal(of("large")->victim_count, 0);
-            now += 2 * STOP_BEGINS_WITHIN;
+            now += STOP_SHOWS_WITHIN;
         }
     }
 }
