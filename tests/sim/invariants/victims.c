@@ -15,14 +15,12 @@ static bool is_victim(const struct eviction *eviction, const struct sim_pod *pod
     return false;
 }
 
+/* A gang's time runs from its plan, and on through its later pods. */
 static bool has_overrun(const struct world *world, const struct sim_pod *pod)
 {
-    int64_t run_time = pod->workload->spec.run_time;
-    /* A gang's time runs on through its later pods. */
-    bool is_later = !pod->workload->spec.lone && (pod->rank >= pod->workload->first_size ||
-                                                  pod->workload->slots[pod->rank].made > 1);
-    return run_time && (is_later ? pod->workload->submitted_at : pod_of(pod)->started) + run_time <=
-                           world_wall(world);
+    const struct sim_workload *workload = pod->workload;
+    int64_t start = workload->spec.lone ? pod_of(pod)->started : workload->submitted_at;
+    return workload->spec.run_time && start + workload->spec.run_time <= world_wall(world);
 }
 
 static bool go_together(const struct sim_pod *a, const struct sim_pod *b)
