@@ -24,6 +24,7 @@ struct planner_cache {
     struct gang_index index;
     struct topology *topology; /* NULL once it is out of date */
     size_t clique_nodes;
+    size_t terminating_pods;
     uint64_t epoch;
     uint64_t changes;
     uint64_t last_other_change; /* the number of the latest that was not of a pod */
@@ -81,6 +82,8 @@ static void observe(void *context, const struct object *old, const struct object
     if (cache->observer)
         cache->observer(cache->context, old, new);
     if (kind == &pod_kind) {
+        cache->terminating_pods =
+            cache->terminating_pods + (new &&new->deleting) - (old && old->deleting);
         cache->epoch += resident_room_differs((const struct pod *)old, (const struct pod *)new);
         gang_index_apply(&cache->index, cache->policy, cache->cluster, (const struct pod *)old,
                          (const struct pod *)new);
@@ -413,4 +416,9 @@ int64_t cache_free_gpus(const struct planner_cache *cache, const struct node_inf
                         enum load load)
 {
     return gpus_free(cache->policy->gpus, node, load);
+}
+
+bool cache_has_terminating_pods(const struct planner_cache *cache)
+{
+    return cache->terminating_pods > 0;
 }

@@ -76,3 +76,5 @@ struct resources cache_demand(const struct planner_cache *cache, struct arena *a
 int64_t cache_gpus(const struct planner_cache *cache, const struct resources *demand);
 int64_t cache_free_gpus(const struct planner_cache *cache, const struct node_info *node,
                         enum load load);
+
+bool cache_has_terminating_pods(const struct planner_cache *cache);

@@ -192,6 +192,8 @@ struct placement claims_after_leaving(struct claims *claims, const struct place_
 {
     int64_t now = claims->timeline->now;
     int64_t last = 0;
+    if (!cache_has_terminating_pods(claims->timeline->snapshot->cache))
+        return (struct placement){0};
     const struct running_jobs *jobs = timeline_jobs(claims->timeline);
     for (size_t i = 0; i < jobs->count; i++) {
         const struct running_job *job = jobs->items[i];

@@ -427,6 +427,7 @@ struct queue_result queue_run(const struct queue_input *input)
         .policy = &cache_policy(snapshot->cache)->placement,
         .now = timeline->now,
         .lowest_priority = input->lowest_priority,
+        .lowest_bound = INT32_MAX,
         .classes = {.snapshot = snapshot},
         .wide_budget = {.credit = input->wide_credit},
         .claims = {timeline, input->ledger, &input->spared, input->timers, .histories = NULL},

@@ -208,13 +208,32 @@ static void expect_victims_to_leave(const struct turn *turn)
     turn->queue->claims.forecast = NULL;
 }
 
+/* Where all work has one priority, as is usual, this spares a search for each sort of gang. */
+static bool could_find_room(const struct turn *turn)
+{
+    struct queue *queue = turn->queue;
+    const struct snapshot *snapshot = queue->snapshot;
+    if (cache_has_terminating_pods(snapshot->cache) || snapshot->reservations->stopped ||
+        queue->input->awaits_devices)
+        return true;
+    for (int at = 0; !queue->knows_lowest_bound && at < snapshot->topology->leaf_count; at++) {
+        const struct node_info *node = snapshot->topology->leaves[at].node;
+        for (size_t i = 0; i < node->pod_count; i++)
+            if (!node->pods[i]->resident)
+                queue->lowest_bound = MIN(queue->lowest_bound, node->pods[i]->priority);
+    }
+    queue->knows_lowest_bound = true;
+    return queue->lowest_bound < turn->gang->priority;
+}
+
 bool preempt(const struct turn *turn)
 {
     struct queue *queue = turn->queue;
     struct strings overran = turn->history->evictable;
     bool *in_vain = &turn->fit->cannot_preempt[turn->decision->is_patient];
     bool by_priority = preempts_by_priority(turn);
-    if (((*in_vain || !by_priority) && !overran.count) || queue->defers || !may_stop_work(turn))
+    if (queue->defers || !may_stop_work(turn) ||
+        (!overran.count && (*in_vain || !by_priority || !could_find_room(turn))))
         return false;
     struct victim_choice choice = choose_victims(turn, overran);
     struct ledger_quota *quota = queue->input->quota;

@@ -20,6 +20,8 @@ struct queue {
     struct decision **claimants; /* those that have claimed nodes by waiting */
     size_t claimant_count;
     int claims_by_priority;
+    int32_t lowest_bound; /* priority, once it is known */
+    bool knows_lowest_bound;
     int32_t lowest_priority; /* of all that waits */
     int64_t *deadlines;      /* when claims and maintenance start */
     size_t deadline_count;
