@@ -37,7 +37,8 @@ def run(bench):
     flags = ["--kubeconfig", plane.kubeconfig, "--namespace", "topogate"]
     server, empty = bench.topogate(*flags, policy=gate.policy), bench.empty()
 
-    hook = deploy.webhooks(server.policy_path)[0]["webhooks"][0]
+    configurations = deploy.webhooks(server.policy_path)
+    hook = next(c for c in configurations if c["kind"].startswith("Validating"))["webhooks"][0]
     register(cluster, "topogate", hook, server, "/admit")
     register(cluster, "alike", hook, empty, "/allow")
     register(cluster, "bare", hook | {"matchConditions": []}, empty, "/allow")
