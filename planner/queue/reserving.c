@@ -131,8 +131,7 @@ bool keep_freed_nodes(const struct turn *turn)
     bool fits_wider = turn->fit->placement.nodes != NULL;
     if (fits_wider && !waits_until_wall(timers, before->until))
         return false;
-    /* The evictions may not show yet, and another search could
-     * choose other victims. */
+    /* The evictions may not show yet, and another search could choose other victims. */
     if (!has_spared_pod(turn, &nodes) &&
         waits_until_wall(timers, before->since + STOP_SHOWS_WITHIN))
         return make_claim(turn, *before);

@@ -59,7 +59,7 @@ static struct claim_choice search_claim(const struct turn *turn, bool any, int64
     struct cached_fit *fit = turn->fit;
     bool *in_vain = &fit->cannot_claim[any];
     if (*in_vain)
-        return (struct claim_choice){.blocked = any && fit->blocked};
+        return (struct claim_choice){0};
 
     struct place_request request = turn->request;
     request.occupant.backfills = false;

@@ -21,15 +21,17 @@ static void observe_member(struct planner_state *state, struct arena *arena, con
     }
     if (old && old->node_name && !old->finished && (!new || new->finished))
         add_news(state, NEWS_DEPARTURE);
-    if (pod_is_running(old) && !pod_is_running(new))
-        record_add_departure(record_of(&state->records, key),
+    if (pod_is_running(old) && !pod_is_running(new)) {
+        struct gang_record *left = record_of(&state->records, key);
+        record_add_departure(left,
                              &(struct assignment){.pod = old->object.uid,
                                                   .node = old->node_name,
                                                   .rank = cache_pod_rank(state->cache, old),
                                                   .demand = cache_demand(state->cache, arena, old),
                                                   .vacated = true});
-    if (pod_is_running(old) && !pod_is_running(new) && !(new &&new->succeeded))
-        restart_note(record_of(&state->records, key), state->cache, old);
+        if (!new || !new->succeeded)
+            restart_note(left, state->cache, old);
+    }
     bool is_bound = pod_is_running(new) && !pod_is_running(old);
     add_news(state, is_bound ? NEWS_LINKS : 0);
     struct gang_record *record = record_find(state->records, key);
