@@ -82,6 +82,22 @@ class Cluster:
             self.token, verb=verb, group=group, resource=resource, subresource=subresource
         )
 
+    def tenant(self, groups, resources, verbs):
+        """A kubeconfig with just these rights in one namespace. They must cover pods."""
+        rbac, account = "rbac.authorization.k8s.io", "weight-writer"
+        common = {
+            "apiVersion": f"{rbac}/v1",
+            "metadata": {"name": "tenant", "namespace": NAMESPACE},
+        }
+        rule = {"apiGroups": groups, "resources": resources, "verbs": verbs}
+        self.api.apply(common | {"kind": "Role", "rules": [rule]})
+        subject = {"kind": "ServiceAccount", "name": account, "namespace": NAMESPACE}
+        role = {"apiGroup": rbac, "kind": "Role", "name": "tenant"}
+        self.api.apply(common | {"kind": "RoleBinding", "roleRef": role, "subjects": [subject]})
+        token = self.plane.token(account, NAMESPACE)
+        self.plane.wait_allowed(token, verb=verbs[-1], resource="pods", namespace=NAMESPACE)
+        return self.plane.write_kubeconfig("tenant", token, NAMESPACE)
+
     def topogate(self, policy=None, flags=(), client_ca=True, wait=True, **options):
         """Starts a replica under the service account of deploy/. Options: env, pair, binary."""
         flags = list(flags)

@@ -10,25 +10,12 @@ from harness.operator_manifests import train_job
 from harness.operators import custom, define, owned, pytorch_job
 from harness.verdicts import denied
 
-RBAC = "rbac.authorization.k8s.io"
-
 
 @pytest.fixture
-def tenant(cluster, api):
+def tenant(cluster):
     """A kubeconfig that may write pods and workloads in one namespace, but no status."""
-    common = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "tenant", "namespace": NAMESPACE}}
-    rule = {
-        "apiGroups": ["*"],
-        "resources": ["pods", "jobs", "trainjobs", "events"],
-        "verbs": ["get", "list", "create", "update"],
-    }
-    api.apply(common | {"kind": "Role", "rules": [rule]})
-    subject = {"kind": "ServiceAccount", "name": "weight-writer", "namespace": NAMESPACE}
-    role = {"apiGroup": RBAC, "kind": "Role", "name": "tenant"}
-    api.apply(common | {"kind": "RoleBinding", "roleRef": role, "subjects": [subject]})
-    token = cluster.plane.token("weight-writer", NAMESPACE)
-    cluster.plane.wait_allowed(token, verb="create", resource="pods", namespace=NAMESPACE)
-    return cluster.plane.write_kubeconfig("tenant", token, NAMESPACE)
+    resources = ["pods", "jobs", "trainjobs", "events"]
+    return cluster.tenant(["*"], resources, ["get", "list", "update", "create"])
 
 
 def test_a_pytorch_job_with_a_master_runs_under_the_floor(cluster, api):

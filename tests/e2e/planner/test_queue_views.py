@@ -10,7 +10,6 @@ from harness import NAMESPACE, deploy, fleet, gang, job, policy, wait_until
 from harness.objects import NETWORKS
 from harness.tools import BINARY
 
-RBAC = "rbac.authorization.k8s.io"
 POSITION = "topogate.io/queue-position"
 IN_A_RACK = {"topogate.io/required-level": "rack"}
 # Only this policy knows the network, and so that a Job on it is a gang.
@@ -28,17 +27,9 @@ def install_policy(api, namespace, text):
 
 
 @pytest.fixture
-def researcher(cluster, api):
+def researcher(cluster):
     """A kubeconfig that may read the pods and Jobs of one namespace, and nothing else."""
-    common = {"apiVersion": f"{RBAC}/v1", "metadata": {"name": "reader", "namespace": NAMESPACE}}
-    rule = {"apiGroups": ["", "batch"], "resources": ["pods", "jobs"]}
-    api.apply(common | {"kind": "Role", "rules": [rule | {"verbs": ["get", "list", "watch"]}]})
-    subject = {"kind": "ServiceAccount", "name": "weight-writer", "namespace": NAMESPACE}
-    role = {"apiGroup": RBAC, "kind": "Role", "name": "reader"}
-    api.apply(common | {"kind": "RoleBinding", "roleRef": role, "subjects": [subject]})
-    token = cluster.plane.token("weight-writer", NAMESPACE)
-    cluster.plane.wait_allowed(token, verb="watch", resource="pods", namespace=NAMESPACE)
-    return cluster.plane.write_kubeconfig("researcher", token, NAMESPACE)
+    return cluster.tenant(["", "batch"], ["pods", "jobs"], ["get", "list", "watch"])
 
 
 def test_everyone_sees_a_gangs_place_and_cause(cluster, api, topogate, researcher):
