@@ -26,18 +26,22 @@ struct candidates {
 };
 
 /* A requeued workload says so itself, however long it has waited since. `key` may be NULL. */
-static bool has_just_restarted(const struct candidates *candidates, const struct pod *pod,
-                               const char *key)
+static enum victim_loss loss_of(const struct candidates *candidates, const struct pod *pod,
+                                const char *key)
 {
     const struct snapshot *view = candidates->search->view;
-    if (view->reservations->now >= pod->started + MOVE_COOL_DOWN)
-        return false;
     const struct workload *workload = pod_workload(view->cache, pod);
+    if (workload && workload->suspension.suspended &&
+        pod_stop_method(view->cache, pod) == STOP_UNDER_WAY)
+        return LOSS_NONE;
+    if (view->reservations->now >= pod->started + MOVE_COOL_DOWN)
+        return LOSS_WHOLE;
     struct names *stops = candidates->rules->stopped_at;
     const int64_t *stopped_at =
         stops ? names_get(stops, work_identity(view->cache, pod, key)).value : NULL;
-    return (workload && workload->suspension.queued_since) ||
-           (stopped_at && pod->object.created + SECOND > *stopped_at);
+    bool has_restarted = (workload && workload->suspension.queued_since) ||
+                         (stopped_at && pod->object.created + SECOND > *stopped_at);
+    return has_restarted ? LOSS_WHOLE_AGAIN : LOSS_WHOLE;
 }
 
 static void add_pod(const struct candidates *candidates, struct victim *victim,
@@ -48,7 +52,7 @@ static void add_pod(const struct candidates *candidates, struct victim *victim,
     search_add_pod(candidates->search, victim, pod, node,
                    cache_demand(view->cache, view->arena, pod));
     int64_t priority = priority_of(rules, pod);
-    victim->priority = MAX(victim->priority, priority);
+    victim->priority = victim->loss == LOSS_NONE ? INT64_MIN : MAX(victim->priority, priority);
     victim->spared |= priority >= rules->below || pod_is_spared(view->cache, &rules->spared, pod);
 }
 
@@ -71,7 +75,7 @@ static void add_members(const struct candidates *candidates, struct victim *mini
 {
     struct victim_search *search = candidates->search;
     const struct gang *gang = minimum->gang;
-    const bool *surplus = surplus_to_evict(search->view, gang);
+    const bool *surplus = minimum->loss == LOSS_NONE ? NULL : surplus_to_evict(search->view, gang);
     struct victim *victim = minimum;
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
@@ -121,8 +125,7 @@ static void add_candidates(struct candidates *candidates, const struct node_info
         const struct gang *gang = key ? cache_gang(view->cache, view->arena, key) : NULL;
         struct victim *victim = search_add_victim(search, gang);
         victim->last_resort = ends_a_gang;
-        if (has_just_restarted(candidates, gang ? gang->members->pod : pod, key))
-            victim->loss = LOSS_WHOLE_AGAIN;
+        victim->loss = loss_of(candidates, gang ? gang->members->pod : pod, key);
         if (gang)
             add_members(candidates, victim);
         if (victim->pod_count)

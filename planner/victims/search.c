@@ -64,7 +64,7 @@ static void note_ties(struct victim *victim, const struct pod *pod, const struct
 static victim_cost cost_of(const struct snapshot *view, enum victim_loss loss,
                            const struct pod *pod, const struct resources *demand)
 {
-    victim_cost gpus = MIN(cache_gpus(view->cache, demand), INT16_MAX);
+    victim_cost gpus = loss == LOSS_NONE ? 0 : MIN(cache_gpus(view->cache, demand), INT16_MAX);
     int64_t has_run = pod->started ? (view->reservations->now - pod->started) / SECOND : 0;
     return gpus << 96 | gpus * loss << 70 | (victim_cost)1 << 48 | MIN(MAX(has_run, 0), 1 << 28);
 }

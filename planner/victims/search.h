@@ -17,7 +17,8 @@ __extension__ typedef __int128 victim_cost __attribute__((aligned(8))); /* as an
 #define NO_SET_COSTS ((victim_cost)1 << 126)
 
 enum victim_loss {
-    LOSS_SURPLUS, /* the rest of its gang runs on */
+    LOSS_NONE = -1, /* its workload is suspended already, and its controller has yet to delete it */
+    LOSS_SURPLUS,   /* the rest of its gang runs on */
     LOSS_WHOLE,
     LOSS_WHOLE_AGAIN, /* it has just been stopped and restarted */
 };

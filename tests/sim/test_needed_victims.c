@@ -59,6 +59,22 @@ static void a_job_whose_devices_are_released_late_is_the_only_victim(void **stat
         (struct workload_spec){.size = 2, .stops_in = 4 * SECOND, .claims_linger = SECOND});
 }
 
+static void nothing_is_stopped_while_a_suspended_job_is_about_to_free_enough(void **state)
+{
+    struct world *world = world_open(REQUEUE);
+    FLEET(world, .racks = 1, .nodes = 5);
+    SUBMIT(world, "cheap", .size = 2, .gpus = 1, .on = WORDS("b1-r1-n1", "b1-r1-n2"));
+    SUBMIT(world, "dear", .size = 3, .priority = 5, .pace = 2 * SECOND,
+           .on = WORDS("b1-r1-n3", "b1-r1-n4", "b1-r1-n5"));
+    world_run(world, 10 * SECOND);
+    world_patch(world, world_workload(world, "dear")->record, "spec: {suspend: true}");
+    SUBMIT(world, "high", .size = 2, .priority = 100);
+    world_run(world, 10 * SECOND);
+    assert_string_equal(world_stopped(world), "");
+    assert_int_equal(world_running(world, "high"), 2);
+    world_close(world);
+}
+
 /* There are GPUs for both, so only the rule is in the way. */
 static void assert_preempts(struct workload_spec high)
 {
@@ -163,6 +179,7 @@ int main(void)
         cmocka_unit_test(a_preemptor_does_not_wait_for_its_patience),
         cmocka_unit_test(a_job_whose_pods_are_deleted_slowly_is_the_only_victim),
         cmocka_unit_test(a_job_whose_devices_are_released_late_is_the_only_victim),
+        cmocka_unit_test(nothing_is_stopped_while_a_suspended_job_is_about_to_free_enough),
         cmocka_unit_test(a_victim_frees_its_host_port),
         cmocka_unit_test(a_victim_takes_its_anti_affinity_with_it),
         cmocka_unit_test(a_master_without_gpus_goes_by_its_jobs_suspension),
