@@ -377,7 +377,9 @@ static void start_stage(struct turn *turn, struct gang *stage)
     struct decision *decision = turn->decision;
     turn->request.gang = turn->gang = stage;
     find_fit(turn);
-    if (!turn->fit->placement.nodes || turn->queue->defers)
+    /* A trial may come to nothing, so it breaks no gang whose room is held. */
+    if (!turn->fit->placement.nodes || turn->queue->defers ||
+        (turn->fit->takes_held_room && !members_with_nodes(stage)))
         return;
     decision->span = decision->ideal = turn->fit->placement.span;
     try_to_start(turn);

@@ -221,6 +221,20 @@ static void it_preempts_or_waits_for_leaving_pods_rather_than_try(void **state)
     }
 }
 
+static void a_trial_leaves_the_room_that_is_held_for_a_lost_member(void **state)
+{
+    struct world *world = world_open("");
+    FLEET(world, .racks = 1, .nodes = 2);
+    SUBMIT(world, "low", .size = 2, .replaces_after = MINUTE);
+    world_run(world, 5 * SECOND);
+    world_delete_pod(world, world_member(world, "low", 1));
+    SUBMIT(world, "g", STATEFUL_SET, .size = 4, .priority = 10);
+    world_run(world, 2 * MINUTE);
+    assert_int_equal(trials(world), 0);
+    assert_int_equal(world_running(world, "low"), 2);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -234,6 +248,7 @@ int main(void)
         cmocka_unit_test(nodes_that_come_after_the_rollback_start_it),
         cmocka_unit_test(a_first_stage_that_is_slow_to_get_ready_is_not_rolled_back),
         cmocka_unit_test(one_that_has_run_whole_is_not_rolled_back_when_it_loses_a_node),
+        cmocka_unit_test(a_trial_leaves_the_room_that_is_held_for_a_lost_member),
         cmocka_unit_test(it_preempts_or_waits_for_leaving_pods_rather_than_try),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
