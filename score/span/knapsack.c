@@ -52,7 +52,7 @@ static bool beats(const struct branch *a, const struct branch *b)
 static bool same_nodes(const struct feasible_node *a, const struct feasible_node *b)
 {
     return a->slots == b->slots && a->free_gpus == b->free_gpus && a->idle == b->idle &&
-           a->penalty == b->penalty;
+           a->penalty == b->penalty && a->tie == b->tie;
 }
 
 /* Whether the two would get the same table. On an even fleet, most domains do. */

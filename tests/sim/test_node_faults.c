@@ -352,6 +352,23 @@ static void a_repaired_node_goes_to_small_work_first_and_large_gangs_last(void *
     world_close(world);
 }
 
+static void a_repair_decides_between_blocks_that_are_otherwise_alike(void **state)
+{
+    for (int block = 1; block <= 2; block++) {
+        struct world *world = world_open("");
+        FLEET(world, .blocks = 2, .racks = 2, .nodes = 10);
+        const char *repaired = TEXT(world, "b%d-r1-n7", block);
+        world_set_reachable(world, repaired, false);
+        world_run(world, MINUTE);
+        world_set_reachable(world, repaired, true);
+        world_run(world, MINUTE);
+        world->wall_offset += 12 * HOUR;
+        assert_null(strstr(nodes_for(world, 20, 8), repaired));
+        assert_string_equal(nodes_for(world, 1, 8), repaired);
+        world_close(world);
+    }
+}
+
 static void the_ledger_keeps_the_latest_faults_within_its_limit(void **state)
 {
     struct world *world = world_open("");
@@ -389,6 +406,7 @@ int main(void)
         cmocka_unit_test(a_plan_outlasts_a_blink),
         cmocka_unit_test(a_cordon_does_not_wait_for_a_blink),
         cmocka_unit_test(a_repaired_node_goes_to_small_work_first_and_large_gangs_last),
+        cmocka_unit_test(a_repair_decides_between_blocks_that_are_otherwise_alike),
         cmocka_unit_test(the_ledger_keeps_the_latest_faults_within_its_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
