@@ -5,14 +5,32 @@
 
 #define GIVES_WAY_WITHIN (20 * SECOND)
 
+static bool shows(const struct sim_pod *pod, const char *word)
+{
+    return pod_is_active(pod) && pod->start_status && strstr(pod->start_status, word);
+}
+
+static bool is_silent(const struct sim_pod *pod)
+{
+    return shows(pod, "Pending") && !shows(pod, "BackOff") && !shows(pod, "running");
+}
+
+/* An init container may be failing for its sake. */
+static bool has_silent_pod(const struct sim_workload *workload)
+{
+    for (int rank = 0; rank < workload->slot_count; rank++)
+        if (is_silent(workload->slots[rank].pod))
+            return true;
+    return false;
+}
+
 /* The pods' times are in whole seconds. */
 static bool is_overdue(const struct world *world, const struct sim_pod *pod, bool by_silence)
 {
     const struct placement_policy *policy = &world->policy->placement;
-    const char *status = pod_is_active(pod) ? pod->start_status : NULL;
-    bool errs = status && (strstr(status, "ImagePullBackOff") || strstr(status, "CrashLoop"));
-    bool is_silent = by_silence && status && !errs && !strstr(status, "running");
-    return (errs || is_silent) &&
+    bool errs = shows(pod, "ImagePullBackOff") ||
+                (shows(pod, "CrashLoop") && !has_silent_pod(pod->workload));
+    return (errs || (by_silence && is_silent(pod))) &&
            world->now + SECOND >
                pod->bound_at + (errs ? policy->hold_limit : policy->start_timeout);
 }

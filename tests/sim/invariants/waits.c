@@ -92,13 +92,22 @@ static bool awaits_its_roles(const struct judged_step *step, const struct sim_po
     return false;
 }
 
+/* Its own pods may be at fault, so for a while after they were rejected it stops nothing. */
+static bool was_rejected(const struct judged_step *step, const struct sim_pod *pod)
+{
+    for (size_t i = 0; i < step->queue->count; i++)
+        if (key_owns(step->queue->decisions[i].gang->key, pod))
+            return step->queue->decisions[i].gang->avoids_firmly;
+    return false;
+}
+
 static bool could_preempt(const struct judged_step *step, const struct sim_pod *waiting)
 {
     struct world *world = step->world;
     const struct workload_spec *spec = &waiting->workload->spec;
     if (!world->policy->placement.preemption || spec->lone || spec->never_preempts ||
         awaits_its_roles(step, waiting) || is_planned_on_a_blink(step, waiting) || spec->min_size ||
-        world->api.budget_count || step->actions->stalled_gangs ||
+        was_rejected(step, waiting) || world->api.budget_count || step->actions->stalled_gangs ||
         world_event_count(world, "GangGaveUp", spec->name) ||
         world_event_count(world, "GangNotStarting", spec->name))
         return false;
@@ -224,6 +233,15 @@ static void check_victim(struct world *world, const struct eviction *eviction,
     }
 }
 
+/* Only the scheduler can keep a pod without GPUs from coming back, and it takes its job along. */
+static bool may_come_back(const struct sim_pod *victim, const struct sim_pod *waiting)
+{
+    const struct workload_spec *own = &victim->workload->spec;
+    const struct workload_spec *other = &waiting->workload->spec;
+    return !victim->gpus || (own->master_gpus == NO_GPUS && (text_equal(own->avoids, other->name) ||
+                                                             text_equal(other->avoids, own->name)));
+}
+
 void check_stop(struct world *world, const struct eviction *eviction)
 {
     const struct sim_pod *waiting = waiting_pod(world, eviction->gang);
@@ -233,11 +251,13 @@ void check_stop(struct world *world, const struct eviction *eviction)
     struct wait *wait = wait_of(world, waiting);
     for (size_t i = 0; i < eviction->victim_count; i++) {
         struct record *victim = api_by_uid(world, &pod_kind, eviction->victims[i].pod.uid);
-        /* Only the scheduler can keep a pod without GPUs from coming back. */
-        if (!victim || !((struct sim_pod *)victim)->node || !((struct sim_pod *)victim)->gpus)
+        if (!victim || !((struct sim_pod *)victim)->node ||
+            may_come_back((struct sim_pod *)victim, waiting))
             continue;
         check_victim(world, eviction, wait, (struct sim_pod *)victim);
-        if (strings_contain(&wait->chosen, eviction->victims[i].pod.uid))
+        /* A write may land late, when the claim that it was for has been dropped. */
+        if (strings_contain(&wait->chosen, eviction->victims[i].pod.uid) &&
+            has_claim(world_ledger(world), waiting))
             *ARENA_PUSH(&world->arena, wait->victims.items, wait->victims.count) = victim;
     }
 }

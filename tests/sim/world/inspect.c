@@ -90,6 +90,8 @@ const char *ledger_summary(struct arena *arena, const struct ledger *ledger)
     for (size_t i = 0; i < ledger->claim_count; i++)
         say(arena, &said, ledger->claims[i].gang, "claims",
             sorted(arena, &ledger->claims[i].nodes));
+    EACH (stop, ledger)
+        say(arena, &said, stop->room.gang, "is kept", assigned(arena, &stop->room, false));
     return said.count ? strings_join(arena, &said, "; ") : "nothing";
 }
 
