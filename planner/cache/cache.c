@@ -309,9 +309,9 @@ static void add_placeholders(const struct planner_cache *cache, struct arena *ar
 static struct gang *waiting_gang(const struct planner_cache *cache, struct arena *arena,
                                  struct gang_pods *pods)
 {
-    /* Only rules between members, and its pods without GPUs, depend on the pods of others. */
-    bool has_rules = pods->built && (pods->built->class_count || pods->built->confinement_count ||
-                                     pods->built->minds_other_pods);
+    /* Only what keeps members together, and its pods without GPUs, depend on the pods of others. */
+    bool has_rules =
+        pods->built && (pods->built->confinement_count || pods->built->minds_other_pods);
     if (!pods->built || pods->built_at < (has_rules ? cache->changes : cache->last_other_change)) {
         arena_free(&pods->built_in);
         arena_reserve(&pods->built_in, BYTES_A_GANG + pods->count * BYTES_A_MEMBER);

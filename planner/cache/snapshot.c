@@ -72,6 +72,7 @@ static struct pod_signature *find_signature(struct snapshot *snapshot, const str
         snapshot_refresh(parent);
         memcpy(snapshot->capacities, parent->capacities, count * sizeof *parent->capacities);
         memcpy(slots, inherited->slots[0], 2 * count * sizeof *slots);
+        signature->shares_nodes = inherited->shares_nodes;
     } else {
         snapshot_fill(snapshot, signature);
     }

@@ -17,8 +17,16 @@ struct pod_signature {
     const struct filter *filter;
 
     int16_t *slots[2]; /* by position: now, and on an empty node */
+    bool shares_nodes; /* some node has several slots */
     struct pod_signature *next;
 };
+
+/* Most members leave no GPU for another, and then no more need be counted. */
+static inline bool lacks_gpus(const struct pod_signature *signature, const struct node_info *node,
+                              int64_t free_gpus)
+{
+    return signature->gpus && signature->gpus > free_gpus && !node->slices.count;
+}
 
 /* What a search reads of every node, close together. */
 struct node_capacity {
@@ -54,8 +62,8 @@ struct snapshot {
     int forks;                        /* likewise */
     int *colocation;                  /* kept by planner/placement/colocation.c */
     bool colocation_known;
-    int *smallest_gangs;              /* by position, of those that are bound; likewise */
-    struct equivalence_class *ideals; /* kept by planner/queue/equivalence.c */
+    int *smallest_gangs;        /* by position, of those that are bound; likewise */
+    struct class_table *ideals; /* kept by planner/queue/equivalence.c */
     struct label_ids *labels;
     struct room_change *changes; /* by position, once anything has been simulated */
     int changed_nodes;

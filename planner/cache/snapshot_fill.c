@@ -86,6 +86,26 @@ static int64_t gpus_under(const struct listing *listing, const struct node_info 
     return gpus;
 }
 
+/* `listing` may be NULL. */
+static struct node_capacity capacity_of(const struct snapshot *snapshot,
+                                        const struct node_info *node, const struct listing *listing,
+                                        bool planned)
+{
+    const struct gpu_policy *gpus = snapshot->topology->policy->gpus;
+    return (struct node_capacity){
+        .gpus = {at_most(planned ? gpus_unplanned(gpus, snapshot->overlay, node)
+                                 : gpus_under(listing, node, LOAD_BOUND),
+                         INT16_MAX),
+                 at_most(listing ? gpus_under(listing, node, LOAD_RESIDENT)
+                                 : gpus_free(gpus, node, LOAD_RESIDENT),
+                         INT16_MAX)},
+        .degraded = node->health != HEALTH_OK,
+        .weak_uplink = node->uplink_degraded,
+        .relapse_risk = node->relapse_risk,
+        .blinks = node->blinks,
+    };
+}
+
 void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)
 {
     const struct topology *topology = snapshot->topology;
@@ -97,6 +117,8 @@ void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)
     struct listing listing = {.needs =
                                   ARENA_NEW(snapshot->arena, struct need, signature->demand.count),
                               .gpus = ARENA_NEW(snapshot->arena, size_t, gpus->id_count)};
+    bool is_first = !snapshot->signatures;
+    int most_slots = 0;
     for (int i = 0; i < topology->leaf_count; i++) {
         const struct node_info *node = topology->leaves[i].node;
         topology_look_ahead(topology, i);
@@ -106,30 +128,23 @@ void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)
         bool listed =
             !node->alias_count && (!has_devices || counts_suffice(node, &signature->demand, NULL));
         bool planned = !listed || overlay_find(snapshot->overlay, node);
-        snapshot->capacities[i] = (struct node_capacity){
-            .gpus = {at_most(planned ? gpus_unplanned(gpus, snapshot->overlay, node)
-                                     : gpus_under(&listing, node, LOAD_BOUND),
-                             INT16_MAX),
-                     at_most(listed ? gpus_under(&listing, node, LOAD_RESIDENT)
-                                    : gpus_free(gpus, node, LOAD_RESIDENT),
-                             INT16_MAX)},
-            .degraded = node->health != HEALTH_OK,
-            .weak_uplink = node->uplink_degraded,
-            .relapse_risk = node->relapse_risk,
-            .blinks = node->blinks,
-        };
+        if (is_first)
+            snapshot->capacities[i] =
+                capacity_of(snapshot, node, listed ? &listing : NULL, planned);
         int16_t when_empty = slots_under(&listing, node, LOAD_RESIDENT);
         if ((listed && !when_empty) || filter_node(signature->filter, node, LOAD_RESIDENT))
             continue;
         if (!listed)
             when_empty = at_most(node_slots(node, &signature->demand, LOAD_RESIDENT), MOST_MEMBERS);
         signature->slots[1][i] = when_empty;
+        most_slots = MAX(most_slots, when_empty);
         if (!minds_neighbours || !filter_node(signature->filter, node, LOAD_BOUND))
             signature->slots[0][i] =
                 at_most(planned ? overlay_slots(snapshot->overlay, node, &signature->demand)
                                 : slots_under(&listing, node, LOAD_BOUND),
                         MOST_MEMBERS);
     }
+    signature->shares_nodes = most_slots > 1;
 }
 
 void snapshot_recount(struct snapshot *snapshot, struct pod_signature *signature, int position)
@@ -139,9 +154,7 @@ void snapshot_recount(struct snapshot *snapshot, struct pod_signature *signature
     int64_t gpus = gpus_unplanned(snapshot->topology->policy->gpus, snapshot->overlay, node);
     snapshot->capacities[position].gpus[0] = at_most(gpus, INT16_MAX);
     for (; signature; signature = signature->next) {
-        /* Most members leave no GPU for another, and then no more need be counted. */
-        bool suits = signature->slots[1][position] &&
-                     (signature->gpus <= MAX(gpus, 0) || node->slices.count) &&
+        bool suits = signature->slots[1][position] && !lacks_gpus(signature, node, gpus) &&
                      !(filter_minds_neighbours(signature->filter) &&
                        filter_node(signature->filter, node, LOAD_BOUND));
         signature->slots[0][position] = at_most(

@@ -118,6 +118,7 @@ static void attract(const struct classes *classes, int class, uint64_t *keys)
     bool any = false;
     for (int other = 0; other < classes->count; other++)
         any |= selected[other] = all_terms_select(terms, classes->pods[other]);
+    gang->minds_other_pods |= any;
     for (size_t i = 0; any && i < gang->member_count; i++)
         keys[i] =
             gang->members[i].affinity_class == class || selected[gang->members[i].affinity_class];

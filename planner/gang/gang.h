@@ -90,7 +90,7 @@ struct gang {
     const char *invalid_key;  /* the pod key at fault, if the reason is an error */
     size_t placeholder_bytes; /* what its placeholders take, or would if they were allowed */
     bool foreign_gate;        /* a member is behind another controller's scheduling gate */
-    bool minds_other_pods;    /* it depends on the room for its pods without GPUs */
+    bool minds_other_pods;    /* by its affinity, or the room for its pods without GPUs */
     /*
      * One of those that is made only once the members run and has no node, or else its template.
      * While no member is bound, it is set only if no node has room for it. Or NULL.

@@ -111,15 +111,6 @@ static struct shortage measure(struct placement_attempt *attempt, struct group g
     return shortage;
 }
 
-/* Whether each member takes a node of its own, so that a count of members is one of nodes. */
-static bool takes_whole_nodes(struct snapshot *snapshot, struct pod_signature *signature)
-{
-    for (int i = 0; i < snapshot->topology->leaf_count; i++)
-        if (snapshot_slots(snapshot, signature, i, LOAD_RESIDENT) > 1)
-            return false;
-    return true;
-}
-
 /* What binds the members beside room, which would otherwise make the figures look wrong. */
 static const char *conditions(const struct placement_attempt *attempt, const struct group *group,
                               bool *one_per_node)
@@ -163,8 +154,11 @@ static const char *other_causes(const struct placement_attempt *attempt,
     bool models_differ = false;
     bool divided = false;
     int closed = 0;
-    for (int i = domain->first; i < domain->first + domain->count; i++) {
+    int end = domain->first + domain->count;
+    for (int i = cluster_closed_nodes(cache_cluster(snapshot->cache)) ? domain->first : end;
+         i < end; i++)
         closed += filter_closes(signature->filter, topology->leaves[i].node);
+    for (int i = domain->first; i < end; i++) {
         if (!snapshot_slots(snapshot, signature, i, LOAD_BOUND))
             continue;
         const struct reservation *bar = reservation_against(
@@ -208,7 +202,7 @@ static const char *describe(struct placement_attempt *attempt, const struct shor
     const struct diagnosis *found = &shortage->found;
     struct arena *arena = attempt->snapshot->arena;
     struct pod_signature *signature = attempt->signatures[shortage->group.items[0]];
-    bool nodes = takes_whole_nodes(attempt->snapshot, signature);
+    bool nodes = !signature->shares_nodes; /* so a count of members is one of nodes */
     const char *rules = conditions(attempt, &shortage->group, &nodes);
     int segment = shortage->segments.size;
     const char *noun =

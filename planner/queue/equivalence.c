@@ -1,6 +1,12 @@
 #include "planner/queue/equivalence.h"
 
+#include "base/hash.h"
+
 #include <utlist.h>
+
+struct class_table {
+    struct equivalence_class *buckets[127];
+};
 
 static bool has_clean_record(const struct gang *gang)
 {
@@ -57,11 +63,15 @@ static bool same_request(const struct equivalence_class *known, const struct gan
     return true;
 }
 
-static struct equivalence_class *class_among(struct equivalence_class **list,
-                                             struct snapshot *snapshot, const struct gang *gang,
-                                             bool shared)
+static struct equivalence_class *class_among(struct class_table **table, struct snapshot *snapshot,
+                                             const struct gang *gang, bool shared)
 {
     struct pod_signature **signatures = snapshot_signatures(snapshot, gang);
+    if (!*table)
+        *table = ARENA_NEW(snapshot->arena, struct class_table, 1);
+    uint64_t hash =
+        hash_number(gang->member_count, gang->member_count ? (uintptr_t)*signatures : 0);
+    struct equivalence_class **list = &(*table)->buckets[hash % COUNT((*table)->buckets)];
     struct equivalence_class *class = shared ? *list : NULL;
     while (class && !same_request(class, gang, signatures))
         class = class->next;
@@ -77,7 +87,7 @@ static struct equivalence_class *class_among(struct equivalence_class **list,
 struct equivalence_class *equivalence_class_of(struct equivalence_classes *classes,
                                                const struct gang *gang)
 {
-    return class_among(&classes->list, classes->snapshot, gang, is_newcomer(gang));
+    return class_among(&classes->table, classes->snapshot, gang, is_newcomer(gang));
 }
 
 struct span ideal_span(struct snapshot *snapshot, const struct gang *gang)

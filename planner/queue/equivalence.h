@@ -34,7 +34,7 @@ struct equivalence_class {
 
 struct equivalence_classes {
     struct snapshot *snapshot;
-    struct equivalence_class *list;
+    struct class_table *table;
     unsigned changes; /* the caller counts each start and each claim */
 };
 

@@ -106,7 +106,9 @@ static int slots_then(const struct forecast *forecast, const struct signature_ro
 {
     const struct pod_signature *signature = room->signature;
     const struct node_info *node = forecast->later->topology->leaves[position].node;
-    int slots = signature->slots[1][position];
+    int slots = lacks_gpus(signature, node, free_gpus(forecast, position))
+                    ? 0
+                    : signature->slots[1][position];
     if (slots) {
         int left =
             node_slots_beside(node, &signature->demand, LOAD_BOUND, &forecast->planned[position]);
