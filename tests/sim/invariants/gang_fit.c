@@ -1,6 +1,7 @@
 #include "tests/sim/invariants/gang_fit.h"
 
 #include "cluster/fields/well_known.h"
+#include "planner/durations.h"
 #include "policy/teams.h"
 #include "tests/sim/invariants/knowledge.h"
 #include "tests/sim/invariants/reservations.h"
@@ -115,7 +116,7 @@ static bool share(const struct record *a, const struct record *b, const char *le
 
 static bool keeps_together(const struct trial *trial, int at, const struct record *node)
 {
-    const char *level = trial->spec->required_level;
+    const char *level = trial->spec->base_gang ? "rack" : trial->spec->required_level;
     int segment = trial->spec->segment_size;
     for (const struct trial_member *other = trial->members; other < trial->members + at; other++)
         if ((level && !share(node, other->node, level)) ||
@@ -175,7 +176,9 @@ static bool list_members(struct trial *trial, const struct sim_pod *waiting)
     /* A master without GPUs is the scheduler's to place, and the members wait for that. */
     int lowest = spec->master_gpus == NO_GPUS;
     const struct sim_pod *master = workload->slots->pod;
-    if (lowest && !(pod_is_active(master) && master->node))
+    bool surely_follows = spec->kind == MPI_JOB && !pod_is_active(master) && !spec->avoids &&
+                          !spec->host_port && !spec->spreads;
+    if (lowest && !surely_follows && !(pod_is_active(master) && master->node))
         return false;
     int left = spec->completions - lowest;
     for (int rank = lowest; rank < workload->slot_count; rank++) {
@@ -195,6 +198,21 @@ static bool list_members(struct trial *trial, const struct sim_pod *waiting)
             trial->members[trial->count++] = (struct trial_member){waiting, rank, NULL};
     }
     return trial->count == needed && running < needed;
+}
+
+/* Gives false while it may wait for the pods of its replica's other gang. */
+static bool list_replica(struct trial *trial, const struct sim_workload *own)
+{
+    const struct sim_workload *other = other_of_replica(trial->world, own);
+    for (int rank = 0; other && rank < other->slot_count; rank++) {
+        const struct sim_pod *pod = other->slots[rank].pod;
+        if (pod_is_active(pod) && pod->node)
+            trial->members[trial->count++] = (struct trial_member){pod, rank, pod->node};
+        else if (!pod_is_active(pod) && !other->ended &&
+                 world_wall(trial->world) < other->submitted_at + PEERS_COME_WITHIN)
+            return false;
+    }
+    return true;
 }
 
 /* A slice's role starts only with each other role of which nothing runs. */
@@ -244,7 +262,8 @@ bool gang_surely_fits(struct world *world, const struct fit_question *question)
     assert_in_range(workload->slot_count, 1, LARGEST_TRIAL);
     if (workload->spec.lone)
         trial.members[trial.count++] = (struct trial_member){.pod = pod};
-    else if (workload->ended || workload_is_suspended(workload) || !list_members(&trial, pod) ||
+    else if (workload->ended || workload_is_suspended(workload) ||
+             !list_replica(&trial, workload) || !list_members(&trial, pod) ||
              !list_peers(&trial, workload))
         return false;
     if (question->as_it_wants && is_patient(&trial))

@@ -47,6 +47,16 @@ const struct sim_pod *first_waiting(const struct sim_workload *workload)
     return NULL;
 }
 
+const struct sim_workload *other_of_replica(const struct world *world,
+                                            const struct sim_workload *own)
+{
+    for (size_t i = 0; own->spec.base_gang && i < world->workload_count; i++)
+        if (world->workloads[i] != own &&
+            text_equal(world->workloads[i]->spec.base_gang, own->spec.base_gang))
+            return world->workloads[i];
+    return NULL;
+}
+
 struct sim_pod *waiting_pod(struct world *world, const char *key)
 {
     EACH_POD (pod, world)

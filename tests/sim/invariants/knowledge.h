@@ -22,6 +22,9 @@ bool key_owns(const char *key, const struct sim_pod *pod);
 struct sim_pod *waiting_pod(struct world *world, const char *key);
 bool pod_waits(const struct sim_pod *pod);
 /* NULL if none of its pods waits. */
+/* The other PodGang of its Grove replica, or NULL. */
+const struct sim_workload *other_of_replica(const struct world *world,
+                                            const struct sim_workload *own);
 const struct sim_pod *first_waiting(const struct sim_workload *workload);
 
 /* Whether the order is for this pod, or for one that it succeeds. */

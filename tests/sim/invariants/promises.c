@@ -23,10 +23,10 @@ static void check_whole(const struct judged_step *step, const struct admission *
         if (pod->node_name && !pod->finished && sim_pod_of(step->world, pod)->gpus &&
             sim_pod_of(step->world, pod)->workload == workload)
             return;
-    /* Until the watch brings the JobSet, nothing tells of the pods to come. */
-    if (spec->kind == JOB_SET && !step->knows_all &&
-        !store_get(cache_store(step->cache), &job_set_kind, workload->record->object->namespace,
-                   spec->name))
+    /* Until the watch brings the workload, nothing tells of the pods to come. */
+    if ((spec->kind == JOB_SET || spec->kind == POD_GANG) && !step->knows_all &&
+        !store_get(cache_store(step->cache), workload->record->object->kind,
+                   workload->record->object->namespace, spec->name))
         return;
     /* Its order outlasts a rollback, and excuses only the plan that it was given with. */
     if (workload_is_ordered(workload) &&
@@ -43,6 +43,31 @@ static void check_whole(const struct judged_step *step, const struct admission *
                  spec->name, admission->plan->assignment_count, needed);
 }
 
+static const char *rack_of(struct world *world, const char *name)
+{
+    const struct record *node = name ? world_find(world, &node_kind, name) : NULL;
+    return node ? TEXT(world, "%s/%s", node_label(node, "block"), node_label(node, "rack")) : NULL;
+}
+
+/* The constraint is the base gang's, and goes with it. */
+static void check_replica(const struct judged_step *step, const struct admission *admission)
+{
+    struct world *world = step->world;
+    const struct sim_workload *own = admission->pod->workload;
+    const struct sim_workload *other = other_of_replica(world, own);
+    if (!other || !step->knows_all || own->ended || other->ended)
+        return;
+    const char *rack = rack_of(world, admission->node);
+    EACH_POD (pod, world) {
+        const char *theirs = pod->workload == other && pod_is_active(pod)
+                                 ? rack_of(world, pod_of(pod)->node_name)
+                                 : NULL;
+        if (theirs && !text_equal(theirs, rack))
+            violated(world, PROMISED_ONCE_AND_WHOLE, "%s is planned outside the rack of %s",
+                     admission->pod->record.name, pod->record.name);
+    }
+}
+
 void check_promises(const struct judged_step *step, const struct admissions *admissions)
 {
     for (size_t i = 0; i < admissions->count; i++) {
@@ -57,6 +82,7 @@ void check_promises(const struct judged_step *step, const struct admissions *adm
                      "with %s, %d of the %d GPUs of %s are used or planned",
                      admission->pod->record.name, promised, load.capacity, admission->node);
         check_whole(step, admission);
+        check_replica(step, admission);
     }
 }
 

@@ -6,8 +6,10 @@ static const char *const kinds[] = {[JOB] = "Job",
                                     [REPLICA_SET] = "ReplicaSet",
                                     [STATEFUL_SET] = "StatefulSet",
                                     [PYTORCH_JOB] = "PyTorchJob",
+                                    [MPI_JOB] = "MPIJob",
                                     [JOB_SET] = "JobSet",
-                                    [LEADER_WORKER_SET] = "LeaderWorkerSet"};
+                                    [LEADER_WORKER_SET] = "LeaderWorkerSet",
+                                    [POD_GANG] = "PodGang"};
 
 /* Leaves the dice as they are, so that fewer of the stories in test_seeds.c change. */
 static bool one_in(const struct world *world, unsigned count)
@@ -25,6 +27,7 @@ static void draw_gang(struct world *world, struct workload_spec *spec)
         spec->size += spec->size == 1;
         spec->master_gpus = (int)ONE_OF(world, 1, 2, 4);
         spec->master_gpus = one_in(world, 3) ? NO_GPUS : spec->master_gpus;
+        spec->kind = one_in(world, 4) ? MPI_JOB : spec->kind;
     }
     if (spec->kind == JOB_SET || spec->kind == LEADER_WORKER_SET) {
         spec->size += spec->size == 1;
@@ -109,6 +112,11 @@ static const char *next_name(struct world *world)
     return TEXT(world, "%c", (char)('a' + world->workload_count));
 }
 
+static const char *name_of(struct world *world, size_t index)
+{
+    return index < world->workload_count ? world->workloads[index]->spec.name : next_name(world);
+}
+
 static void submit(struct world *world, struct workload_spec spec)
 {
     if (world->story)
@@ -139,6 +147,21 @@ static void submit_slice(struct world *world, struct workload_spec spec)
     }
 }
 
+/* A base gang and a scaled one, which Grove names after it. */
+static void submit_replica(struct world *world, struct workload_spec spec)
+{
+    spec.kind = POD_GANG;
+    spec.base_gang = spec.name;
+    spec.spreads = false;
+    spec.avoids = spec.required_level = NULL;
+    for (int scaled = 0; scaled < 2; scaled++) {
+        spec.size = (int)ONE_OF(world, 1, 2, 2);
+        spec.gpus = (int)ONE_OF(world, 1, 2, 2, 4);
+        submit(world, spec);
+        spec.name = TEXT(world, "%s-%s", spec.base_gang, next_name(world));
+    }
+}
+
 void draw_workload(struct world *world)
 {
     size_t index = world->workload_count;
@@ -149,14 +172,14 @@ void draw_workload(struct world *world)
     spec.priority = (int)(index < 2 ? ONE_OF(world, 0, 0, 0, 10) : ONE_OF(world, 0, 10, 10, 100));
     spec.never_preempts = world_chance(world, 10);
     spec.movable = world_chance(world, 40);
-    if (spec.kind == JOB || spec.kind == PYTORCH_JOB)
+    if (spec.kind == JOB || spec_is_kubeflows(&spec))
         spec.fails_after = (int)ONE_OF(world, 0, 0, 1, 4);
     if (spec.kind == JOB && world_chance(world, 30))
         spec.failure_rules = (int)ONE_OF(world, IGNORES_DISRUPTIONS, FAILS_ON_ANY_EXIT,
                                          IGNORES_DISRUPTIONS | FAILS_ON_ANY_EXIT);
     spec.host_port = world_chance(world, 12) ? 29500 : 0;
     if (world_chance(world, 12))
-        spec.avoids = TEXT(world, "%c", (char)('a' + world_draw(world, (int64_t)index + 1)));
+        spec.avoids = name_of(world, (size_t)world_draw(world, (int64_t)index + 1));
     if (world_chance(world, 40))
         spec.namespace = world_chance(world, 50) ? "second" : "third";
     /* Anti-affinity reaches no other namespace, which the fake scheduler does not know. */
@@ -164,6 +187,8 @@ void draw_workload(struct world *world)
         spec.namespace = world_workload(world, spec.avoids)->spec.namespace;
     if (spec.kind == LEADER_WORKER_SET && !has_slice(world) && world_chance(world, 50))
         submit_slice(world, spec);
+    else if (spec.kind == STATEFUL_SET && one_in(world, 4))
+        submit_replica(world, spec);
     else
         submit(world, spec);
 }

@@ -10,6 +10,11 @@ bool pod_is_active(const struct sim_pod *pod)
     return pod && !pod->record.gone && !pod->record.object->deleting && !pod_of(pod)->finished;
 }
 
+static bool has_started(const struct sim_pod *pod)
+{
+    return pod_is_active(pod) && pod_of(pod)->node_name && !pod_of(pod)->not_started;
+}
+
 static const struct suspension *suspension_of(const struct sim_workload *workload)
 {
     return &((const struct workload *)workload->record->object)->suspension;
@@ -18,6 +23,11 @@ static const struct suspension *suspension_of(const struct sim_workload *workloa
 bool workload_is_suspended(const struct sim_workload *workload)
 {
     return workload->record && suspension_of(workload)->suspended;
+}
+
+bool spec_is_kubeflows(const struct workload_spec *spec)
+{
+    return spec->kind == PYTORCH_JOB || spec->kind == MPI_JOB;
 }
 
 bool workload_is_ordered(const struct sim_workload *workload)
@@ -110,8 +120,7 @@ static void replace_old_replicas(struct world *world, struct sim_workload *workl
     struct slot *old = NULL;
     for (struct slot *slot = workload->slots; slot < workload->slots + workload->slot_count;
          slot++) {
-        bool runs = pod_is_active(slot->pod) && pod_of(slot->pod)->node_name &&
-                    !pod_of(slot->pod)->not_started;
+        bool runs = has_started(slot->pod);
         all_run &= runs;
         if (slot->revision != workload->revision && !runs)
             dismiss(world, workload, slot);
@@ -173,7 +182,7 @@ static bool fails_by_suspension(struct world *world, struct sim_workload *worklo
     const struct workload_spec *spec = &workload->spec;
     if (!slot->killed || !suspension_of(workload)->acknowledged)
         return false;
-    if (spec->kind == PYTORCH_JOB && !workload_is_suspended(workload) && !slot->pod->record.gone) {
+    if (spec_is_kubeflows(spec) && !workload_is_suspended(workload) && !slot->pod->record.gone) {
         note_needless_harm(world, workload, "fails, as it is resumed while an old pod exists");
         return true;
     }
@@ -192,7 +201,7 @@ static void count_outcomes(struct world *world, struct sim_workload *workload)
     int failures = workload->failures;
     for (struct slot *slot = workload->slots; slot < workload->slots + workload->slot_count;
          slot++) {
-        if (slot->succeeded && slot->pod->record.gone && workload->spec.kind == PYTORCH_JOB) {
+        if (slot->succeeded && slot->pod->record.gone && spec_is_kubeflows(&workload->spec)) {
             *slot =
                 (struct slot){.made = slot->made}; /* its operator counts only pods that exist */
         } else if (slot->pod && pod_of(slot->pod)->succeeded) {
@@ -224,6 +233,15 @@ static void count_outcomes(struct world *world, struct sim_workload *workload)
                       true);
 }
 
+static bool workers_have_started(const struct sim_workload *workload)
+{
+    for (const struct slot *slot = workload->slots + 1;
+         slot < workload->slots + workload->slot_count; slot++)
+        if (!slot->succeeded && !has_started(slot->pod))
+            return false;
+    return true;
+}
+
 static bool may_create(struct world *world, const struct sim_workload *workload, int rank)
 {
     const struct workload_spec *spec = &workload->spec;
@@ -234,12 +252,13 @@ static bool may_create(struct world *world, const struct sim_workload *workload,
         !(pod_is_active(before) && pod_is_running(pod_of(before))))
         return false;
     if (awaits_old_pods(workload, rank) ||
+        (!rank && spec->kind == MPI_JOB && !workers_have_started(workload)) ||
         (rank && spec->kind == LEADER_WORKER_SET && !pod_is_active(before)))
         return false;
     if (!slot->pod)
         return true;
     bool has_fixed_names =
-        spec->kind == STATEFUL_SET || spec->kind == PYTORCH_JOB || spec->kind == LEADER_WORKER_SET;
+        spec->kind == STATEFUL_SET || spec_is_kubeflows(spec) || spec->kind == LEADER_WORKER_SET;
     if (has_fixed_names && pod_of(slot->pod)->finished)
         world_remove(world, &slot->pod->record);
     bool awaits_old_pod = has_fixed_names || (spec->failure_rules && !pod_of(slot->pod)->finished);
@@ -295,6 +314,7 @@ struct sim_workload *world_submit(struct world *world, struct workload_spec spec
     spec.size = spec.size ? spec.size : 1;
     spec.gpus = spec.gpus ? spec.gpus : 8;
     spec.completions = MAX(spec.completions, spec.size);
+    spec.master_gpus = spec.kind == MPI_JOB ? NO_GPUS : spec.master_gpus;
     struct sim_workload *workload = ARENA_NEW(&world->arena, struct sim_workload, 1);
     *ARENA_PUSH(&world->arena, world->workloads, world->workload_count) = workload;
     *workload = (struct sim_workload){.spec = spec,

@@ -9,9 +9,11 @@ enum controller {
     REPLICA_SET,  /* its pods have no rank. A Deployment rolls them out, one at a time. */
     STATEFUL_SET, /* makes each pod once the one before runs */
     PYTORCH_JOB,  /* a master and workers. It honours suspend, and fails if resumed too soon. */
+    MPI_JOB,      /* the same, but its launcher has no GPUs and is made once the workers run */
     /* These two make all their pods again when one is lost. */
     JOB_SET,           /* once all the old ones have gone. It honours suspend. */
     LEADER_WORKER_SET, /* one group. Its new leader comes while the old workers may still run. */
+    POD_GANG,          /* Grove's, of one clique */
 };
 
 /* A Job's podFailurePolicy, in this order. With either, it replaces only a pod that has gone. */
@@ -47,9 +49,10 @@ struct workload_spec {
     bool movable;
     bool never_preempts;
     int host_port;
-    const char *avoids;          /* the workload that it shares no node with; may be itself */
-    bool in_slice;               /* a role of the one slice, whose pods must share a rack */
-    bool spreads;                /* over the racks, with a skew of 1 */
+    const char *avoids;    /* the workload that it shares no node with; may be itself */
+    bool in_slice;         /* a role of the one slice, whose pods must share a rack */
+    const char *base_gang; /* of a PodGang, or its own name: their replica keeps to one rack */
+    bool spreads;          /* over the racks, with a skew of 1 */
     const char *device_selector; /* CEL, which only the scheduler's `accepts` can enforce */
     const char *labels;          /* with the next, YAML for its pods; they have `app: NAME` too */
     const char *pod_spec;
@@ -106,6 +109,7 @@ void world_roll_out(struct world *world, const char *name, int size);
 /* Its pods terminate. */
 void world_delete_workload(struct world *world, const char *name);
 
+bool spec_is_kubeflows(const struct workload_spec *spec);
 /* Whether its controller makes some pods only once another runs. */
 bool workload_is_ordered(const struct sim_workload *workload);
 bool workload_is_suspended(const struct sim_workload *workload);

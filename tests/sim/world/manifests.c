@@ -20,8 +20,10 @@ static const struct {
     [REPLICA_SET] = {&replica_set_kind, NULL},
     [STATEFUL_SET] = {&stateful_set_kind, "apps.kubernetes.io/pod-index"},
     [PYTORCH_JOB] = {&pytorch_job_kind, KUBEFLOW "replica-index"},
+    [MPI_JOB] = {&mpi_job_kind, KUBEFLOW "replica-index"},
     [JOB_SET] = {&job_set_kind, "batch.kubernetes.io/job-completion-index"},
     [LEADER_WORKER_SET] = {&leader_worker_set_kind, KEY_LWS_WORKER_INDEX},
+    [POD_GANG] = {&pod_gang_kind, "grove.io/podclique-pod-index"},
 };
 
 int manifests_gpus(const struct sim_workload *workload, int rank)
@@ -30,25 +32,38 @@ int manifests_gpus(const struct sim_workload *workload, int rank)
     return !rank && spec->master_gpus ? MAX(spec->master_gpus, 0) : spec->gpus;
 }
 
+static const char *operators_labels(struct world *world, const struct workload_spec *spec, int rank)
+{
+    if (spec->kind == POD_GANG)
+        return TEXT(world, "grove.io/podgang: %s, grove.io/podclique: %s, %s", spec->name,
+                    spec->name,
+                    IF(spec->base_gang && !text_equal(spec->base_gang, spec->name),
+                       "grove.io/base-podgang: %s,", spec->base_gang));
+    bool is_mpi = spec->kind == MPI_JOB;
+    return IF(spec_is_kubeflows(spec), KUBEFLOW "job-name: %s, " KUBEFLOW "%s: %s,", spec->name,
+              is_mpi ? "job-role" : "replica-type",
+              rank     ? "worker"
+              : is_mpi ? "launcher"
+                       : "master");
+}
+
 static const char *pod_labels(struct world *world, const struct workload_spec *spec, int rank)
 {
     bool named = !spec->lone && spec->kind < PYTORCH_JOB;
     bool sized = named && (spec->kind == BARE_PODS || spec->kind == REPLICA_SET);
-    return TEXT(
-        world, "app: %s, %s%s%s%s%s%s%s%s%s%s", spec->name, IF(named, KEY_GANG ": %s,", spec->name),
-        IF(sized, KEY_GANG_SIZE ": '%d',", spec->size),
-        IF(spec->kind == PYTORCH_JOB, KUBEFLOW "job-name: %s, " KUBEFLOW "replica-type: %s,",
-           spec->name, rank ? "worker" : "master"),
-        IF(spec->min_size, KEY_GANG_MIN_SIZE ": '%d',", spec->min_size),
-        IF(spec->required_level, "%s: %s,",
-           spec->kind >= PYTORCH_JOB ? KEY_GANG_REQUIRED_LEVEL : KEY_REQUIRED_LEVEL,
-           spec->required_level),
-        IF(spec->segment_size, KEY_SEGMENT_SIZE ": '%d', " KEY_SEGMENT_LEVEL ": rack,",
-           spec->segment_size),
-        IF(spec->run_time, KEY_RUN_TIME ": %s,", duration_format(spec->run_time).text),
-        IF(spec->in_slice, KEY_DISAGGREGATED_SLICE ": '0', " KEY_DISAGGREGATED_ROLE ": %s,",
-           spec->name),
-        IF(spec->movable, KEY_MOVABLE ": 'true',"), or_nothing(spec->labels));
+    return TEXT(world, "app: %s, %s%s%s%s%s%s%s%s%s%s", spec->name,
+                IF(named, KEY_GANG ": %s,", spec->name),
+                IF(sized, KEY_GANG_SIZE ": '%d',", spec->size), operators_labels(world, spec, rank),
+                IF(spec->min_size, KEY_GANG_MIN_SIZE ": '%d',", spec->min_size),
+                IF(spec->required_level, "%s: %s,",
+                   spec->kind >= PYTORCH_JOB ? KEY_GANG_REQUIRED_LEVEL : KEY_REQUIRED_LEVEL,
+                   spec->required_level),
+                IF(spec->segment_size, KEY_SEGMENT_SIZE ": '%d', " KEY_SEGMENT_LEVEL ": rack,",
+                   spec->segment_size),
+                IF(spec->run_time, KEY_RUN_TIME ": %s,", duration_format(spec->run_time).text),
+                IF(spec->in_slice, KEY_DISAGGREGATED_SLICE ": '0', " KEY_DISAGGREGATED_ROLE ": %s,",
+                   spec->name),
+                IF(spec->movable, KEY_MOVABLE ": 'true',"), or_nothing(spec->labels));
 }
 
 static const char *pod_rules(struct world *world, const struct workload_spec *spec)
@@ -104,6 +119,15 @@ static const char *own_spec(struct world *world, const struct workload_spec *spe
     if (spec->kind == PYTORCH_JOB)
         return TEXT(world, "pytorchReplicaSpecs: {Master: {replicas: 1}, Worker: {replicas: %d}}",
                     spec->size - 1);
+    if (spec->kind == MPI_JOB)
+        return TEXT(world,
+                    "launcherCreationPolicy: WaitForWorkersReady, mpiReplicaSpecs: {Launcher: "
+                    "{replicas: 1}, Worker: {replicas: %d}}",
+                    spec->size - 1);
+    if (spec->kind == POD_GANG)
+        return TEXT(world, "podgroups: [{name: %s, minReplicas: %d}], %s", spec->name, spec->size,
+                    IF(text_equal(spec->base_gang, spec->name),
+                       "topologyConstraint: {packConstraint: {required: rack}}"));
     if (spec->kind == LEADER_WORKER_SET)
         return TEXT(world, "startupPolicy: %s, leaderWorkerTemplate: {size: %d}",
                     spec->ordered ? "LeaderReady" : "LeaderCreated", spec->size);
@@ -134,10 +158,12 @@ static const cJSON *with_templates(struct world *world, const struct sim_workloa
     if (kind == JOB_SET)
         return json_with(&world->arena, json, WORDS("spec", "replicatedJobs"),
                          replicated_jobs(world, workload));
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2 && kind != POD_GANG; i++)
         json = json_with(
             &world->arena, json,
-            kind == PYTORCH_JOB
+            kind == MPI_JOB
+                ? WORDS("spec", "mpiReplicaSpecs", i ? "Worker" : "Launcher", "template")
+            : kind == PYTORCH_JOB
                 ? WORDS("spec", "pytorchReplicaSpecs", i ? "Worker" : "Master", "template")
             : kind == LEADER_WORKER_SET ? WORDS("spec", "leaderWorkerTemplate", "workerTemplate")
                                         : WORDS("spec", "template"),
@@ -189,7 +215,7 @@ void manifests_create(struct world *world, struct sim_workload *workload)
     const struct workload_spec *spec = &workload->spec;
     const cJSON **templates = workload->templates;
     templates[0] = template_of(world, workload, 0);
-    templates[1] = spec->kind == PYTORCH_JOB ? template_of(world, workload, 1) : templates[0];
+    templates[1] = spec_is_kubeflows(spec) ? template_of(world, workload, 1) : templates[0];
     const struct kind *kind = forms[spec->kind].kind;
     if (!kind)
         return;
@@ -201,7 +227,9 @@ void manifests_create(struct world *world, struct sim_workload *workload)
     workload->record = api_create(world, kind, with_templates(world, workload, json));
     const cJSON *owners = api_parse(
         world, TEXT(world, "[{apiVersion: %s, kind: %s, name: %s, uid: %s, controller: true}]",
-                    kind->api_version, kind->name, spec->name, workload->record->object->uid));
+                    spec->kind == POD_GANG ? "grove.io/v1alpha1" : kind->api_version,
+                    spec->kind == POD_GANG ? "PodClique" : kind->name, spec->name,
+                    workload->record->object->uid));
     for (int i = 0; i < 2 && spec->kind != LEADER_WORKER_SET; i++)
         templates[i] = json_with(arena, templates[i], WORDS("metadata", "ownerReferences"), owners);
 }
@@ -210,8 +238,8 @@ const cJSON *manifests_pod(struct world *world, const struct sim_workload *workl
 {
     const struct workload_spec *spec = &workload->spec;
     int made = workload->slots[rank].made;
-    bool renames =
-        made && (spec->kind == JOB || spec->kind == JOB_SET || spec->kind == REPLICA_SET);
+    bool renames = made && (spec->kind == JOB || spec->kind == JOB_SET ||
+                            spec->kind == REPLICA_SET || spec->kind == POD_GANG);
     const cJSON *pod =
         api_with(world, workload->templates[rank > 0], WORDS("metadata", "name"),
                  TEXT(world, "%s-%d%s", spec->name, rank, IF(renames, ".%d", made + 1)));
@@ -219,7 +247,7 @@ const cJSON *manifests_pod(struct world *world, const struct sim_workload *workl
         pod = with_operators_metadata(world, workload, pod, rank);
     if (spec->kind == REPLICA_SET && !spec->lone)
         pod = with_revision(world, workload, pod);
-    bool has_roles = spec->kind == PYTORCH_JOB || spec->kind == JOB_SET;
+    bool has_roles = spec_is_kubeflows(spec) || spec->kind == JOB_SET;
     const char *label = forms[spec->kind].rank_label;
     if (!label || (spec->lone && spec->kind == BARE_PODS))
         return pod;
