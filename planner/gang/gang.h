@@ -77,7 +77,8 @@ struct gang {
     struct gang_role *roles;
     size_t role_count; /* 0 stands for one without a name */
 
-    int required_level; /* of the whole: an index for policy_level, or -1 */
+    int required_level;        /* of the whole: an index for policy_level, or -1 */
+    const char *replica_label; /* all gangs of its Grove replica share one value of it; or NULL */
     struct confinement *confinements;
     int confinement_count;
     struct separation *separations;

@@ -10,19 +10,6 @@ const char *grove_base_gang(const struct pod *pod)
     return base ? base : labels_get(&pod->labels, "grove.io/podgang");
 }
 
-/* Grove writes the set's own constraint on the base gang, where it means the whole replica. */
-const char *grove_replica_label(const struct store *store, const struct pod *pod)
-{
-    const char *name = grove_base_gang(pod);
-    const struct workload *base =
-        name
-            ? (const struct workload *)store_get(store, &pod_gang_kind, pod->object.namespace, name)
-            : NULL;
-    return base && base->topology_count && base->topologies->roles == UINT64_MAX
-               ? base->topologies->label
-               : NULL;
-}
-
 /* Confines the members from `first` on as those of `source`, whose copies they are. */
 static void confine_alike(struct arena *arena, struct gang *gang, const struct gang *source,
                           size_t first)
@@ -64,7 +51,7 @@ static void append(struct arena *arena, struct gang *joint, const struct gang *g
 static const struct gang *one_bound_member(struct arena *arena, const struct gang *gang)
 {
     EACH (member, gang)
-        if (member->bound) {
+        if (member->bound && member->node->object) {
             struct gang *one = ARENA_NEW(arena, struct gang, 1);
             *one = (struct gang){.members = ARENA_COPY(arena, member, 1),
                                  .member_count = 1,

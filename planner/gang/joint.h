@@ -26,9 +26,7 @@ struct gang *gang_with_peers(const struct membership_context *context,
                              const struct cluster *cluster, const struct gang *gang,
                              struct peers *peers, const char *label);
 
-/* The node label that all the gangs of a Grove pod's replica share one value of, or NULL. */
-const char *grove_replica_label(const struct store *store, const struct pod *pod);
-/* The name of that replica's base PodGang, or NULL. */
+/* The name of the base PodGang of a Grove pod's replica, or NULL. */
 const char *grove_base_gang(const struct pod *pod);
 
 /* With each replica of several hosts in one domain of the level; NULL if it has no such replica. */

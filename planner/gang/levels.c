@@ -185,6 +185,19 @@ static uint64_t compute_domain(const struct confining *confining, const struct m
     return hash_text(HASH_START, claim) | 1;
 }
 
+/* Grove writes the set's own constraint on the base gang, where it means the whole replica. */
+static const char *grove_replica_label(const struct store *store, const struct pod *pod)
+{
+    const char *name = grove_base_gang(pod);
+    const struct workload *base =
+        name
+            ? (const struct workload *)store_get(store, &pod_gang_kind, pod->object.namespace, name)
+            : NULL;
+    return base && base->topology_count && base->topologies->roles == UINT64_MAX
+               ? base->topologies->label
+               : NULL;
+}
+
 void builder_add_levels(struct gang_builder *builder, bool cliques)
 {
     struct gang *gang = builder->gang;
@@ -198,7 +211,8 @@ void builder_add_levels(struct gang_builder *builder, bool cliques)
         add_role_levels(&confining, i);
     if (builder->workload)
         add_workload_topologies(&confining);
-    const char *replica = grove_replica_label(builder->context->store, builder->first->pod);
+    const char *replica = builder->gang->replica_label =
+        grove_replica_label(builder->context->store, builder->first->pod);
     if (replica)
         confine_roles(&confining, UINT64_MAX,
                       confinement_by_label(builder->context->policy, replica), 0, 0);

@@ -37,7 +37,7 @@ static const struct indexed_pod *tied_pod(const struct search *search, const str
             !(search->label ? text_equal(grove_base_gang(pod), grove_base_gang(search->pod))
                             : pod_is_attracted(search->pod, pod)))
             return found;
-        if (pod_is_running(pod) && !indexed_is_cpu_only(at))
+        if (pod_is_running(pod) && !indexed_is_cpu_only(at) && at->node->object)
             return at;
         if (!pod->node_name && !pod->finished && !pod->object.deleting &&
             (search->label || pod_is_attracted(pod, search->pod)))
@@ -51,6 +51,16 @@ static bool has_plan(const struct queue *queue, const char *key)
     for (const struct reservation *at = reservations_of(queue->snapshot->reservations, key); at;
          at = at->next_of_owner)
         if (!at->lifted && at->kind == RESERVED_BY_PLAN)
+            return true;
+    return false;
+}
+
+/* Its members may yet be bound by a plan that is withdrawn, and would then fix the domain. */
+static bool awaits_bindings(const struct queue *queue, const char *key)
+{
+    for (size_t i = 0; i < queue->input->count; i++)
+        if (queue->input->decisions[i].awaits_bindings &&
+            text_equal(queue->input->decisions[i].gang->key, key))
             return true;
     return false;
 }
@@ -134,7 +144,8 @@ static const char *add_waiting_peers(struct search *search)
             matters ? cache_gang(turn->queue->snapshot->cache, arena, tie->key) : NULL;
         if (!gang)
             continue;
-        if (has_plan(turn->queue, tie->key) || (needed && gang->not_ready_reason) ||
+        if (has_plan(turn->queue, tie->key) || awaits_bindings(turn->queue, tie->key) ||
+            (needed && gang->not_ready_reason) ||
             (tie->role && !has_stopped_work(turn->queue, turn->gang->key) &&
              (has_had_its_turn(turn, tie->key) || has_stopped_work(turn->queue, tie->key))))
             return gang->name;
@@ -172,7 +183,7 @@ struct joint *peers_join(struct turn *turn)
     struct planner_cache *cache = turn->queue->snapshot->cache;
     struct membership_context context = cache_context(cache, turn->queue->snapshot->arena);
     struct search search = {.turn = turn, .pod = gang->members->pod};
-    const char *label = search.label = grove_replica_label(context.store, search.pod);
+    const char *label = search.label = gang->replica_label;
     if (gang->lone || members_with_nodes(gang) ||
         !(label || pod_is_attracted(search.pod, search.pod)))
         return NULL;

@@ -354,6 +354,42 @@ static void a_grove_replica_waits_a_while_for_the_pods_of_its_scaled_gang(void *
     }
 }
 
+static struct world *with_a_replica(int scaled_size, int64_t binding_delay)
+{
+    struct world *world = world_open("");
+    FLEET(world, .racks = 2, .nodes = 3);
+    world->faults.binding_delay = binding_delay;
+    SUBMIT(world, "s", POD_GANG, .size = 2, .base_gang = "s");
+    SUBMIT(world, "s-g", POD_GANG, .size = scaled_size, .base_gang = "s");
+    return world;
+}
+
+static void a_grove_replica_keeps_its_rack_when_one_of_its_nodes_is_deleted(void **state)
+{
+    struct world *world = with_a_replica(2, 0);
+    world_run(world, 5 * SECOND);
+    assert_string_equal(world_nodes_of(world, "s"), "b1-r1-n1 b1-r1-n2");
+    world_remove(world, world_node(world, "b1-r1-n1"));
+    world_run(world, 20 * SECOND);
+    assert_int_equal(world_running(world, "s-g"), 0);
+    world_close(world);
+}
+
+static void a_scaled_gang_waits_for_the_late_bindings_of_its_base(void **state)
+{
+    for (int delay = 200; delay <= 800; delay += 200) {
+        struct world *world = with_a_replica(1, delay);
+        world_run(world, 16);
+        assert_string_equal(world_planned(world, "s"), "b1-r1-n1 b1-r1-n2");
+        world_set_health(world, "b1-r1-n2", "failed");
+        world_set_health(world, "b1-r1-n3", "failed");
+        world_run(world, 10 * SECOND);
+        assert_non_null(strstr(world_nodes_of(world, "s"), "b1-r1-"));
+        assert_null(strstr(world_nodes_of(world, "s-g"), "b1-r2-"));
+        world_close(world);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -373,6 +409,8 @@ int main(void)
         cmocka_unit_test(a_slice_that_restarts_comes_back_in_its_own_room),
         cmocka_unit_test(a_new_leader_lets_no_lower_priority_pass_a_slice_that_has_long_been_whole),
         cmocka_unit_test(a_grove_replica_waits_a_while_for_the_pods_of_its_scaled_gang),
+        cmocka_unit_test(a_grove_replica_keeps_its_rack_when_one_of_its_nodes_is_deleted),
+        cmocka_unit_test(a_scaled_gang_waits_for_the_late_bindings_of_its_base),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
