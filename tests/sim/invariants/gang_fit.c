@@ -116,7 +116,8 @@ static bool share(const struct record *a, const struct record *b, const char *le
 
 static bool keeps_together(const struct trial *trial, int at, const struct record *node)
 {
-    const char *level = trial->spec->base_gang ? "rack" : trial->spec->required_level;
+    const char *level =
+        trial->spec->base_gang || trial->spec->native_rack ? "rack" : trial->spec->required_level;
     int segment = trial->spec->segment_size;
     for (const struct trial_member *other = trial->members; other < trial->members + at; other++)
         if ((level && !share(node, other->node, level)) ||

@@ -79,6 +79,7 @@ static const struct sim_pod *kept_waiting_by(struct world *world, const struct s
         const char *name = pod->workload->spec.name;
         const struct gang_claim *claim = world_claim(world, name);
         if (pod_waits(pod) && !pod->workload->spec.lone && pod->workload != stuck &&
+            pod->workload != other_of_replica(world, stuck) &&
             /* Its victims are leaving already, and are not overdue. */
             !(claim && claim->freed && world_wall(world) < claim->until) &&
             !world_event_count(world, "GangNotStarting", name) &&

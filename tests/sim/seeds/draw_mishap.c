@@ -73,8 +73,8 @@ static void befall_a_workload(struct world *world)
         int most_terminating = (int)world_draw(world, 2);
         TELL(world, "a budget lets %d pods of %s terminate", most_terminating, spec->name);
         world_set_budget(world, spec->name, most_terminating);
-    } else if (which == 1 && spec->kind == JOB && !spec->lone && !spec->segment_size &&
-               spec->size < 4 && !workload_is_suspended(workload)) {
+    } else if (which == 1 && spec->kind == JOB && !spec->lone && !spec->native &&
+               !spec->segment_size && spec->size < 4 && !workload_is_suspended(workload)) {
         world_scale(world, spec->name, spec->size + 1);
     } else if (which < 3 && spec->kind == LEADER_WORKER_SET) {
         world_roll_out(world, spec->name, (int)ONE_OF(world, spec->size, 2, 3));

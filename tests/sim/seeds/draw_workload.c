@@ -93,6 +93,8 @@ static void tell_of(struct world *world, const struct workload_spec *spec)
         {"ordered", spec->ordered},
         {"collects_after", spec->collects_after},
         {"in_slice", spec->in_slice},
+        {"native", spec->native},
+        {"native_rack", spec->native_rack},
         {"spreads", spec->spreads},
         {"claims_linger", spec->claims_linger},
         {"pace", spec->pace},
@@ -162,6 +164,17 @@ static void submit_replica(struct world *world, struct workload_spec spec)
     }
 }
 
+/* The scheduler cannot replace a pod once others have succeeded, so these run for ever. */
+static void make_native(const struct world *world, struct workload_spec *spec)
+{
+    if (spec->kind != JOB || spec->lone || spec->size == 1 || spec->min_size || spec->completions ||
+        spec->spreads || world->uses_dra || !one_in(world, 11))
+        return;
+    spec->native = true;
+    spec->native_rack = !spec->required_level && one_in(world, 2);
+    spec->runs_for = 0;
+}
+
 void draw_workload(struct world *world)
 {
     size_t index = world->workload_count;
@@ -185,6 +198,7 @@ void draw_workload(struct world *world)
     /* Anti-affinity reaches no other namespace, which the fake scheduler does not know. */
     if (spec.avoids && !text_equal(spec.avoids, spec.name))
         spec.namespace = world_workload(world, spec.avoids)->spec.namespace;
+    make_native(world, &spec);
     if (spec.kind == LEADER_WORKER_SET && !has_slice(world) && world_chance(world, 50))
         submit_slice(world, spec);
     else if (spec.kind == STATEFUL_SET && one_in(world, 4))

@@ -49,7 +49,7 @@ static const char *operators_labels(struct world *world, const struct workload_s
 
 static const char *pod_labels(struct world *world, const struct workload_spec *spec, int rank)
 {
-    bool named = !spec->lone && spec->kind < PYTORCH_JOB;
+    bool named = !spec->lone && !spec->native && spec->kind < PYTORCH_JOB;
     bool sized = named && (spec->kind == BARE_PODS || spec->kind == REPLICA_SET);
     return TEXT(world, "app: %s, %s%s%s%s%s%s%s%s%s%s", spec->name,
                 IF(named, KEY_GANG ": %s,", spec->name),
@@ -68,7 +68,8 @@ static const char *pod_labels(struct world *world, const struct workload_spec *s
 
 static const char *pod_rules(struct world *world, const struct workload_spec *spec)
 {
-    return TEXT(world, "%s%s%s%s%s%s", IF(spec->never_preempts, "preemptionPolicy: Never,"),
+    return TEXT(world, "%s%s%s%s%s%s%s", IF(spec->never_preempts, "preemptionPolicy: Never,"),
+                IF(spec->native, "schedulingGroup: {podGroupName: %s},", spec->name),
                 IF(spec->grace, "terminationGracePeriodSeconds: %d,", (int)(spec->grace / SECOND)),
                 IF(spec->avoids,
                    "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"
@@ -219,6 +220,12 @@ void manifests_create(struct world *world, struct sim_workload *workload)
     const struct kind *kind = forms[spec->kind].kind;
     if (!kind)
         return;
+    if (spec->native)
+        world_put(world,
+                  "{apiVersion: scheduling.k8s.io/v1alpha2, kind: PodGroup, metadata: {name: %s, "
+                  "%s}, spec: {schedulingPolicy: {gang: {minCount: %d}}, %s}}",
+                  spec->name, IF(spec->namespace, "namespace: %s", spec->namespace), spec->size,
+                  IF(spec->native_rack, "schedulingConstraints: {topology: [{key: rack}]}"));
 
     const cJSON *json =
         api_parse(world, TEXT(world, "{metadata: {name: %s, generation: 1, %s%s}, spec: {%s}}",

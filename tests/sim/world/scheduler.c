@@ -78,6 +78,7 @@ struct attempt {
     struct occupancy occupancy;
     struct server *server;
     struct record *nominated;
+    const char *rack; /* the only one that is tried, or NULL */
     const char *refusal;
     const char *error;
 };
@@ -106,7 +107,9 @@ static struct record *choose(struct attempt *attempt, const struct record *only)
     struct strings offered = {0};
     attempt->refusal = NULL;
     EACH_NODE (node, world)
-        if ((!only || node == only) && fits(attempt, node))
+        if ((!only || node == only) &&
+            (!attempt->rack || text_equal(node_label(node, "rack"), attempt->rack)) &&
+            fits(attempt, node))
             *ARENA_PUSH(&attempt->arena, offered.items, offered.count) = node->name;
     if (!offered.count)
         return NULL;
@@ -203,20 +206,27 @@ static const char *preempt(struct attempt *attempt)
     return args.nodes.items[best - victims];
 }
 
-static void report_failure(struct attempt *attempt)
+static bool is_native(const struct sim_pod *pod)
 {
-    struct world *world = attempt->world;
-    struct sim_pod *pod = attempt->pod;
-    const char *message = attempt->error
-                              ? attempt->error
-                              : arena_printf(&attempt->arena, "0 nodes are available: %s",
-                                             or_nothing(attempt->refusal));
+    return pod->workload && pod->workload->spec.native;
+}
+
+static const char *failure_of(const struct attempt *attempt)
+{
+    return attempt->error
+               ? attempt->error
+               : TEXT(attempt->world, "0 nodes are available: %s", or_nothing(attempt->refusal));
+}
+
+static void report_failure(struct world *world, struct sim_pod *pod, const char *message,
+                           bool is_error, const char *nominated)
+{
     const cJSON *json =
         scheduler_with_condition(world, pod->record.json, "False", "message", message,
-                                 attempt->error ? "SchedulerError" : "Unschedulable");
-    if (!attempt->error)
-        json = api_with(world, json, WORDS("status", "nominatedNodeName"), preempt(attempt));
-    pod->next_attempt = world->now + (attempt->error ? RETRY_AFTER_ERROR : FLUSH_AFTER);
+                                 is_error ? "SchedulerError" : "Unschedulable");
+    if (!is_error)
+        json = api_with(world, json, WORDS("status", "nominatedNodeName"), nominated);
+    pod->next_attempt = world->now + (is_error ? RETRY_AFTER_ERROR : FLUSH_AFTER);
     api_update(world, &pod->record, json);
 }
 
@@ -226,28 +236,96 @@ static void bind_when_due(struct world *world, struct sim_pod *pod)
         world_bind(world, pod, pod->node->name);
 }
 
+/* Gives the pod a node, if it finds one. The caller frees the attempt's arena. */
+static bool assume(struct attempt *attempt)
+{
+    struct world *world = attempt->world;
+    attempt->server = server_answering(world, world->scheduler.asks);
+    attempt->nominated = world_find(world, &node_kind, pod_of(attempt->pod)->nominated_node);
+    attempt->occupancy = occupancy_now(world, &attempt->arena);
+    struct record *node = attempt->nominated ? choose(attempt, attempt->nominated) : NULL;
+    attempt->pod->node = node || attempt->error ? node : choose(attempt, NULL);
+    return attempt->pod->node != NULL;
+}
+
+static void begin_binding(struct world *world, struct sim_pod *pod)
+{
+    pod->binds_at = world->now + world_draw(world, world->faults.binding_delay);
+    if (pod->binds_at > world->now)
+        TELL(world, "%s is on its way to %s", pod->record.name, pod->node->name);
+    devices_allocate(world, pod);
+    bind_when_due(world, pod);
+}
+
 bool world_schedule(struct world *world, struct sim_pod *pod)
 {
-    struct attempt attempt = {.world = world,
-                              .pod = pod,
-                              .server = server_answering(world, world->scheduler.asks),
-                              .nominated =
-                                  world_find(world, &node_kind, pod_of(pod)->nominated_node)};
-    attempt.occupancy = occupancy_now(world, &attempt.arena);
-    struct record *node = attempt.nominated ? choose(&attempt, attempt.nominated) : NULL;
-    node = node || attempt.error ? node : choose(&attempt, NULL);
-    if (node) {
-        pod->node = node;
-        pod->binds_at = world->now + world_draw(world, world->faults.binding_delay);
-        if (pod->binds_at > world->now)
-            TELL(world, "%s is on its way to %s", pod->record.name, node->name);
-        devices_allocate(world, pod);
-        bind_when_due(world, pod);
-    } else {
-        report_failure(&attempt);
-    }
+    struct attempt attempt = {.world = world, .pod = pod};
+    bool found = assume(&attempt);
+    if (found)
+        begin_binding(world, pod);
+    else
+        report_failure(world, pod, failure_of(&attempt), attempt.error,
+                       attempt.error ? NULL : preempt(&attempt));
     arena_free(&attempt.arena);
-    return node != NULL;
+    return found;
+}
+
+/* The pending pods of a native group, which are tried together as in Kubernetes 1.36. */
+struct group_cycle {
+    struct world *world;
+    struct records pending;
+    const char **messages; /* by pod, of the latest try */
+    int needed;
+    bool has_error;
+};
+
+static bool try_group(struct group_cycle *cycle, const char *rack)
+{
+    int assumed = 0;
+    for (size_t i = 0; i < cycle->pending.count; i++) {
+        struct attempt attempt = {cycle->world, (struct sim_pod *)cycle->pending.items[i],
+                                  .rack = rack};
+        bool found = assume(&attempt);
+        assumed += found;
+        cycle->messages[i] = found ? "pod group is unschedulable" : failure_of(&attempt);
+        cycle->has_error |= attempt.error != NULL;
+        arena_free(&attempt.arena);
+    }
+    bool succeeds = assumed && assumed >= cycle->needed;
+    for (size_t i = 0; !succeeds && i < cycle->pending.count; i++)
+        ((struct sim_pod *)cycle->pending.items[i])->node = NULL;
+    return succeeds;
+}
+
+/* Its racks come in any order, and only the last one's messages are reported. */
+static void schedule_group(struct world *world, const struct sim_workload *workload)
+{
+    struct group_cycle cycle = {world, .needed = workload->spec.size};
+    struct strings racks = {0};
+    EACH_POD (pod, world) {
+        if (pod->workload == workload && is_pending(pod))
+            *LIST_PUSH(&world->arena, &cycle.pending) = &pod->record;
+        if (pod->workload == workload && pod_takes_room(pod)) {
+            cycle.needed--;
+            strings_add_once(&world->arena, &racks, node_label(pod->node, "rack"));
+        }
+    }
+    cycle.messages = ARENA_NEW(&world->arena, const char *, cycle.pending.count);
+    if (!racks.count)
+        EACH_NODE (node, world)
+            strings_add_once(&world->arena, &racks, node_label(node, "rack"));
+    bool by_rack = workload->spec.native_rack && racks.count;
+    size_t first = by_rack ? (size_t)world_draw(world, (int64_t)racks.count) : 0;
+    for (size_t i = 0; i < (by_rack ? racks.count : 1); i++)
+        if (try_group(&cycle, by_rack ? racks.items[(first + i) % racks.count] : NULL))
+            break;
+    for (size_t i = 0; i < cycle.pending.count; i++) {
+        struct sim_pod *pod = (struct sim_pod *)cycle.pending.items[i];
+        if (pod->node)
+            begin_binding(world, pod);
+        else
+            report_failure(world, pod, cycle.messages[i], cycle.has_error, NULL);
+    }
 }
 
 /* It stops at its first write, so that everybody may act before its next attempt. */
@@ -267,6 +345,9 @@ void scheduler_act(struct world *world)
         }
         if (!first)
             return;
-        world_schedule(world, first);
+        if (is_native(first))
+            schedule_group(world, first->workload);
+        else
+            world_schedule(world, first);
     }
 }
