@@ -40,7 +40,7 @@ static bool load_fleet(struct planner_cache *cache, struct arena *arena,
 {
     if (shape)
         return even_fleet_add(cache, shape, error) || error_wrap(error, "--fleet");
-    return source_load(source, cache_kinds(arena, cache_policy(cache)),
+    return source_load(source, kinds_to_watch(arena, cache_policy(cache)),
                        (struct event_handler){apply_if_lasting, cache}, error);
 }
 

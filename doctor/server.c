@@ -59,7 +59,7 @@ static struct rights rights_needed(struct arena *arena, const struct policy *pol
         {placement->requeue, {"patch", "batch", .resource = "jobs"}},
     };
     struct rights rights = {0};
-    add_watches(arena, &rights, cache_kinds(arena, policy));
+    add_watches(arena, &rights, kinds_to_watch(arena, policy));
     add_watches(arena, &rights, evaluate_kinds(arena, policy));
     for (size_t i = 0; i < COUNT(writes); i++)
         if (writes[i].needed)

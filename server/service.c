@@ -84,7 +84,7 @@ static bool connect_cluster(struct service *service, struct error *error)
 {
     const struct service_options *options = service->options;
     struct arena arena = {0};
-    struct kinds planned = cache_kinds(&arena, service->policy);
+    struct kinds planned = kinds_to_watch(&arena, service->policy);
     struct kinds evidence = admission_kinds(&arena, service->policy);
     bool ok = true;
     if (options->kube) {

@@ -34,7 +34,7 @@ struct planner_cache *cache_load(const struct strings *policy_paths, struct sour
     }
     struct arena arena = {0};
     struct planner_cache *cache = cache_new(policy);
-    struct kinds kinds = cache_kinds(&arena, policy);
+    struct kinds kinds = kinds_to_watch(&arena, policy);
     for (size_t i = 0; i < more.count; i++)
         *ARENA_PUSH(&arena, kinds.items, kinds.count) = more.items[i];
     if (!source_load(source, kinds, (struct event_handler){receive, cache}, error)) {

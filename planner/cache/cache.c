@@ -20,6 +20,8 @@
 
 struct planner_cache {
     const struct policy *policy;
+    struct kinds kinds; /* by the policy */
+    struct arena kinds_in;
     struct cluster *cluster;
     struct gang_index index;
     struct topology *topology; /* NULL once it is out of date */
@@ -90,10 +92,17 @@ static void observe(void *context, const struct object *old, const struct object
     }
 }
 
+static void use_policy(struct planner_cache *cache, const struct policy *policy)
+{
+    cache->policy = policy_retain(policy);
+    arena_free(&cache->kinds_in);
+    cache->kinds = kinds_to_watch(&cache->kinds_in, policy);
+}
+
 struct planner_cache *cache_new(const struct policy *policy)
 {
     struct planner_cache *cache = xcalloc(1, sizeof *cache);
-    cache->policy = policy_retain(policy);
+    use_policy(cache, policy);
     cache->cluster = cluster_new(observe, cache);
     return cache;
 }
@@ -106,13 +115,14 @@ void cache_free(struct planner_cache *cache)
     gang_index_clear(&cache->index);
     cluster_free(cache->cluster);
     policy_release(cache->policy);
+    arena_free(&cache->kinds_in);
     free(cache);
 }
 
 void cache_set_policy(struct planner_cache *cache, const struct policy *policy)
 {
     const struct policy *old = cache->policy;
-    cache->policy = policy_retain(policy);
+    use_policy(cache, policy);
     forget_topology(cache);
     gang_index_clear(&cache->index);
     STORE_EACH (entry, cluster_store(cache->cluster), &pod_kind)
@@ -139,7 +149,7 @@ void cache_apply(struct planner_cache *cache, const struct watch_event *event)
     cluster_apply(cache->cluster, event);
 }
 
-struct kinds cache_kinds(struct arena *arena, const struct policy *policy)
+struct kinds kinds_to_watch(struct arena *arena, const struct policy *policy)
 {
     static const struct kind *const always[] = {
         &node_kind,          &pod_kind,          &device_class_kind,
@@ -157,6 +167,11 @@ struct kinds cache_kinds(struct arena *arena, const struct policy *policy)
          kind++)
         kinds_add(arena, &kinds, *kind);
     return kinds;
+}
+
+struct kinds cache_kinds(const struct planner_cache *cache)
+{
+    return cache->kinds;
 }
 
 /* Only the built-in kinds: a broken custom resource must not stop every other gang. */

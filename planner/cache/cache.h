@@ -19,7 +19,9 @@ void cache_use_key(struct planner_cache *cache, const struct ticket_key *key);
 void cache_apply(struct planner_cache *cache, const struct watch_event *event);
 
 /* The kinds to watch or read for this policy: nodes, pods, workloads, devices, volumes. */
-struct kinds cache_kinds(struct arena *arena, const struct policy *policy);
+struct kinds kinds_to_watch(struct arena *arena, const struct policy *policy);
+/* The same by its own policy, and until that changes. */
+struct kinds cache_kinds(const struct planner_cache *cache);
 
 /* Whether a whole list of each has arrived. Until then a gang may seem to lack its workload. */
 bool cache_listed(const struct planner_cache *cache);

@@ -23,13 +23,11 @@ static bool is_scaled_away(const struct workload *workload, const struct pod *po
 
 static bool is_watched(const struct planner_cache *cache, const struct owner *controller)
 {
-    struct arena arena = {0};
-    struct kinds kinds = cache_kinds(&arena, cache_policy(cache));
-    bool watched = false;
+    struct kinds kinds = cache_kinds(cache);
     for (size_t i = 0; i < kinds.count; i++)
-        watched |= owner_is(controller, kinds.items[i]);
-    arena_free(&arena);
-    return watched;
+        if (owner_is(controller, kinds.items[i]))
+            return true;
+    return false;
 }
 
 /*
@@ -68,7 +66,7 @@ static bool is_coming_back(const struct cycle *cycle, const struct stop_order *o
     char *name = arena_strdup(cycle->arena, order->sake);
     const char *kind = strsep(&name, " ");
     const char *namespace = strsep(&name, "/");
-    struct kinds kinds = cache_kinds(cycle->arena, cache_policy(cycle->cache));
+    struct kinds kinds = cache_kinds(cycle->cache);
     for (size_t i = 0; name && i < kinds.count; i++)
         if (kinds.items[i]->read == workload_read && text_equal(kinds.items[i]->name, kind) &&
             makes_pods((const struct workload *)store_get(cache_store(cycle->cache), kinds.items[i],

@@ -74,23 +74,24 @@ static inline bool goes_by_run_time(const struct turn *turn)
     return turn->queue->policy->shortest_first && ordering_run_time(turn->decision);
 }
 
+/* reserving.c. These two give whether the gang then has a claim. */
+bool make_claim(const struct turn *turn, struct gang_claim claim);
+/* It fits there, and is only put off. */
+bool claim_placement(const struct turn *turn, const struct placement *placement);
+/* The gang needs these nodes as soon as it can have them, so no backfill is let on. */
+struct gang_claim claim_at_once(const struct turn *turn, const struct placement *placement);
+/* Its search has counted on what was held on its claimed nodes for lower priorities. */
+void take_held_room(const struct turn *turn);
+
+/* preempting.c. The first two give whether the gang then has a claim. */
+bool preempt(const struct turn *turn);
+/* Work has been stopped for it, and is worth waiting for still. */
+bool keep_freed_nodes(const struct turn *turn);
+/* Whether it fits in no more than the span that work was stopped for. */
+bool fits_as_freed(const struct turn *turn);
 bool never_preempts(const struct gang *gang);
 /* Whether work of a lower priority is bound anywhere. */
 bool outranks_bound_work(const struct turn *turn);
-
-/* Whether it fits in no more than the span that work was stopped for. */
-bool fits_as_freed(const struct turn *turn);
-
-/* reserving.c: how a gang that does not start comes by a claim. Each gives whether it has one. */
-
-bool make_claim(const struct turn *turn, struct gang_claim claim);
-
-/* Work has been stopped for it, and is worth waiting for still. */
-bool keep_freed_nodes(const struct turn *turn);
-bool preempt(const struct turn *turn);
-
-/* It fits there, and is only put off. */
-bool claim_placement(const struct turn *turn, const struct placement *placement);
 
 /* stages.c: whether the gang waits for room for its late_pod, as it is not yet time to try. */
 bool stages_await_late_pod(const struct turn *turn);

@@ -11,7 +11,7 @@ static const char policy_text[] = "{apiVersion: policy.platform/v1, kind: GpuFab
 
 static void watch(struct planner_cache *cache, struct arena *arena, const cJSON *json)
 {
-    struct kinds kinds = cache_kinds(arena, cache_policy(cache));
+    struct kinds kinds = kinds_to_watch(arena, cache_policy(cache));
     struct error error;
     for (size_t i = 0; i < kinds.count; i++) {
         struct object *object = kind_describes(kinds.items[i], json)

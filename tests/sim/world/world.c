@@ -14,7 +14,7 @@ struct world *world_open_spec(const char *spec)
     world->now = BOOTED_FOR;
     world->wall_offset = FIRST_WALL_TIME - BOOTED_FOR;
     world->story = getenv("SIM_STORY") ? stderr : NULL;
-    world->api.kinds = cache_kinds(&world->arena, world->policy);
+    world->api.kinds = kinds_to_watch(&world->arena, world->policy);
     kinds_add(&world->arena, &world->api.kinds, &ledger_secret_kind);
     for (int i = 0; i < SERVERS; i++) {
         world->servers[i].index = i;
