@@ -148,6 +148,21 @@ bool filter_same(const struct pod *a, const struct pod *b)
     return a == b || (a->shape == b->shape && same_claims(a, b));
 }
 
+/* A bound pod is not in its own way, nor near itself. To a pod that waits it is both. */
+static bool overlooks_a_neighbour(const struct filter *filter, const struct pod *pod)
+{
+    const struct constraints *own = filter->pod->constraints;
+    return filter->pod->node_name && !pod->node_name && (own->port_count || own->affinity.count);
+}
+
+bool filter_serves(const struct filter *filter, const struct cluster *cluster,
+                   const struct pod *pod)
+{
+    return filter->pod == pod ||
+           (filter_same(filter->pod, pod) && !overlooks_a_neighbour(filter, pod) &&
+            !filter->claim_nodes.count && !pod_is_allocated(cluster, pod));
+}
+
 static uint64_t neighbours_hash(const struct filter *filter)
 {
     return domains_hash(domains_hash(HASH_START, &filter->attracting), &filter->repelling);
@@ -158,5 +173,6 @@ bool filter_equal(const struct filter *a, const struct filter *b)
     return a->shape == b->shape && a->attracts_itself == b->attracts_itself &&
            a->node_hash == b->node_hash && a->nowhere == b->nowhere &&
            a->trust_domain == b->trust_domain && a->likeness == b->likeness &&
-           a->burn_in == b->burn_in && neighbours_hash(a) == neighbours_hash(b);
+           a->burn_in == b->burn_in && !overlooks_a_neighbour(a, b->pod) &&
+           neighbours_hash(a) == neighbours_hash(b);
 }

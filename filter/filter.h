@@ -39,7 +39,12 @@ bool affinity_is_guessed(const struct pod *pod);
 
 /* Whether two pods may use the same nodes, and bind their gang in the same way. */
 bool filter_same(const struct pod *a, const struct pod *b);
-/* Whether they pass the same nodes: by what their volumes, claims and anti-affinity come to. */
+/* It is not bound yet, and a claim ties it to some nodes already. filter_same cannot tell. */
+bool pod_is_allocated(const struct cluster *cluster, const struct pod *pod);
+/* Whether a filter that was made for one pod also holds for the other, bound pods' terms aside. */
+bool filter_serves(const struct filter *filter, const struct cluster *cluster,
+                   const struct pod *pod);
+/* Whether `a` may stand in for `b`, by what their volumes, claims and anti-affinity come to. */
 bool filter_equal(const struct filter *a, const struct filter *b);
 
 struct node_health {

@@ -36,7 +36,8 @@ static struct pod_signature *known_signature(const struct snapshot *snapshot,
 {
     for (struct pod_signature *at = snapshot ? snapshot->signatures : NULL; at; at = at->next)
         if (resources_equal(&at->demand, &member->demand) &&
-            (filter ? filter_equal(at->filter, filter) : filter_same(at->pod, member->pod)))
+            (filter ? filter_equal(at->filter, filter)
+                    : filter_serves(at->filter, cache_cluster(snapshot->cache), member->pod)))
             return at;
     return NULL;
 }

@@ -118,6 +118,7 @@ static struct member *add_member(struct gang_builder *builder, const struct pod 
         .demand = pod_demand(context->arena, builder->cluster, pod),
         .node = cluster_node(builder->cluster, pod->node_name),
         .bound = pod->node_name != NULL,
+        .allocated = pod_is_allocated(builder->cluster, pod),
         .former_node = pod->node_name ? NULL : former_node,
     };
     for (size_t i = 0; i < pod->scheduling_gates.count; i++)

@@ -21,7 +21,7 @@ size_t members_bound(const struct gang *gang)
 bool same_shape(const struct member *a, const struct member *b)
 {
     return a->role == b->role && resources_equal(&a->demand, &b->demand) &&
-           filter_same(a->pod, b->pod);
+           filter_same(a->pod, b->pod) && !a->allocated && !b->allocated;
 }
 
 struct gang *gang_copy(struct arena *arena, const struct gang *gang)

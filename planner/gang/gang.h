@@ -49,6 +49,7 @@ struct member {
     struct reservation *reserved; /* its room on that node, until it is bound */
     int64_t issued;               /* the ledger's generation that gave the node to this pod, or 0 */
     bool bound;
+    bool allocated;   /* as pod_is_allocated says */
     bool placeholder; /* its pod does not exist yet */
     bool pinned;      /* Kueue has chosen its node */
 };

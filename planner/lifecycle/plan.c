@@ -5,8 +5,7 @@ struct restore {
     struct cycle *cycle;
     struct gang_cycle *entry;
     struct gang *gang;
-    int64_t end;                /* of the gang's run, if it started now */
-    const struct pod *filtered; /* the pod that `filter` was made for */
+    int64_t end; /* of the gang's run, if it started now */
     const struct filter *filter;
     struct plan spare; /* room that no living member has; a spent assignment loses its node */
     bool *offered;     /* by member: it has been offered one of those */
@@ -20,10 +19,9 @@ static bool still_suits(struct restore *restore, const struct member *member,
     const struct pod *pod = member->pod;
     if (!node || !node->object || strings_contain(&restore->gang->refused, node->name))
         return false;
-    if (!restore->filtered || !filter_same(restore->filtered, pod)) {
-        restore->filtered = pod;
-        restore->filter = cache_filter(restore->cycle->cache, restore->cycle->arena, pod);
-    }
+    struct planner_cache *cache = restore->cycle->cache;
+    if (!restore->filter || !filter_serves(restore->filter, cache_cluster(cache), pod))
+        restore->filter = cache_filter(cache, restore->cycle->arena, pod);
     return !filter_node(restore->filter, node, load) &&
            node_still_holds(node, &member->demand, load);
 }
