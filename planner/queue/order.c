@@ -87,7 +87,10 @@ static void keep_claimants_ahead(const struct queue *queue, struct decision *fir
     for (size_t i = 0; i < count; i++) {
         const struct gang_claim *claim = ledger_claim(queue->input->ledger, first[i].gang->key);
         for (size_t at = 0; claim && claim->nodes.count && !claim->lower_only && at <= i; at++)
-            first[at].load = first[at].team == first[i].team ? 0 : first[at].load;
+            if (first[at].team == first[i].team) {
+                first[at].load = 0;
+                first[at].precedes_a_claim = at < i;
+            }
     }
 }
 

@@ -449,6 +449,9 @@ static void take_turn(struct queue *queue, struct decision *decision)
     if (decision->cause)
         return;
 
+    /* What its claim counts on must not depend on whether the timeline is read only now. */
+    if (decision->has_holds)
+        timeline_jobs(queue->claims.timeline);
     struct reservation_list own = {0};
     if (decision->moved || decision->has_holds)
         own = reservations_yield(table, &turn.request.occupant, true);

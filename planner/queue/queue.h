@@ -63,8 +63,9 @@ struct decision {
     bool is_kueues;
 
     struct queue_team *team;
-    int64_t gpus; /* of the members that need nodes */
-    double load;  /* its team's by its turn, which orders the teams of one priority */
+    int64_t gpus;          /* of the members that need nodes */
+    bool precedes_a_claim; /* its place is owed to the claim of a teammate behind it */
+    double load;           /* its team's by its turn, which orders the teams of one priority */
     bool leads_its_team;
 
     bool placed;                /* its members now have nodes, and their room is reserved */

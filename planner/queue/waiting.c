@@ -124,7 +124,8 @@ static struct strings teams_to_keep_off(const struct turn *turn)
     const struct decision *decision = turn->decision;
     struct strings teams = {0};
     if (queue->teams.count < 2 || decision->is_kueues || decision->growing ||
-        turn->gang->refused.count || decision->team->looks_behind == MOST_LOOKS_A_TEAM ||
+        decision->precedes_a_claim || turn->gang->refused.count ||
+        decision->team->looks_behind == MOST_LOOKS_A_TEAM ||
         queue->looks_behind == MOST_LOOKS_BEHIND)
         return teams;
     queue->looks_behind++;
