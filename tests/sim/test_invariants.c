@@ -317,6 +317,17 @@ static void a_discarded_step_that_counts_is_found(void **state)
                   DECIDED(take_the_writes_for_sent));
 }
 
+static void always_come_again(struct world *world, struct server *server, struct round *round)
+{
+    round->step->actions.revisit = round->now.monotonic + 10;
+}
+
+static void a_planner_that_spins_is_found(void **state)
+{
+    assert_breaks(NEVER_SPINS, "steps are taken in a row", a_gang_that_cannot_start,
+                  DECIDED(always_come_again));
+}
+
 static void a_job_that_stays_suspended_is_found(void **state)
 {
     assert_breaks(RECOVERS, "cheap stays suspended", a_preemption, DECIDED(resume_nothing));
@@ -367,7 +378,8 @@ static void only_suspend(struct world *world, struct server *server, struct roun
 static void resume_at_once(struct world *world, struct server *server, struct round *round)
 {
     struct record *low = world_workload(world, "low")->record;
-    if (json_at(low->json, "status.conditions"))
+    if (json_at(low->json, "status.conditions") &&
+        workload_is_suspended(world_workload(world, "low")))
         world_patch(world, low, "spec: {runPolicy: {suspend: false}}");
 }
 
@@ -455,6 +467,7 @@ int main(void)
         cmocka_unit_test(a_discarded_step_that_counts_is_found),
         cmocka_unit_test(a_stop_that_does_needless_harm_is_found),
         cmocka_unit_test(a_start_that_is_cut_short_or_never_given_up_is_found),
+        cmocka_unit_test(a_planner_that_spins_is_found),
         cmocka_unit_test(a_job_that_stays_suspended_is_found),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,5 +1,6 @@
 /* A plan's life: its release, its repair, and the room that is held for a lost member. */
 #include "tests/sim/world/by_hand.h"
+#include "tests/sim/world/devices.h"
 
 enum {
     RACK_NODES = 3
@@ -298,6 +299,48 @@ static void a_gang_is_told_nothing_while_its_pods_keep_arriving(void **state)
     world_close(world);
 }
 
+static void a_plan_stands_while_its_members_have_devices_and_are_not_bound_yet(void **state)
+{
+    struct world *world = world_open("");
+    FLEET(world, .racks = 1, .nodes = 6, .dra = true);
+    world->faults.binding_delay = MINUTE;
+    SUBMIT(world, "job", .size = 3);
+    world_run(world, SECOND);
+    assert_non_null(world_member(world, "job", 2)->claim->node);
+    assert_string_equal(world_planned(world, "job"), "b1-r1-n1 b1-r1-n2 b1-r1-n3");
+    assert_int_equal(world_ledger(world)->generation,
+                     world_plan(world, "job")->assignments->issued);
+    world_close(world);
+}
+
+static void a_host_port_bars_a_gang_though_its_holder_is_alike_and_in_the_queue(void **state)
+{
+    struct world *world = world_open("");
+    FLEET(world, .racks = 1, .nodes = 1);
+    SUBMIT(world, "first", .size = 2, .gpus = 1, .host_port = 29500, .on = WORDS("b1-r1-n1"));
+    world_run(world, SECOND);
+    SUBMIT(world, "second", .gpus = 1, .host_port = 29500);
+    world_run(world, SECOND);
+    assert_null(world_plan(world, "second"));
+    world_close(world);
+}
+
+static void a_gang_whose_held_node_is_taken_does_not_claim_it_on_and_off(void **state)
+{
+    struct world *world = world_open("");
+    FLEET(world, .racks = 1, .nodes = 2, .dra = true);
+    SUBMIT(world, "set", STATEFUL_SET, .size = 2, .priority = 10, .pace = 2 * SECOND);
+    world_run(world, SECOND);
+    SUBMIT(world, "top", BARE_PODS, .lone = true, .gpus = 1, .priority = 100, .run_time = HOUR,
+           .on = WORDS("b1-r1-n2"));
+    world_run(world, 2 * SECOND);
+    assert_string_equal(world_held(world, "set"), "b1-r1-n2");
+    int64_t generation = world_ledger(world)->generation;
+    world_run(world, 2 * SECOND);
+    assert_in_range(world_ledger(world)->generation - generation, 0, 2);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -316,6 +359,9 @@ int main(void)
         cmocka_unit_test(a_member_on_a_deleted_node_keeps_the_rest_from_other_racks),
         cmocka_unit_test(a_released_member_that_stays_unbound_is_touched_less_and_less),
         cmocka_unit_test(a_gang_is_told_nothing_while_its_pods_keep_arriving),
+        cmocka_unit_test(a_plan_stands_while_its_members_have_devices_and_are_not_bound_yet),
+        cmocka_unit_test(a_host_port_bars_a_gang_though_its_holder_is_alike_and_in_the_queue),
+        cmocka_unit_test(a_gang_whose_held_node_is_taken_does_not_claim_it_on_and_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -20,6 +20,9 @@ struct invariants {
     struct violation violation;
     struct sampling sampling;
     int steps;
+    int recent_steps;
+    int64_t counted_since;
+    size_t changes_counted;
     const char *discarded; /* what the step that was dropped before this one decided */
     size_t seen;           /* of the API server's log */
     struct wait waits[MOST_WORKLOADS];

@@ -5,6 +5,11 @@
 #include <sys/param.h>
 
 #define LOOKS_EVERY (5 * SECOND)
+#define STEPS_ARE_COUNTED_FOR (2 * SECOND)
+
+enum {
+    MOST_STEPS = 100 /* in that time */
+};
 
 const char *const invariant_names[INVARIANTS] = {
     [PROMISED_ONCE_AND_WHOLE] = "no GPU is promised twice, and a gang is released whole",
@@ -17,6 +22,7 @@ const char *const invariant_names[INVARIANTS] = {
     [DISCARDING_CHANGES_NOTHING] = "a discarded decision changes nothing",
     [STARTS_OR_GIVES_WAY] =
         "a gang gives way to what waits once its start is overdue, and no sooner",
+    [NEVER_SPINS] = "the planner does not take step after step for long",
     [RECOVERS] = "once the faults stop, what fits starts, and nothing stays suspended or reserved",
 };
 
@@ -72,12 +78,29 @@ static bool is_sampled(const struct invariants *invariants, int every)
     return every && invariants->steps % every == 0;
 }
 
+static void check_spin(struct world *world)
+{
+    struct invariants *invariants = world->invariants;
+    /* A controller may make pod after pod, as a kubelet rejects them. */
+    bool has_new_pod = false;
+    for (size_t *at = &invariants->changes_counted; *at < world->api.change_count; ++*at)
+        has_new_pod |=
+            world->api.changes[*at].event.kind == &pod_kind && !world->api.changes[*at].before;
+    if (has_new_pod || world->now >= invariants->counted_since + STEPS_ARE_COUNTED_FOR) {
+        invariants->counted_since = world->now;
+        invariants->recent_steps = 0;
+    }
+    if (++invariants->recent_steps > MOST_STEPS)
+        violated(world, NEVER_SPINS, "%d steps are taken in a row", invariants->recent_steps);
+}
+
 static void deciding(struct world *world, struct server *server, struct round *round)
 {
     struct invariants *invariants = world->invariants;
     assert_in_range(world->workload_count, 0, MOST_WORKLOADS);
     invariants->discarded = NULL;
     invariants->steps++;
+    check_spin(world);
     if (is_sampled(invariants, invariants->sampling.discarded))
         discard_a_step(world, server, round);
 }
