@@ -131,6 +131,12 @@ bool filter_minds_neighbours(const struct filter *filter)
            filter->repelling.count;
 }
 
+static uint64_t volumes_hash(const struct constraints *constraints)
+{
+    return hash_strings(hash_strings(0, &constraints->volume_claims),
+                        &constraints->new_volume_classes);
+}
+
 static bool same_claims(const struct pod *a, const struct pod *b)
 {
     if (a->claim_count != b->claim_count)
@@ -139,8 +145,7 @@ static bool same_claims(const struct pod *a, const struct pod *b)
         if (!text_equal(a->claims[i].template, b->claims[i].template) ||
             (!a->claims[i].template && !text_equal(a->claims[i].claim, b->claims[i].claim)))
             return false;
-    return hash_strings(0, &a->constraints->volume_claims) ==
-           hash_strings(0, &b->constraints->volume_claims);
+    return volumes_hash(a->constraints) == volumes_hash(b->constraints);
 }
 
 bool filter_same(const struct pod *a, const struct pod *b)
@@ -155,12 +160,17 @@ static bool overlooks_a_neighbour(const struct filter *filter, const struct pod 
     return filter->pod->node_name && !pod->node_name && (own->port_count || own->affinity.count);
 }
 
+/* Its namespace says what a pod's volumes, claims and trust domain are. */
 bool filter_serves(const struct filter *filter, const struct cluster *cluster,
                    const struct pod *pod)
 {
-    return filter->pod == pod ||
-           (filter_same(filter->pod, pod) && !overlooks_a_neighbour(filter, pod) &&
-            !filter->claim_nodes.count && !pod_is_allocated(cluster, pod));
+    const struct pod *own = filter->pod;
+    if (own == pod)
+        return true;
+    return filter_same(own, pod) && text_equal(own->object.namespace, pod->object.namespace) &&
+           !overlooks_a_neighbour(filter, pod) && !filter->claim_nodes.count &&
+           !pod_is_allocated(cluster, pod) && filter->burn_in == burn_in_of(cluster, pod) &&
+           (!filter->likeness || filter->likeness == pod_likeness(pod));
 }
 
 static uint64_t neighbours_hash(const struct filter *filter)

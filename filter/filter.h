@@ -37,7 +37,7 @@ bool pod_is_attracted(const struct pod *pod, const struct pod *other);
 /* Whether its terms select namespaces by labels that are not known, and so may select too much. */
 bool affinity_is_guessed(const struct pod *pod);
 
-/* Whether two pods may use the same nodes, and bind their gang in the same way. */
+/* Whether two pods have the same rules for their nodes, and bind their gang in the same way. */
 bool filter_same(const struct pod *a, const struct pod *b);
 /* It is not bound yet, and a claim ties it to some nodes already. filter_same cannot tell. */
 bool pod_is_allocated(const struct cluster *cluster, const struct pod *pod);

@@ -44,10 +44,8 @@ static struct pod_signature *known_signature(const struct snapshot *snapshot,
 
 static struct pod_signature *find_signature(struct snapshot *snapshot, const struct member *member)
 {
-    /* A bound pod's anti-affinity tells alike pods apart by their labels, and a closed node by
-     * their namespace. */
-    const struct cluster *cluster = cache_cluster(snapshot->cache);
-    bool by_pod = !cluster_repelling_pods(cluster) && !cluster_closed_nodes(cluster);
+    /* A bound pod's anti-affinity tells alike pods apart by their labels. */
+    bool by_pod = !cluster_repelling_pods(cache_cluster(snapshot->cache));
     struct pod_signature *signature = by_pod ? known_signature(snapshot, member, NULL) : NULL;
     if (signature)
         return signature;
@@ -97,7 +95,8 @@ struct pod_signature **snapshot_signatures(struct snapshot *snapshot, const stru
         ARENA_NEW(snapshot->arena, struct pod_signature *, gang->member_count);
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
-        bool as_before = i && (gang->uniform || same_shape(member - 1, member));
+        bool as_before = i && member[-1].bound == member->bound &&
+                         (gang->uniform || same_shape(member - 1, member));
         signatures[i] = as_before ? signatures[i - 1] : find_signature(snapshot, member);
     }
     return signatures;

@@ -174,6 +174,7 @@ static bool has_like(const struct pods *pods, const struct pod *pod)
 {
     for (size_t i = 0; i < pods->count; i++)
         if (filter_same(pods->items[i], pod) &&
+            text_equal(pods->items[i]->object.namespace, pod->object.namespace) &&
             resources_equal(&pods->items[i]->requests, &pod->requests))
             return true;
     return false;

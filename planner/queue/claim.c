@@ -325,7 +325,7 @@ static void watch_progress(struct claims *claims, struct gang_claim *claim,
 static int64_t steady_start(int64_t start, const struct gang_claim *before, int64_t now)
 {
     return before->start > now && start > before->start &&
-                   start - before->start < (start - now) / 100
+                   start - before->start < MAX((start - now) / 100, SECOND)
                ? before->start
                : start;
 }

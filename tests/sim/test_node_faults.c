@@ -369,6 +369,22 @@ static void a_repair_decides_between_blocks_that_are_otherwise_alike(void **stat
     }
 }
 
+static void a_node_that_is_closed_to_one_role_keeps_the_plan_of_another(void **state)
+{
+    struct world *world = world_open("");
+    FLEET(world, .racks = 1, .nodes = 1);
+    START_RULE(world, .node = "b1-r1-n1", .workload = "first", .fault = REJECTS);
+    SUBMIT(world, "first", BARE_PODS, .lone = true);
+    world_run(world, SECOND);
+    world_add_node(world, "b1-r1-n2", 8, "block: b1, rack: r1");
+    world->scheduler.paused = true;
+    SUBMIT(world, "job", PYTORCH_JOB, .size = 3, .gpus = 4, .master_gpus = 8);
+    world_run(world, 5 * SECOND);
+    assert_string_equal(world_planned(world, "job"), "b1-r1-n1 b1-r1-n1 b1-r1-n2");
+    assert_in_range(world_ledger(world)->generation, 1, 10);
+    world_close(world);
+}
+
 static void the_ledger_keeps_the_latest_faults_within_its_limit(void **state)
 {
     struct world *world = world_open("");
@@ -407,6 +423,7 @@ int main(void)
         cmocka_unit_test(a_cordon_does_not_wait_for_a_blink),
         cmocka_unit_test(a_repaired_node_goes_to_small_work_first_and_large_gangs_last),
         cmocka_unit_test(a_repair_decides_between_blocks_that_are_otherwise_alike),
+        cmocka_unit_test(a_node_that_is_closed_to_one_role_keeps_the_plan_of_another),
         cmocka_unit_test(the_ledger_keeps_the_latest_faults_within_its_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,7 +8,7 @@
 #define STEPS_ARE_COUNTED_FOR (2 * SECOND)
 
 enum {
-    MOST_STEPS = 100 /* in that time */
+    MOST_STEPS = 60 /* in that time */
 };
 
 const char *const invariant_names[INVARIANTS] = {
