@@ -78,7 +78,7 @@ static bool is_sampled(const struct invariants *invariants, int every)
     return every && invariants->steps % every == 0;
 }
 
-static void check_spin(struct world *world)
+static void check_spin(struct world *world, const struct server *server)
 {
     struct invariants *invariants = world->invariants;
     /* A controller may make pod after pod, as a kubelet rejects them. */
@@ -86,7 +86,9 @@ static void check_spin(struct world *world)
     for (size_t *at = &invariants->changes_counted; *at < world->api.change_count; ++*at)
         has_new_pod |=
             world->api.changes[*at].event.kind == &pod_kind && !world->api.changes[*at].before;
-    if (has_new_pod || world->now >= invariants->counted_since + STEPS_ARE_COUNTED_FOR) {
+    /* Until a deposed leader steps down, the two may overwrite each other's reasons. */
+    if (has_new_pod || server != world->lease.holder ||
+        world->now >= invariants->counted_since + STEPS_ARE_COUNTED_FOR) {
         invariants->counted_since = world->now;
         invariants->recent_steps = 0;
     }
@@ -100,7 +102,7 @@ static void deciding(struct world *world, struct server *server, struct round *r
     assert_in_range(world->workload_count, 0, MOST_WORKLOADS);
     invariants->discarded = NULL;
     invariants->steps++;
-    check_spin(world);
+    check_spin(world, server);
     if (is_sampled(invariants, invariants->sampling.discarded))
         discard_a_step(world, server, round);
 }
