@@ -70,6 +70,14 @@ struct shortage {
     struct diagnosis found;
 };
 
+static bool suits_when_empty(const struct pod_signature *signature, const struct domain *domain)
+{
+    for (int at = domain->first; at < domain->first + domain->count; at++)
+        if (signature->slots[1][at])
+            return true;
+    return false;
+}
+
 static struct shortage measure(struct placement_attempt *attempt, struct group group)
 {
     const struct topology *topology = attempt->topology;
@@ -99,10 +107,15 @@ static struct shortage measure(struct placement_attempt *attempt, struct group g
     struct diagnosis *found = &shortage.found;
     *found = (struct diagnosis){.closest = bounds, .needed = group.count};
     int tier = shortage.begun ? -1 : topology_tier(topology, shortage.level);
+    bool closest_suits = false;
     for (int at = bounds->first; at < bounds->first + bounds->count;) {
         const struct domain *domain = domain_overlap(domain_at(topology, at, tier), bounds);
         int room = feasible_room(attempt, &group, domain, shortage.segments);
-        if (room > found->room || at == bounds->first) {
+        /* Where all are full, it names one that the pods could use. */
+        bool first_to_suit =
+            !closest_suits && suits_when_empty(attempt->signatures[*group.items], domain);
+        closest_suits |= first_to_suit;
+        if (room > found->room || at == bounds->first || first_to_suit) {
             found->room = room;
             found->closest = domain;
         }

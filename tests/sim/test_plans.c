@@ -329,23 +329,26 @@ static void volumes_of_one_name_in_two_namespaces_keep_their_gangs_apart(void **
 {
     struct world *world = world_open("");
     FLEET(world, .racks = 2, .nodes = 2);
-    for (int rack = 1; rack <= 2; rack++)
-        world_put(world,
-                  "{apiVersion: v1, kind: PersistentVolume, metadata: {name: r%d}, spec: {"
-                  "nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: rack, "
-                  "operator: In, values: [r%d]}]}]}}}}\n---\n"
-                  "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: "
-                  "r%d}, spec: {volumeName: r%d}, status: {phase: Bound}}",
-                  rack, rack, rack, rack);
     world->scheduler.paused = true;
     for (const char *const *name = WORDS("r1", "r2"); *name; name++)
-        SUBMIT(world, *name, .namespace = *name,
-               .pod_spec = "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]");
+        SUBMIT(world, *name, .namespace = *name, .volume_rack = *name);
     world_run(world, SECOND);
     assert_string_equal(world_planned(world, "r1"), "b1-r1-n1");
     assert_string_equal(world_planned(world, "r2"), "b1-r2-n1");
     assert_int_equal(world_plan(world, "r1")->assignments->issued,
                      world_plan(world, "r2")->assignments->issued);
+    world_close(world);
+}
+
+static void the_closest_rack_of_a_full_cluster_is_one_that_the_gang_could_use(void **state)
+{
+    struct world *world = world_open("");
+    FLEET(world, .racks = 2, .nodes = 2);
+    SUBMIT(world, "all", .size = 4);
+    SUBMIT(world, "next", .size = 2, .required_level = "rack", .volume_rack = "r2");
+    world_run(world, 5 * SECOND);
+    assert_non_null(strstr(world_annotation(world, "next-0", "topogate.io/waiting"),
+                           "the closest, b1/r2, has 0"));
     world_close(world);
 }
 
@@ -386,6 +389,7 @@ int main(void)
         cmocka_unit_test(a_plan_stands_while_its_members_have_devices_and_are_not_bound_yet),
         cmocka_unit_test(a_host_port_bars_a_gang_though_its_holder_is_alike_and_in_the_queue),
         cmocka_unit_test(volumes_of_one_name_in_two_namespaces_keep_their_gangs_apart),
+        cmocka_unit_test(the_closest_rack_of_a_full_cluster_is_one_that_the_gang_could_use),
         cmocka_unit_test(a_gang_whose_held_node_is_taken_does_not_claim_it_on_and_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -255,9 +255,9 @@ void check_stop(struct world *world, const struct eviction *eviction)
             may_come_back((struct sim_pod *)victim, waiting))
             continue;
         check_victim(world, eviction, wait, (struct sim_pod *)victim);
-        /* A write may land late, when the claim that it was for has been dropped. */
+        /* A write may land late, when its claim has been dropped or its victim is leaving. */
         if (strings_contain(&wait->chosen, eviction->victims[i].pod.uid) &&
-            has_claim(world_ledger(world), waiting))
+            has_claim(world_ledger(world), waiting) && pod_is_active((struct sim_pod *)victim))
             *ARENA_PUSH(&world->arena, wait->victims.items, wait->victims.count) = victim;
     }
 }

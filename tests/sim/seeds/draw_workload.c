@@ -104,7 +104,8 @@ static void tell_of(struct world *world, const struct workload_spec *spec)
     for (size_t i = 0; i < COUNT(numbers); i++)
         if (numbers[i].value)
             text = TEXT(world, "%s, %s %d", text, numbers[i].name, (int)numbers[i].value);
-    world_tell(world, "%s is submitted: %s%s%s%s%s", spec->name, text,
+    world_tell(world, "%s is submitted: %s%s%s%s%s%s%s", spec->name, text,
+               spec->volume_rack ? ", with a volume in " : "", or_nothing(spec->volume_rack),
                spec->required_level ? ", in one " : "", or_nothing(spec->required_level),
                spec->avoids ? ", avoids " : "", or_nothing(spec->avoids));
 }
@@ -198,6 +199,8 @@ void draw_workload(struct world *world)
     /* Anti-affinity reaches no other namespace, which the fake scheduler does not know. */
     if (spec.avoids && !text_equal(spec.avoids, spec.name))
         spec.namespace = world_workload(world, spec.avoids)->spec.namespace;
+    if (!spec.spreads && one_in(world, 23))
+        spec.volume_rack = spec.namespace ? "r2" : "r1";
     make_native(world, &spec);
     if (spec.kind == LEADER_WORKER_SET && !has_slice(world) && world_chance(world, 50))
         submit_slice(world, spec);

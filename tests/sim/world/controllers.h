@@ -49,12 +49,13 @@ struct workload_spec {
     bool movable;
     bool never_preempts;
     int host_port;
-    const char *avoids;    /* the workload that it shares no node with; may be itself */
-    bool in_slice;         /* a role of the one slice, whose pods must share a rack */
-    const char *base_gang; /* of a PodGang, or its own name: their replica keeps to one rack */
-    bool native;           /* a Job's pods are a gang by a native group of its size */
-    bool native_rack;      /* which has that topology key */
-    bool spreads;          /* over the racks, with a skew of 1 */
+    const char *avoids;      /* the workload that it shares no node with; may be itself */
+    bool in_slice;           /* a role of the one slice, whose pods must share a rack */
+    const char *base_gang;   /* of a PodGang, or its own name: their replica keeps to one rack */
+    bool native;             /* a Job's pods are a gang by a native group of its size */
+    bool native_rack;        /* which has that topology key */
+    const char *volume_rack; /* it mounts its namespace's claim `data`, which keeps to this rack */
+    bool spreads;            /* over the racks, with a skew of 1 */
     const char *device_selector; /* CEL, which only the scheduler's `accepts` can enforce */
     const char *labels;          /* with the next, YAML for its pods; they have `app: NAME` too */
     const char *pod_spec;

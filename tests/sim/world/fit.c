@@ -108,6 +108,9 @@ const char *misfit(struct world *world, const struct occupancy *occupancy,
             return "node(s) had untolerated taint";
     if (!has_all(&node_of(node)->labels, json_at(pod->record.json, "spec.nodeSelector")))
         return "node(s) didn't match Pod's node affinity/selector";
+    const char *volume_rack = pod->workload ? pod->workload->spec.volume_rack : NULL;
+    if (volume_rack && !text_equal(node_label(node, "rack"), volume_rack))
+        return "node(s) didn't match PersistentVolume's node affinity";
     for (const struct tenant *at = occupancy->items; at < occupancy->items + occupancy->count;
          at++) {
         if (pod->host_port && at->node == node && at->pod->host_port == pod->host_port)

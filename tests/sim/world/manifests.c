@@ -68,22 +68,25 @@ static const char *pod_labels(struct world *world, const struct workload_spec *s
 
 static const char *pod_rules(struct world *world, const struct workload_spec *spec)
 {
-    return TEXT(world, "%s%s%s%s%s%s%s", IF(spec->never_preempts, "preemptionPolicy: Never,"),
-                IF(spec->native, "schedulingGroup: {podGroupName: %s},", spec->name),
-                IF(spec->grace, "terminationGracePeriodSeconds: %d,", (int)(spec->grace / SECOND)),
-                IF(spec->avoids,
-                   "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"
-                   "topologyKey: " KEY_HOSTNAME ", labelSelector: {matchLabels: {app: %s}}}]}},",
-                   spec->avoids),
-                IF(spec->in_slice,
-                   "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"
-                   "topologyKey: rack, labelSelector: {matchLabels: {" KEY_DISAGGREGATED_SLICE
-                   ": '0'}}}]}},"),
-                IF(spec->spreads,
-                   "topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack, whenUnsatisfiable: "
-                   "DoNotSchedule, labelSelector: {matchLabels: {app: %s}}}],",
-                   spec->name),
-                or_nothing(spec->pod_spec));
+    return TEXT(
+        world, "%s%s%s%s%s%s%s%s",
+        IF(spec->volume_rack, "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}],"),
+        IF(spec->never_preempts, "preemptionPolicy: Never,"),
+        IF(spec->native, "schedulingGroup: {podGroupName: %s},", spec->name),
+        IF(spec->grace, "terminationGracePeriodSeconds: %d,", (int)(spec->grace / SECOND)),
+        IF(spec->avoids,
+           "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"
+           "topologyKey: " KEY_HOSTNAME ", labelSelector: {matchLabels: {app: %s}}}]}},",
+           spec->avoids),
+        IF(spec->in_slice,
+           "affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{"
+           "topologyKey: rack, labelSelector: {matchLabels: {" KEY_DISAGGREGATED_SLICE
+           ": '0'}}}]}},"),
+        IF(spec->spreads,
+           "topologySpreadConstraints: [{maxSkew: 1, topologyKey: rack, whenUnsatisfiable: "
+           "DoNotSchedule, labelSelector: {matchLabels: {app: %s}}}],",
+           spec->name),
+        or_nothing(spec->pod_spec));
 }
 
 static const cJSON *template_of(struct world *world, const struct sim_workload *workload, int rank)
@@ -210,6 +213,19 @@ static const cJSON *with_revision(struct world *world, const struct sim_workload
                               workload->revision, name, name)));
 }
 
+static void put_volume(struct world *world, const struct workload_spec *spec)
+{
+    const char *namespace = spec->namespace ? spec->namespace : "ns";
+    world_put(
+        world,
+        "{apiVersion: v1, kind: PersistentVolume, metadata: {name: %s}, spec: {nodeAffinity: "
+        "{required: {nodeSelectorTerms: [{matchExpressions: [{key: rack, operator: In, "
+        "values: [%s]}]}]}}}}\n---\n"
+        "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data, namespace: %s}, "
+        "spec: {volumeName: %s}, status: {phase: Bound}}",
+        namespace, spec->volume_rack, namespace, namespace);
+}
+
 void manifests_create(struct world *world, struct sim_workload *workload)
 {
     struct arena *arena = &world->arena;
@@ -217,6 +233,8 @@ void manifests_create(struct world *world, struct sim_workload *workload)
     const cJSON **templates = workload->templates;
     templates[0] = template_of(world, workload, 0);
     templates[1] = spec_is_kubeflows(spec) ? template_of(world, workload, 1) : templates[0];
+    if (spec->volume_rack)
+        put_volume(world, spec);
     const struct kind *kind = forms[spec->kind].kind;
     if (!kind)
         return;
