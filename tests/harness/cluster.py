@@ -120,7 +120,13 @@ class Cluster:
         return service
 
     def scheduler(
-        self, server=None, name="default-scheduler", percentage=None, plugins=None, **extender
+        self,
+        server=None,
+        name="default-scheduler",
+        percentage=None,
+        plugins=None,
+        qps=2000,
+        **extender,
     ):
         """Starts kube-scheduler with the configuration of deploy/, or stock without a server.
 
@@ -140,7 +146,7 @@ class Cluster:
             config["percentageOfNodesToScore"] = percentage or 100
         name = f"scheduler-{next(_serial)}"
         kubeconfig = self.plane.write_kubeconfig(name, self.plane.tokens["system:kube-scheduler"])
-        connection = {"kubeconfig": str(kubeconfig), "qps": 2000, "burst": 2000}
+        connection = {"kubeconfig": str(kubeconfig), "qps": qps, "burst": qps}
         config = merged(
             config, {"clientConnection": connection, "leaderElection": {"leaderElect": False}}
         )

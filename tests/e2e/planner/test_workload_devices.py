@@ -4,6 +4,7 @@ import pytest
 
 from harness import NAMESPACE, fleet, gang, job, node_of, pod, policy, wait_until
 from harness.gangs import IN_ONE_RACK, nodes_by_rank, racks, wait_event, wait_told
+from harness.objects import merged
 from harness.operators import custom, stateful_set
 
 DRA = "resource.k8s.io/v1"
@@ -41,11 +42,11 @@ def claiming(*templates):
     }
 
 
-def start_for_claims(cluster):
+def start_for_claims(cluster, **scheduler):
     """With managedResources, a pod that has only claims would never reach the extender."""
     server = cluster.topogate(policy(rdma={"deviceClasses": [NIC]}))
     cluster.webhook(server)
-    cluster.scheduler(server, managedResources=None)
+    cluster.scheduler(server, managedResources=None, **scheduler)
 
 
 def assert_no_plan_was_refused(cluster):
@@ -193,3 +194,36 @@ def test_host_ports_keep_members_and_gangs_apart(cluster, api):
     assert nodes == [f"b1-r1-n{n}" for n in range(2, 6)]
     assert len(cluster.events(reason="GangPlaced")) <= 2
     assert_no_plan_was_refused(cluster)
+
+
+@pytest.mark.needs_1_34
+def test_a_large_gang_with_claims_is_planned_once(cluster, api):
+    """A throttled scheduler gives all members their devices before it binds the first."""
+    nodes = [n["metadata"]["name"] for n in api.create_all(fleet(1, 2, 16, gpus=0))]
+    slices = [devices(n, GPU, 8) for n in nodes]
+    api.create_all([device_class(GPU), claim_template("all", GPU, 8), *slices])
+    start_for_claims(cluster, qps=20)
+    api.create(job("large", 32, rdma=False, labels={"topogate.io/gang": "large"}, **claiming("all")))
+    members = cluster.wait_bound("large", 32)
+    assert len({node_of(p) for p in members}) == 32
+
+    def tickets():
+        pods = cluster.bound("large")
+        return [p["metadata"].get("annotations", {}).get("topogate.io/plan") for p in pods]
+
+    wait_until(lambda: all(tickets()), "each member to have a ticket")
+    assert len({ticket.split(":")[1] for ticket in tickets()}) == 1
+
+
+def test_claims_of_one_name_in_two_namespaces_each_decide_for_their_own_gang(cluster, api):
+    api.create_all([*fleet(1, 2, 2), volume("r1", "rack", "r1"), volume("r2", "rack", "r2")])
+    data = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
+    for rack, size in (("r1", 3), ("r2", 2)):
+        cluster.namespace(rack)
+        claim = custom("v1", "PersistentVolumeClaim", "data", claim_spec(volumeName=rack))
+        api.create(merged(claim, {"metadata": {"namespace": rack}}))
+        api.create_all(gang("train", size, namespace=rack, volumes=data))
+    wait_until(lambda: all(v["status"]["phase"] == "Bound" for v in api.list("PersistentVolume")))
+    cluster.install()
+    assert racks(cluster.wait_bound("train", 2, "r2")) == {"b1-r2"}
+    assert not cluster.bound("train", "r1")
