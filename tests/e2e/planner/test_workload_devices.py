@@ -203,7 +203,9 @@ def test_a_large_gang_with_claims_is_planned_once(cluster, api):
     slices = [devices(n, GPU, 8) for n in nodes]
     api.create_all([device_class(GPU), claim_template("all", GPU, 8), *slices])
     start_for_claims(cluster, qps=20)
-    api.create(job("large", 32, rdma=False, labels={"topogate.io/gang": "large"}, **claiming("all")))
+    api.create(
+        job("large", 32, rdma=False, labels={"topogate.io/gang": "large"}, **claiming("all"))
+    )
     members = cluster.wait_bound("large", 32)
     assert len({node_of(p) for p in members}) == 32
 
