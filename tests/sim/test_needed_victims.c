@@ -122,6 +122,22 @@ static void a_master_without_gpus_goes_by_its_jobs_suspension(void **state)
     }
 }
 
+static void a_master_without_gpus_does_not_come_back_to_the_host_port_that_it_freed(void **state)
+{
+    struct world *world = world_open(REQUEUE);
+    FLEET(world, .racks = 1, .nodes = 2);
+    SUBMIT(world, "low", PYTORCH_JOB, .size = 2, .gpus = 1, .master_gpus = NO_GPUS,
+           .host_port = 29500);
+    world_run(world, 5 * SECOND);
+    SUBMIT(world, "slow", .gpus = 4, .stops_in = 20 * SECOND, .on = WORDS("b1-r1-n2"));
+    SUBMIT(world, "high", .size = 2, .priority = 100, .host_port = 29500);
+    world_run(world, 30 * SECOND);
+    assert_string_equal(world_stopped(world), "suspend PyTorchJob low, suspend Job slow");
+    assert_int_equal(world_running(world, "high"), 2);
+    assert_false(workload_is_suspended(world_workload(world, "low")));
+    world_close(world);
+}
+
 static void a_pod_that_hangs_in_terminating_is_not_waited_for_for_ever(void **state)
 {
     struct world *world = world_open("requeue: false");
@@ -183,6 +199,7 @@ int main(void)
         cmocka_unit_test(a_victim_frees_its_host_port),
         cmocka_unit_test(a_victim_takes_its_anti_affinity_with_it),
         cmocka_unit_test(a_master_without_gpus_goes_by_its_jobs_suspension),
+        cmocka_unit_test(a_master_without_gpus_does_not_come_back_to_the_host_port_that_it_freed),
         cmocka_unit_test(a_pod_that_hangs_in_terminating_is_not_waited_for_for_ever),
         cmocka_unit_test(nothing_is_stopped_for_a_selector_that_cannot_be_read),
         cmocka_unit_test(two_roles_take_just_their_gpus_from_the_lowest_small_pods),

@@ -233,15 +233,6 @@ static void check_victim(struct world *world, const struct eviction *eviction,
     }
 }
 
-/* Only the scheduler can keep a pod without GPUs from coming back, and it takes its job along. */
-static bool may_come_back(const struct sim_pod *victim, const struct sim_pod *waiting)
-{
-    const struct workload_spec *own = &victim->workload->spec;
-    const struct workload_spec *other = &waiting->workload->spec;
-    return !victim->gpus || (own->master_gpus == NO_GPUS && (text_equal(own->avoids, other->name) ||
-                                                             text_equal(other->avoids, own->name)));
-}
-
 void check_stop(struct world *world, const struct eviction *eviction)
 {
     const struct sim_pod *waiting = waiting_pod(world, eviction->gang);
@@ -251,8 +242,8 @@ void check_stop(struct world *world, const struct eviction *eviction)
     struct wait *wait = wait_of(world, waiting);
     for (size_t i = 0; i < eviction->victim_count; i++) {
         struct record *victim = api_by_uid(world, &pod_kind, eviction->victims[i].pod.uid);
-        if (!victim || !((struct sim_pod *)victim)->node ||
-            may_come_back((struct sim_pod *)victim, waiting))
+        /* Only the scheduler can keep an evicted pod without GPUs from coming back. */
+        if (!victim || !((struct sim_pod *)victim)->node || !((struct sim_pod *)victim)->gpus)
             continue;
         check_victim(world, eviction, wait, (struct sim_pod *)victim);
         /* A write may land late, when its claim has been dropped or its victim is leaving. */
