@@ -106,7 +106,7 @@ static bool group_exists(const struct input *input, const cJSON *owner, const cJ
     if (made == owner || !words_contain(WORDS("PodGroup", "PodGang"), json_string_at(made, "kind")))
         return false;
     const char *namespace = json_string_at(made, "metadata.namespace");
-    struct kinds kinds = kinds_to_watch(input->arena, cache_policy(input->cache));
+    struct kinds kinds = cache_kinds(input->cache);
     for (size_t i = 0; i < kinds.count; i++)
         if (kind_describes(kinds.items[i], made) &&
             store_get(store_of(input), kinds.items[i], namespace ? namespace : "default",

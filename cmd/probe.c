@@ -101,7 +101,7 @@ static bool read_cluster(struct probe *probe, struct error *error)
     const struct policy *policy = probe->workload.policy;
     cache_free(probe->cache);
     probe->cache = cache_new(policy);
-    if (!source_load(&probe->source, kinds_to_watch(&probe->arena, policy),
+    if (!source_load(&probe->source, cache_kinds(probe->cache),
                      (struct event_handler){receive, probe->cache}, error))
         return false;
     probe->obstacles = probe_obstacles(&probe->arena, probe->cache, &probe->scope, clock_now());

@@ -87,7 +87,7 @@ static void receive(void *context, const struct watch_event *event)
 
 static void watch(struct view *view, struct arena *arena)
 {
-    struct kinds kinds = kinds_to_watch(arena, cache_policy(view->cache));
+    struct kinds kinds = cache_kinds(view->cache);
     struct subscription *all = NULL;
     size_t count = 0;
     for (size_t i = 0; i < kinds.count; i++)

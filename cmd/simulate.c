@@ -35,13 +35,13 @@ static bool find_fleet(struct source *source, const char *shape, struct error *e
     return false;
 }
 
-static bool load_fleet(struct planner_cache *cache, struct arena *arena,
-                       const struct source *source, const char *shape, struct error *error)
+static bool load_fleet(struct planner_cache *cache, const struct source *source, const char *shape,
+                       struct error *error)
 {
     if (shape)
         return even_fleet_add(cache, shape, error) || error_wrap(error, "--fleet");
-    return source_load(source, kinds_to_watch(arena, cache_policy(cache)),
-                       (struct event_handler){apply_if_lasting, cache}, error);
+    return source_load(source, cache_kinds(cache), (struct event_handler){apply_if_lasting, cache},
+                       error);
 }
 
 static bool read_slowdown(const char *text, double *share, struct error *error)
@@ -125,7 +125,7 @@ int cmd_simulate(int argc, char **argv)
         !trace_parse(&arena, path, text.data, text.length, &trace, &error) ||
         (faults_path && (!file_read(&arena, faults_path, TRACE_MAX_BYTES, &text, &error) ||
                          !node_faults_parse(&arena, faults_path, text, &faults, &error))) ||
-        !load_fleet(cache, &arena, &source, shape, &error) ||
+        !load_fleet(cache, &source, shape, &error) ||
         !simulate(&arena, cache, &trace, &faults, delays, &simulation, &error)) {
         status = command_fail("simulate", "%s", error.text);
         goto cleanup;

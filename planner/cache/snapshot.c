@@ -95,6 +95,7 @@ struct pod_signature **snapshot_signatures(struct snapshot *snapshot, const stru
         ARENA_NEW(snapshot->arena, struct pod_signature *, gang->member_count);
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
+        /* A bound member's filter overlooks that member, so it serves none that waits. */
         bool as_before = i && member[-1].bound == member->bound &&
                          (gang->uniform || same_shape(member - 1, member));
         signatures[i] = as_before ? signatures[i - 1] : find_signature(snapshot, member);

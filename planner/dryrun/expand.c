@@ -240,7 +240,7 @@ bool manifests_add(struct manifests *manifests, struct planner_cache *cache, str
     expansion.row = row_of_pods(table, kind);
     if (kind)
         return add_workload(&expansion, kind, json, file, error);
-    struct kinds kinds = kinds_to_watch(arena, cache_policy(cache));
+    struct kinds kinds = cache_kinds(cache);
     for (size_t i = 0; i < kinds.count; i++)
         if (kind_describes(kinds.items[i], json))
             return put_as_read(&expansion, kinds.items[i], json, file, error);

@@ -168,8 +168,8 @@ static const char *other_causes(const struct placement_attempt *attempt,
     bool divided = false;
     int closed = 0;
     int end = domain->first + domain->count;
-    for (int i = cluster_closed_nodes(cache_cluster(snapshot->cache)) ? domain->first : end;
-         i < end; i++)
+    bool any_closed = cluster_closed_nodes(cache_cluster(snapshot->cache));
+    for (int i = domain->first; any_closed && i < end; i++)
         closed += filter_closes(signature->filter, topology->leaves[i].node);
     for (int i = domain->first; i < end; i++) {
         if (!snapshot_slots(snapshot, signature, i, LOAD_BOUND))

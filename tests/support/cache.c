@@ -41,7 +41,7 @@ void put_yaml(struct planner_cache *cache, const char *format, ...)
     va_start(arguments, format);
     struct documents documents = parse(&arena, arena_vprintf(&arena, format, arguments));
     va_end(arguments);
-    struct kinds kinds = kinds_to_watch(&arena, cache_policy(cache));
+    struct kinds kinds = cache_kinds(cache);
     for (size_t i = 0; i < documents.count; i++) {
         size_t at = 0;
         while (at < kinds.count && !kind_describes(kinds.items[at], documents.items[i]))

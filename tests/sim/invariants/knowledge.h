@@ -21,10 +21,10 @@ bool key_owns(const char *key, const struct sim_pod *pod);
 /* The gang's pods that wait, or the lone pod. NULL if none does. */
 struct sim_pod *waiting_pod(struct world *world, const char *key);
 bool pod_waits(const struct sim_pod *pod);
-/* NULL if none of its pods waits. */
 /* The other PodGang of its Grove replica, or NULL. */
 const struct sim_workload *other_of_replica(const struct world *world,
                                             const struct sim_workload *own);
+/* NULL if none of its pods waits. */
 const struct sim_pod *first_waiting(const struct sim_workload *workload);
 
 /* Whether the order is for this pod, or for one that it succeeds. */
