@@ -4,6 +4,7 @@
 #include "filter/filter.h"
 #include "planner/cache/gpu_use.h"
 #include "planner/cache/running.h"
+#include "planner/extender/crowding.h"
 #include "planner/ledger/messages.h"
 #include "planner/native/group_cycle.h"
 #include "planner/spread/bind_order.h"
@@ -240,11 +241,8 @@ static struct occupant occupant_of(const struct extender_args *args)
 static struct reservations *reservations_for(const struct extender_args *args,
                                              const struct occupant *occupant)
 {
-    const struct ledger *ledger = args->proposed ? args->proposed
-                                  : args->stored ? &args->stored->ledger
-                                                 : NULL;
     struct reservations *table =
-        ledger_reservations(args->arena, ledger, args->cache, args->now.wall);
+        ledger_reservations(args->arena, extender_ledger(args), args->cache, args->now.wall);
     reservations_yield(table, occupant, false);
     return table;
 }
@@ -356,6 +354,18 @@ static const char *lone_refusal(struct lone_request *lone, const struct node_inf
     return NULL;
 }
 
+/* A pod that counts GPUs meets the reservations, which say more. */
+static void refuse_crowded_nodes(const struct extender_args *args, const struct filtered *filtered)
+{
+    struct names *crowded = nodes_it_would_crowd(args);
+    for (size_t i = 0; crowded && i < args->nodes.count; i++) {
+        if (!filtered->passes[i] || !names_get(crowded, args->nodes.items[i]).count)
+            continue;
+        filtered->passes[i] = false;
+        filtered->refusals[i] = MESSAGE_PREFIX "a gang is about to take the node's room";
+    }
+}
+
 struct filtered extender_filter(const struct extender_args *args)
 {
     size_t count = args->nodes.count;
@@ -365,8 +375,11 @@ struct filtered extender_filter(const struct extender_args *args)
     if (labels_get(&args->pod->labels, KEY_DOCTOR)) {
         for (size_t i = 0; i < count; i++)
             filtered.refusals[i] = DOCTOR_ANSWER;
-    } else if (in_shadow(args) || is_left_alone(args)) {
+    } else if (in_shadow(args)) {
         memset(filtered.passes, true, count);
+    } else if (is_left_alone(args)) {
+        memset(filtered.passes, true, count);
+        refuse_crowded_nodes(args, &filtered);
     } else if (!args->ready && takes_gpus(args, gang)) {
         filtered.error = MESSAGE_PREFIX "the caches are not filled yet";
     } else if (args->pod->set_aside && takes_gpus(args, gang)) {
@@ -382,6 +395,8 @@ struct filtered extender_filter(const struct extender_args *args)
             filtered.refusals[i] = lone_refusal(&lone, nodes[i], NULL);
             filtered.passes[i] = !filtered.refusals[i];
         }
+        if (!lone.counts)
+            refuse_crowded_nodes(args, &filtered);
     }
     return filtered;
 }
@@ -400,8 +415,10 @@ bool *extender_preempt(const struct extender_args *args, const struct strings *v
 {
     size_t count = args->nodes.count;
     bool *allowed = ARENA_NEW(args->arena, bool, count);
-    if (in_shadow(args) || is_left_alone(args))
+    if (in_shadow(args))
         return memset(allowed, true, count);
+    if (is_left_alone(args))
+        return extender_filter(args).passes;
     const char *gang = cache_gang_key(args->cache, args->arena, args->pod);
     if (gang || ((!args->ready || args->pod->set_aside) && takes_gpus(args, gang)))
         return allowed;

@@ -21,9 +21,15 @@ struct extender_args {
     const struct vacated_node *vacated;
     int64_t pods_version; /* the resourceVersion that the watch of pods has reached */
     const struct pod *pod;
-    bool only_gpu_pods;   /* any other may go anywhere */
+    bool only_gpu_pods;   /* any other is only kept from crowding a gang out */
     struct strings nodes; /* those on offer */
 };
+
+/* The one whose room is kept, or NULL. */
+static inline const struct ledger *extender_ledger(const struct extender_args *args)
+{
+    return args->proposed ? args->proposed : args->stored ? &args->stored->ledger : NULL;
+}
 
 struct filtered {
     bool *passes;

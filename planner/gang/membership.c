@@ -293,7 +293,9 @@ static bool spreads_in_a_native_gang(const struct membership_context *context,
 bool pod_is_member(const struct membership_context *context, const struct membership *membership,
                    const struct pod *pod)
 {
-    if (spreads_in_a_native_gang(context, pod))
+    /* What is left on a node of a deleted workload must not stand for its namesake's gang. */
+    if (spreads_in_a_native_gang(context, pod) ||
+        (pod->node_name && membership_is_stale(context->store, membership, pod)))
         return false;
     if (membership->given_name)
         return true;

@@ -292,40 +292,12 @@ static void wait_on(struct cycle *cycle, const struct workload *workload, const 
                 : "check that its operator runs"));
 }
 
-static bool has_a_role_without_gpus(struct cycle *cycle, const struct workload *workload)
-{
-    struct membership_context context = cache_context(cycle->cache, cycle->arena);
-    EACH (role, workload)
-        if (role->template && !pod_has_gpus(&context, role->template))
-            return true;
-    return false;
-}
-
-/* No claim bars a pod without GPUs, which could so take back the host port that was freed. */
-static bool could_be_in_the_way_again(struct cycle *cycle, const struct workload *workload,
-                                      int64_t deadline)
-{
-    EACH (stop, cycle) {
-        const struct stop_order *order = &stop->order;
-        if (!text_equal(order->workload, workload->object.uid) ||
-            text_equal(order->sake, order->room.gang))
-            continue;
-        const struct gang_claim *claim = ledger_claim(cycle->ledger, order->sake);
-        if (((claim && claim->freed) || ledger_plan(cycle->ledger, order->sake)) &&
-            cycle->timers.now.wall <
-                MAX(deadline, claim ? claim->until : 0) + stop_limit(cycle->policy))
-            return has_a_role_without_gpus(cycle, workload);
-    }
-    return false;
-}
-
 /* A pod on a dead node never ends, and an operator may be down: neither need hold it for ever. */
 static void resume(struct cycle *cycle, const struct workload *workload)
 {
     struct old_pods old = old_pods_of(cycle, workload);
-    if (((old.any || !workload->suspension.acknowledged) &&
-         cycle->timers.now.wall < old.deadline + stop_limit(cycle->policy)) ||
-        could_be_in_the_way_again(cycle, workload, old.deadline))
+    if ((old.any || !workload->suspension.acknowledged) &&
+        cycle->timers.now.wall < old.deadline + stop_limit(cycle->policy))
         return;
     if (old.any && is_kubeflow_job(workload->object.kind)) {
         wait_on(cycle, workload, old.any);

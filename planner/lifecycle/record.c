@@ -13,7 +13,7 @@ void life_advance(struct life *life, enum gang_phase phase)
         [PHASE_BINDING] =
             FROM(QUEUED) | FROM(RESERVING) | FROM(BINDING) | FROM(RUNNING) | FROM(REPAIRING),
         [PHASE_BACKING_OFF] = FROM(BINDING),
-        [PHASE_STOPPING] = FROM(BINDING) | FROM(RUNNING) | FROM(REPAIRING) | FROM(BACKING_OFF),
+        [PHASE_STOPPING] = ~FROM(STOPPING), /* its launcher may be a victim in any phase */
     };
     assert(allowed[phase] & 1U << life->phase);
     life->phase = phase;

@@ -304,7 +304,12 @@ static struct choice choose_a_model(const struct chooser *chooser, int wanted)
         struct choice choice = choose_among(chooser, model, wanted);
         best = is_better(&choice, &best) ? choice : best;
     }
-    return (int)best.nodes.count == wanted ? best : choose_among(chooser, -1, wanted);
+    /* One that opened with a mix stays so, as its work runs there. */
+    struct choice mixed = choose_among(chooser, -1, wanted);
+    return (int)best.nodes.count == wanted &&
+                   best.by_grade[GRADE_KEPT] == mixed.by_grade[GRADE_KEPT]
+               ? best
+               : mixed;
 }
 
 static int compare_sizes(const void *a, const void *b)

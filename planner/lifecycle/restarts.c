@@ -7,7 +7,7 @@
 #include "cluster/objects/workload_form.h"
 #include "planner/lifecycle/cycle.h"
 
-#define UNWATCHED "controller" /* in place of the kind and name of what makes the pods */
+#define UNWATCHED "controller" /* in place of the kind, name and UID of what makes the pods */
 
 static bool makes_pods(const struct workload *workload)
 {
@@ -39,7 +39,8 @@ static const char *maker_of(struct arena *arena, const struct planner_cache *cac
 {
     const struct workload *own = pod_own_workload(cache, pod);
     if (makes_pods(own) && !is_scaled_away(own, pod))
-        return arena_printf(arena, "%s %s", own->object.kind->name, own->object.key);
+        return arena_printf(arena, "%s %s %s", own->object.kind->name, own->object.key,
+                            own->object.uid);
     return !own && pod->controller.kind && !is_watched(cache, &pod->controller) ? UNWATCHED : NULL;
 }
 
@@ -63,15 +64,19 @@ void restart_note(struct gang_record *record, const struct planner_cache *cache,
 
 static bool is_coming_back(const struct cycle *cycle, const struct stop_order *order)
 {
-    char *name = arena_strdup(cycle->arena, order->sake);
-    const char *kind = strsep(&name, " ");
-    const char *namespace = strsep(&name, "/");
+    char *uid = arena_strdup(cycle->arena, order->sake);
+    const char *kind = strsep(&uid, " ");
+    const char *namespace = strsep(&uid, "/");
+    const char *name = strsep(&uid, " ");
     struct kinds kinds = cache_kinds(cycle->cache);
-    for (size_t i = 0; name && i < kinds.count; i++)
-        if (kinds.items[i]->read == workload_read && text_equal(kinds.items[i]->name, kind) &&
-            makes_pods((const struct workload *)store_get(cache_store(cycle->cache), kinds.items[i],
-                                                          namespace, name)))
+    for (size_t i = 0; uid && i < kinds.count; i++) {
+        if (kinds.items[i]->read != workload_read || !text_equal(kinds.items[i]->name, kind))
+            continue;
+        const struct object *maker =
+            store_get(cache_store(cycle->cache), kinds.items[i], namespace, name);
+        if (makes_pods((const struct workload *)maker) && text_equal(maker->uid, uid))
             return true;
+    }
     return is_unwatched(order);
 }
 

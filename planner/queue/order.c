@@ -94,21 +94,27 @@ static void keep_claimants_ahead(const struct queue *queue, struct decision *fir
     }
 }
 
-/* What Kueue has admitted keeps its places, and the others share out the rest. */
+/* Nothing that was behind a gang which Kueue has admitted may pass it, and so take its claim. */
 static void order_by_team(const struct queue *queue, struct decision *first, size_t count)
 {
-    struct decision *others = ARENA_NEW(queue->snapshot->arena, struct decision, count);
+    struct arena *arena = queue->snapshot->arena;
+    struct decision *others = ARENA_NEW(arena, struct decision, count);
+    struct decision *kueues = NULL;
     size_t other_count = 0;
+    size_t kueue_count = 0;
     for (size_t i = 0; i < count; i++) {
         first[i].position = i;
-        if (!first[i].is_kueues)
-            others[other_count++] = first[i];
+        *(first[i].is_kueues ? ARENA_PUSH(arena, kueues, kueue_count) : &others[other_count++]) =
+            first[i];
     }
     keep_claimants_ahead(queue, others, other_count);
     qsort(others, other_count, sizeof *others, compare_loads);
-    for (size_t i = 0; i < count; i++)
-        if (!first[i].is_kueues)
-            first[i] = *others++;
+    for (size_t other = 0, kueue = 0; other + kueue < count; first++) {
+        bool is_kueues_turn =
+            kueue < kueue_count &&
+            (other == other_count || kueues[kueue].position < others[other].position);
+        *first = is_kueues_turn ? kueues[kueue++] : others[other++];
+    }
 }
 
 void order_queue(const struct queue *queue)

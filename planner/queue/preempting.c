@@ -85,6 +85,18 @@ static bool refuse_closing_nodes(const struct snapshot *snapshot, struct place_r
     return true;
 }
 
+/* Among equal places the nodes that it has go first, or each change beside them would move it. */
+static struct place_request preferring(const struct turn *turn, const struct strings *nodes)
+{
+    struct gang *gang = gang_copy(turn->queue->snapshot->arena, turn->gang);
+    for (size_t i = 0, next = 0; nodes->count && i < gang->member_count; i++)
+        if (!gang->members[i].node)
+            gang->members[i].former_node = nodes->items[next++ % nodes->count];
+    struct place_request request = turn->request;
+    request.gang = gang;
+    return request;
+}
+
 bool keep_freed_nodes(const struct turn *turn)
 {
     const struct gang_claim *before = &turn->history->claim;
@@ -105,7 +117,7 @@ bool keep_freed_nodes(const struct turn *turn)
     struct victim_rules only_leaving = {.below = INT32_MIN,
                                         .widest = fits_wider ? &promised : NULL,
                                         .awaits_devices = turn->queue->input->awaits_devices};
-    struct place_request request = turn->request;
+    struct place_request request = preferring(turn, &before->nodes);
     struct victim_choice choice = victims_to_preempt(snapshot, &request, &only_leaving);
     /* With nowhere else to go, it hopes that the pods leave before their grace periods end. */
     if (refuse_closing_nodes(snapshot, &request, &choice)) {

@@ -189,6 +189,95 @@ static void two_roles_take_just_their_gpus_from_the_lowest_small_pods(void **sta
     world_close(world);
 }
 
+static void a_victim_without_gpus_does_not_come_back_to_the_cpus_that_it_freed(void **state)
+{
+    for (int lone = 0; lone <= 1; lone++) {
+        struct world *world = world_open_fleet("", 1, 1);
+        world->scheduler.never_preempts = true;
+        SUBMIT(world, "web", REPLICA_SET, .lone = true, .gpus = NO_GPUS, .cpus = 50,
+               .stops_in = 20 * SECOND);
+        world_run(world, SECOND);
+        SUBMIT(world, "high", .lone = lone, .cpus = 100, .priority = 100, .runs_for = MINUTE);
+        world_run(world, 25 * SECOND);
+        assert_string_equal(world_stopped(world), "evict web-0");
+        assert_int_equal(world_running(world, "high"), 1);
+        world_run(world, MINUTE);
+        assert_int_equal(world_running(world, "web"), 1);
+        world_close(world);
+    }
+}
+
+static void freed_nodes_bar_only_the_pods_without_gpus_that_are_in_the_way(void **state)
+{
+    static const struct {
+        struct workload_spec spec;
+        int running;
+    } cases[] = {{{.cpus = 28}, 1},
+                 {{.cpus = 29}, 0},
+                 {{.cpus = 29, .priority = 100}, 0},
+                 {{.cpus = 29, .priority = 101}, 1},
+                 {{.cpus = 29, .namespace = "kube-system"}, 1},
+                 {{.host_port = 29500}, 0},
+                 {{.host_port = 80}, 1}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct world *world = world_open_fleet("", 1, 1);
+        SUBMIT(world, "low", .stops_in = 20 * SECOND, .on = WORDS("b1-r1-n1"));
+        SUBMIT(world, "high", .cpus = 100, .priority = 100, .host_port = 29500);
+        world_run(world, 2 * SECOND);
+        struct workload_spec spec = cases[i].spec;
+        spec.name = "other";
+        spec.lone = true;
+        spec.gpus = NO_GPUS;
+        world_submit(world, spec);
+        world_run(world, 2 * SECOND);
+        assert_int_equal(world_running(world, "other"), cases[i].running);
+        world_close(world);
+    }
+}
+
+static void a_master_that_names_its_gang_may_be_a_victim_while_the_workers_wait(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 1);
+    SUBMIT(world, "stays", .gpus = 4, .priority = 500, .on = WORDS("b1-r1-n1"));
+    SUBMIT(world, "low", PYTORCH_JOB, .size = 2, .master_gpus = NO_GPUS, .names_gang = true,
+           .host_port = 29500, .on = WORDS("b1-r1-n1"));
+    world_run(world, 10 * SECOND);
+    SUBMIT(world, "high", .gpus = 4, .priority = 100, .host_port = 29500);
+    world_run(world, 10 * SECOND);
+    assert_string_equal(world_stopped(world), "suspend PyTorchJob low");
+    assert_int_equal(world_running(world, "high"), 1);
+    world_close(world);
+}
+
+/* The garbage collector is slow, so the old Job's pods still carry the gang's name. */
+static void what_a_deleted_job_has_left_is_stopped_without_its_namesake(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 2);
+    SUBMIT(world, "again", .size = 2, .pace = HOUR, .on = WORDS("b1-r1-n1", "b1-r1-n2"));
+    world_run(world, 5 * SECOND);
+    struct sim_workload *again = world_submit_again(world, "again");
+    world_run(world, 5 * SECOND);
+    SUBMIT(world, "high", .size = 2, .priority = 100);
+    world_run(world, 10 * SECOND);
+    assert_string_equal(world_stopped(world), "evict again-1");
+    assert_int_equal(world_running(world, "high"), 2);
+    assert_false(workload_is_suspended(again));
+    world_close(world);
+}
+
+static void a_job_that_is_submitted_again_waits_for_its_old_pods_and_stops_nothing(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 2);
+    SUBMIT(world, "again", .priority = 100, .stops_in = 4 * SECOND, .on = WORDS("b1-r1-n1"));
+    SUBMIT(world, "low", .on = WORDS("b1-r1-n2"));
+    world_run(world, 5 * SECOND);
+    world_submit_again(world, "again");
+    world_run(world, 5 * SECOND);
+    assert_string_equal(world_stopped(world), "");
+    assert_string_equal(world_nodes_of(world, "again"), "b1-r1-n1");
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +292,11 @@ int main(void)
         cmocka_unit_test(a_pod_that_hangs_in_terminating_is_not_waited_for_for_ever),
         cmocka_unit_test(nothing_is_stopped_for_a_selector_that_cannot_be_read),
         cmocka_unit_test(two_roles_take_just_their_gpus_from_the_lowest_small_pods),
+        cmocka_unit_test(a_victim_without_gpus_does_not_come_back_to_the_cpus_that_it_freed),
+        cmocka_unit_test(freed_nodes_bar_only_the_pods_without_gpus_that_are_in_the_way),
+        cmocka_unit_test(a_master_that_names_its_gang_may_be_a_victim_while_the_workers_wait),
+        cmocka_unit_test(what_a_deleted_job_has_left_is_stopped_without_its_namesake),
+        cmocka_unit_test(a_job_that_is_submitted_again_waits_for_its_old_pods_and_stops_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -382,6 +382,18 @@ static void it_keeps_to_the_nodes_that_trust_domains_let_its_team_use(void **sta
     }
 }
 
+static void one_that_opened_on_two_gpu_models_keeps_its_nodes(void **state)
+{
+    struct world *world = world_open("");
+    world_add_node(world, "a1", 8, "block: b1, rack: r1, nvidia.com/gpu.product: A100");
+    world_add_node(world, "h1", 8, "block: b1, rack: r1, nvidia.com/gpu.product: H100");
+    reserve_run(world, "nodes: 2", 0, HOUR);
+    world_add_node(world, "h2", 8, "block: b1, rack: r1, nvidia.com/gpu.product: H100");
+    world_run(world, MINUTE);
+    assert_string_equal(reserved(world, 0), "a1 h1");
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -406,6 +418,7 @@ int main(void)
         cmocka_unit_test(work_that_waits_says_so_and_starts_at_the_end),
         cmocka_unit_test(one_that_is_taken_out_of_the_policy_opens_its_nodes),
         cmocka_unit_test(windows_share_no_node_and_each_says_what_it_lacks),
+        cmocka_unit_test(one_that_opened_on_two_gpu_models_keeps_its_nodes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

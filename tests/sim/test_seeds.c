@@ -1,4 +1,5 @@
 /* A few seeds under the sanitizers. `make sim` runs many more, optimised. */
+#include "tests/sim/seeds/draw.h"
 #include "tests/sim/seeds/seed.h"
 
 #include <stdlib.h>
@@ -21,7 +22,8 @@ static void the_seeds_that_have_shown_a_fault_break_nothing(void **state)
     static const unsigned seeds[] = {284,   10818, 14208,  20778,  21158,  27371,  40986,
                                      50035, 64138, 112647, 115790, 123511, 187599, 196710};
     for (size_t i = 0; i < COUNT(seeds); i++)
-        assert_false(seed_run(seeds[i], NULL).failed);
+        assert_false(seed_run_with(seeds[i], 0, NULL).failed);
+    assert_false(seed_run_with(520, DRAINS, NULL).failed);
 }
 
 static char *story_of(unsigned seed)

@@ -199,7 +199,7 @@ static void what_kueue_has_admitted_keeps_its_place(void **state)
     world_run(world, MINUTE);
     assert_string_equal(TEXT(world, "%s %s %s %s", place_of(world, "a-0"), place_of(world, "b-0"),
                              place_of(world, "c-0"), place_of(world, "d-0")),
-                        "1 4 3 2");
+                        "1 4 2 3");
     world_close(world);
 }
 
@@ -263,6 +263,20 @@ static void with_no_preemption_a_gang_claims_at_once_against_lower_priority(void
     world_close(world);
 }
 
+/* Turns put the youngest gang ahead of the oldest, and the claim lies between them. */
+static void turns_take_nothing_past_the_claim_of_what_kueue_has_admitted(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 2);
+    SUBMIT(world, "runs", .runs_for = 2 * MINUTE, .on = WORDS("b1-r1-n1"));
+    SUBMIT_AGED(world, 4 * SECOND, "never-fits", .size = 3);
+    SUBMIT_AGED(world, 3 * SECOND, "admitted", .size = 2, .labels = KUEUE, .namespace = "third");
+    world_run(world, 5 * SECOND);
+    SUBMIT(world, "younger", .namespace = "other");
+    world_run(world, 2 * MINUTE);
+    assert_int_equal(world_running(world, "admitted"), 2);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +295,7 @@ int main(void)
         cmocka_unit_test(the_run_time_that_won_a_place_is_enforced),
         cmocka_unit_test(a_run_time_that_won_nothing_is_not),
         cmocka_unit_test(with_no_preemption_a_gang_claims_at_once_against_lower_priority),
+        cmocka_unit_test(turns_take_nothing_past_the_claim_of_what_kueue_has_admitted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -119,6 +119,26 @@ def test_victims_that_hold_the_gangs_host_port_are_preempted(cluster, api):
     cluster.wait_bound("high", 2, timeout=20)
 
 
+def test_pods_without_gpus_keep_off_the_cpus_that_were_freed_for_a_gang(cluster, api):
+    def cpus(count):
+        return {"container": {"resources": {"requests": {"cpu": str(count)}}}}
+
+    install(cluster, fleet(1, 1, 2))
+    api.create_all([pod(f"batch-{i}", gpus=0, **cpus(100)) for i in range(3)])
+    first, second = cluster.wait_bound("batch", 2)
+    api.create_all(gang("high", 2, **cpus(100), **URGENT))
+    wait_until(lambda: not cluster.bound("batch"), "both to be evicted")
+
+    cluster.kubelet.reap(first)
+    api.create(pod("small", gpus=0, **cpus(10)))
+    cluster.wait_bound("small", 1)
+    stays(lambda: not cluster.bound("batch"), "the third keeps off the free node", 2)
+    cluster.kubelet.reap(second)
+    for member in cluster.wait_bound("high", 2, timeout=20):
+        cluster.kubelet.finish(member)
+    cluster.wait_bound("batch", 1, timeout=20)
+
+
 def test_a_successor_does_not_return_to_a_node_in_maintenance_or_degraded(cluster, api):
     install(cluster, fleet(1, 1, 6), requeue=False)
     members = gang("bare", 2)

@@ -70,6 +70,8 @@ void check_turn_of_lone_pod(struct world *world, const struct extender_args *arg
 
 void check_victims(const struct judged_step *step);
 void check_preemptors_start(struct world *world);
+/* On a node that it has claimed. */
+bool awaits_a_leaving_pod(struct world *world, const struct sim_pod *waiting);
 /* Whether the leader sees all, and its writes and the scheduler work. */
 bool is_calm(struct world *world);
 

@@ -121,6 +121,8 @@ static bool keeps_together(const struct trial *trial, int at, const struct recor
     int segment = trial->spec->segment_size;
     for (const struct trial_member *other = trial->members; other < trial->members + at; other++)
         if ((level && !share(node, other->node, level)) ||
+            !text_equal(node_label(node, KEY_GPU_PRODUCT),
+                        node_label(other->node, KEY_GPU_PRODUCT)) ||
             (segment && other->rank / segment == trial->members[at].rank / segment &&
              !share(node, other->node, "rack")))
             return false;

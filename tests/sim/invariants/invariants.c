@@ -149,6 +149,8 @@ static void filtered(struct world *world, const struct extender_args *args, stru
     for (size_t i = 0; i < args->nodes.count; i++) {
         if (!answer->passes[i])
             continue;
+        if (!sim_pod_of(world, args->pod)->gpus)
+            continue;
         if (sim_pod_of(world, args->pod)->workload->spec.lone) {
             check_lone_pod_passes(world, args, args->nodes.items[i]);
             check_turn_of_lone_pod(world, args, args->nodes.items[i]);

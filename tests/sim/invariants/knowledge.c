@@ -156,8 +156,3 @@ bool maintenance_forbids(const struct world *world, const struct node *node,
             node->maintenance.start < world_wall(world) + 24 * HOUR) &&
            !ends_by(world, pod, node->maintenance.start);
 }
-
-const struct ledger *asked_ledger(const struct extender_args *args)
-{
-    return args->proposed ? args->proposed : args->stored ? &args->stored->ledger : NULL;
-}

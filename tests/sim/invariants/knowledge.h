@@ -50,5 +50,3 @@ const struct gang_claim *claim_against(const struct ledger *ledger, const char *
 bool ends_by(const struct world *world, const struct sim_pod *pod, int64_t time);
 bool maintenance_forbids(const struct world *world, const struct node *node,
                          const struct sim_pod *pod);
-/* The one that /filter answers from, or NULL. */
-const struct ledger *asked_ledger(const struct extender_args *args);

@@ -91,7 +91,8 @@ static bool leader_knows_more(const struct world *world, const struct planner_ca
         if (nodes.items[i]->blinks)
             return true;
     for (size_t i = 0; i < step->gang_count; i++)
-        if (step->gangs[i].entering.is_patient || step->gangs[i].life.cause == WAIT_SETTLE)
+        if (step->gangs[i].entering.is_patient || step->gangs[i].life.cause == WAIT_SETTLE ||
+            step->gangs[i].life.repair == REPAIR_GIVEN_UP)
             return true;
     return world_event_count(world, "GangReplanned", NULL) ||
            world_event_count(world, "GangGaveUp", NULL);
@@ -103,7 +104,8 @@ static const char *reservations_in(const struct judged_step *step, const struct 
     struct ledger kept = {0};
     for (size_t i = 0; i < ledger->claim_count; i++)
         /* Claims by waiting are searched for in each step, and ties go to the gang seen first. */
-        if (ledger->claims[i].freed || (step->knows_all && step->before->claim_count == 1))
+        if (ledger->claims[i].freed || (step->knows_all && step->before->claim_count == 1 &&
+                                        !step->before->claims->teams.count))
             *ARENA_PUSH(step->arena, kept.claims, kept.claim_count) = ledger->claims[i];
     for (size_t i = 0; i < ledger->plan_count; i++) {
         const struct plan *plan = &ledger->plans[i];
@@ -170,6 +172,7 @@ void check_new_leader(const struct judged_step *step, const struct round *round)
     struct replica fresh;
     replica_open(&fresh, step->world->policy, true);
     list_into(&fresh, &step->world->api.kinds, step->cache);
+    cache_use_key(fresh.cache, &round->base->stored.key);
     planner_state_reconsider(fresh.state);
     planner_state_review_faults(fresh.state, step->before->faults,
                                 &(struct timers){round->now, NEVER});

@@ -58,6 +58,11 @@ static void check_replica(const struct judged_step *step, const struct admission
     if (!other || !step->knows_all || own->ended || other->ended)
         return;
     const char *rack = rack_of(world, admission->node);
+    /* A late binding may have split them, and then each gang stays where it is. */
+    EACH_POD (pod, world)
+        if (pod->workload == own && pod_is_active(pod) &&
+            text_equal(rack_of(world, pod_of(pod)->node_name), rack))
+            return;
     EACH_POD (pod, world) {
         const char *theirs = pod->workload == other && pod_is_active(pod)
                                  ? rack_of(world, pod_of(pod)->node_name)
@@ -99,8 +104,6 @@ static bool assigns(const struct ledger *ledger, const struct pod *pod, const ch
 /* By the replica's own ledger, or by one that was stored since. */
 void check_member_passes(struct world *world, const struct extender_args *args, const char *node)
 {
-    if (!sim_pod_of(world, args->pod)->gpus)
-        return;
     for (size_t i = world->api.change_count; args->stored && i--;) {
         const struct watch_event *event = &world->api.changes[i].event;
         if (event->kind != &ledger_secret_kind)

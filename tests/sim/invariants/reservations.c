@@ -39,7 +39,7 @@ static bool is_sound(const struct judged_step *step, const char *name)
 {
     const struct node_info *node = cache_node(step->cache, name);
     return node && node->object && node->health == HEALTH_OK && !node->object->maintenance.end &&
-           !node_unready_cause(node->object) &&
+           !node_unready_cause(node->object) && !node->object->cordoned &&
            cache_free_gpus(step->cache, node, LOAD_RESIDENT) > 0;
 }
 
@@ -82,8 +82,9 @@ void check_windows_are_cleared(struct world *world)
 {
     EACH_POD (pod, world) {
         const struct workload_spec *spec = &pod->workload->spec;
-        if (spec->kind == REPLICA_SET && world->policy->placement.requeue && pod_is_active(pod) &&
-            pod->node && !pod->node->gone &&
+        if (spec->kind == REPLICA_SET && pod->gpus && !spec->is_kueues &&
+            world->policy->placement.requeue && pod_is_active(pod) && pod->node &&
+            !pod->node->gone &&
             reservation_forbids(world, world_ledger(world), pod->node->name, pod, true))
             violated(world, RESERVED_ROOM_IS_KEPT, "%s stays on %s, in an open reservation",
                      pod->record.name, pod->node->name);

@@ -4,7 +4,8 @@
 #include "tests/sim/invariants/knowledge.h"
 #include "tests/sim/invariants/reservations.h"
 
-/* Gangs go by age, unless one has members in place, or run times or teams order them. */
+/* Gangs go by age, unless one has members in place or room kept by a peer, or run times or teams
+ * order them. */
 static bool is_surely_behind(const struct judged_step *step, const struct sim_pod *pod,
                              const struct gang_claim *claim)
 {
@@ -19,7 +20,7 @@ static bool is_surely_behind(const struct judged_step *step, const struct sim_po
              !text_equal(other->object.namespace, pod_of(pod)->object.namespace) ||
              other->object.created + SECOND > workload->submitted_at))
             return false;
-    return !step->world->policy->placement.shortest_first;
+    return !step->world->policy->placement.shortest_first && !workload->spec.base_gang;
 }
 
 /* Room that a plan kept for a pod to come is the gang's already. Not so a lost member's. */
@@ -81,7 +82,7 @@ static bool is_planned(const struct extender_args *args, const struct sim_pod *p
 void check_lone_pod_passes(struct world *world, const struct extender_args *args, const char *node)
 {
     const struct sim_pod *pod = sim_pod_of(world, args->pod);
-    const struct ledger *ledger = asked_ledger(args);
+    const struct ledger *ledger = extender_ledger(args);
     const struct node *known = known_node(args->cache, node);
     if (!ledger || !known || is_planned(args, pod))
         return;

@@ -82,6 +82,7 @@ static const struct sim_pod *kept_waiting_by(struct world *world, const struct s
             pod->workload != other_of_replica(world, stuck) &&
             /* Its victims are leaving already, and are not overdue. */
             !(claim && claim->freed && world_wall(world) < claim->until) &&
+            !awaits_a_leaving_pod(world, pod) &&
             !world_event_count(world, "GangNotStarting", name) &&
             !world_event_count(world, "GangGaveUp", name) &&
             !world_event_count(world, "GangReplanned", name) &&
@@ -99,8 +100,9 @@ void check_stuck_gangs_give_way(struct world *world)
         const struct sim_workload *workload = world->workloads[i];
         const struct workload_spec *spec = &workload->spec;
         bool must = world->policy->placement.requeue && !spec->lone && !spec->min_size &&
-                    spec->kind != BARE_PODS && spec->failure_rules != FAILS_ON_ANY_EXIT &&
-                    !world->api.budget_count && has_overdue_pod(world, workload, false) &&
+                    !spec->is_kueues && spec->kind != BARE_PODS &&
+                    spec->failure_rules != FAILS_ON_ANY_EXIT && !world->api.budget_count &&
+                    has_overdue_pod(world, workload, false) &&
                     world_running(world, spec->name) == spec->size && is_calm(world);
         const struct sim_pod *waiting = must ? kept_waiting_by(world, workload) : NULL;
         int64_t *since = &world->invariants->in_the_way_since[i];

@@ -33,7 +33,7 @@ static bool goes_by_bound_pods(const struct judged_step *step, const struct step
 static bool is_first_of_its_team(const struct judged_step *step, const struct queue_result *queue,
                                  const struct decision *own)
 {
-    bool is_first = !own->goes_first && !own->growing;
+    bool is_first = !own->goes_first && !own->is_kueues && !own->growing;
     const char *team = team_in(step, own->gang->namespace).name;
     for (size_t i = 0; i < queue->count; i++)
         is_first &= queue->decisions[i].position >= own->position ||
@@ -53,7 +53,7 @@ void check_turns(const struct judged_step *step, const struct step *decided)
         double load = load_of(step, team_in(step, first->gang->namespace));
         for (const struct decision *ahead = queue->decisions;
              ahead < queue->decisions + queue->count; ahead++)
-            if (ahead->position < first->position && !ahead->goes_first &&
+            if (ahead->position < first->position && !ahead->goes_first && !ahead->is_kueues &&
                 ahead->gang->priority == first->gang->priority &&
                 load_of(step, team_in(step, ahead->gang->namespace)) > load)
                 violated(step->world, TEAMS_TAKE_TURNS, "%s is ahead of %s, whose team holds less",
@@ -64,8 +64,9 @@ void check_turns(const struct judged_step *step, const struct step *decided)
 void check_turn_of_lone_pod(struct world *world, const struct extender_args *args, const char *node)
 {
     const struct sim_pod *pod = sim_pod_of(world, args->pod);
-    const struct ledger *ledger = asked_ledger(args);
-    if (!ledger || !known_node(args->cache, node) || labels_get(&args->pod->annotations, KEY_PLAN))
+    const struct ledger *ledger = extender_ledger(args);
+    if (!ledger || pod->workload->spec.is_kueues || !known_node(args->cache, node) ||
+        labels_get(&args->pod->annotations, KEY_PLAN))
         return;
     for (size_t i = 0; args->stored && i < args->stored->ledger.plan_count; i++)
         if (key_owns(args->stored->ledger.plans[i].gang, pod))

@@ -39,6 +39,15 @@ static bool is_leaving(const struct world *world, const struct sim_pod *pod)
                : workload_is_suspended(pod->workload);
 }
 
+/* Until its controller deletes them, the planner counts only on suspended pods that it outranks. */
+static bool is_seen_to_leave(const struct world *world, const struct sim_pod *pod,
+                             const struct sim_pod *gainer)
+{
+    return is_leaving(world, pod) &&
+           (pod->record.object->deleting || !pod->workload->suspended_by_user ||
+            pod_of(pod)->priority < pod_of(gainer)->priority);
+}
+
 /* The scheduler keeps a nominated pod's room from all but a higher priority. */
 static void add_nominated(struct world *world, struct occupancy *occupancy,
                           const struct sim_pod *asker)
@@ -56,7 +65,7 @@ static bool fits_without(const struct judged_step *step, const struct eviction *
 {
     struct occupancy occupancy = {.arena = step->arena};
     EACH_POD (pod, step->world)
-        if (pod_takes_room(pod) && !is_leaving(step->world, pod) &&
+        if (pod_takes_room(pod) && !is_seen_to_leave(step->world, pod, gainer) &&
             (!is_victim(eviction, pod) || go_together(pod, spared)))
             occupancy_add(&occupancy, pod, pod->node);
     add_nominated(step->world, &occupancy, gainer);
@@ -135,7 +144,7 @@ bool is_calm(struct world *world)
            watches_are_current(world, leader);
 }
 
-static bool awaits_a_leaving_pod(struct world *world, const struct sim_pod *waiting)
+bool awaits_a_leaving_pod(struct world *world, const struct sim_pod *waiting)
 {
     EACH_POD (pod, world) {
         const struct ledger *ledger = world_ledger(world);

@@ -209,7 +209,7 @@ void waits_note_step(const struct judged_step *step, const struct admissions *ad
 void waits_note_pass(struct world *world, const struct extender_args *args, const char *node)
 {
     waits_catch_up(world);
-    if (asked_ledger(args) != world_ledger(world))
+    if (extender_ledger(args) != world_ledger(world))
         excuse_up_to(world, INT32_MAX);
     else if (!has_plan(world_ledger(world), sim_pod_of(world, args->pod)))
         note_claim(world, world_ledger(world), sim_pod_of(world, args->pod), node);
@@ -242,8 +242,7 @@ void check_stop(struct world *world, const struct eviction *eviction)
     struct wait *wait = wait_of(world, waiting);
     for (size_t i = 0; i < eviction->victim_count; i++) {
         struct record *victim = api_by_uid(world, &pod_kind, eviction->victims[i].pod.uid);
-        /* Only the scheduler can keep an evicted pod without GPUs from coming back. */
-        if (!victim || !((struct sim_pod *)victim)->node || !((struct sim_pod *)victim)->gpus)
+        if (!victim || !((struct sim_pod *)victim)->node)
             continue;
         check_victim(world, eviction, wait, (struct sim_pod *)victim);
         /* A write may land late, when its claim has been dropped or its victim is leaving. */

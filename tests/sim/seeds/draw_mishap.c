@@ -140,8 +140,68 @@ static void befall_the_control_plane(struct world *world)
     }
 }
 
+/* As kubectl does, or as a node is replaced under its name. */
+static void drain_a_node(struct world *world)
+{
+    struct record *node = any_of(world, &world->api.nodes);
+    int64_t which = world_draw(world, 4);
+    if (!node || world->uses_dra)
+        return;
+    if (which == 0) {
+        int place[3] = {1, (int)ONE_OF(world, 1, 2), (int)ONE_OF(world, 1, 2, 3)};
+        const char *name = TEXT(world, "b%d-r%d-n%d", place[0], place[1], place[2]);
+        if (world_find(world, &node_kind, name))
+            return;
+        TELL(world, "%s joins", name);
+        draw_node(world, place[0], place[1], place[2]);
+        return;
+    }
+    bool cordons = !node_of(node)->cordoned;
+    TELL(world, "%s is %s", node->name,
+         !cordons    ? "uncordoned"
+         : which > 1 ? "drained"
+                     : "cordoned");
+    world_patch(world, node, "spec: {unschedulable: %s}", cordons ? "true" : "false");
+    EACH_POD (pod, world)
+        if (cordons && which > 1 && pod_is_active(pod) &&
+            text_equal(pod_of(pod)->node_name, node->name))
+            world_delete_pod(world, pod);
+}
+
+static void edit_a_workload(struct world *world)
+{
+    struct sim_workload *workload =
+        world->workloads[world_draw(world, (int64_t)world->workload_count)];
+    const struct workload_spec *spec = &workload->spec;
+    int64_t which = world_draw(world, 4);
+    if (workload->ended)
+        return;
+    struct sim_pod *pod = workload->slots[world_draw(world, workload->slot_count)].pod;
+    bool is_plain = !spec->native && !spec->segment_size && !spec->min_size;
+    if (which == 0 && pod_is_active(pod) && pod_of(pod)->node_name && !pod->bound_at)
+        world_fail_pod(world, pod);
+    else if (which == 1 && is_plain && spec->size > 1 &&
+             (spec->kind == JOB || spec->kind == STATEFUL_SET))
+        world_scale(world, spec->name, spec->size - 1);
+    else if (which == 2 && (spec->kind == JOB || spec->kind == JOB_SET))
+        world_suspend(world, spec->name, !workload->suspended_by_user);
+    else if (which == 3 && spec->kind == JOB && !spec->native)
+        world_submit_again(world, spec->name);
+}
+
 void draw_mishap(struct world *world)
 {
+    const struct {
+        enum extra extra;
+        void (*befall)(struct world *);
+    } extras[] = {{DRAINS, drain_a_node},
+                  {USERS_EDITS, edit_a_workload},
+                  {POLICY_RELOADS, draw_policy_reload}};
+    for (size_t i = 0; i < COUNT(extras); i++)
+        if (world->extras & extras[i].extra && world_chance(world, 40)) {
+            extras[i].befall(world);
+            return;
+        }
     static void (*const mishaps[])(struct world *) = {
         befall_a_node,     befall_a_node,     befall_a_node,
         befall_a_pod,      befall_a_pod,      befall_a_pod,
@@ -164,6 +224,9 @@ void end_all_faults(struct world *world)
     for (struct server *server = world->servers; server < world->servers + SERVERS; server++)
         for (enum watched which = 0; which < WATCHES; which++)
             server->watches[which].lag = 0;
+    for (size_t i = 0; i < world->workload_count; i++)
+        if (world->workloads[i]->suspended_by_user && !world->workloads[i]->ended)
+            world_suspend(world, world->workloads[i]->spec.name, false);
     EACH_POD (pod, world)
         pod->hangs = false;
     EACH_NODE (node, world)

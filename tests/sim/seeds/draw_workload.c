@@ -76,6 +76,8 @@ static void tell_of(struct world *world, const struct workload_spec *spec)
     } numbers[] = {
         {"size", spec->size},
         {"gpus", spec->gpus},
+        {"cpus", spec->cpus},
+        {"tolerates", spec->tolerates},
         {"priority", spec->priority},
         {"lone", spec->lone},
         {"min_size", spec->min_size},
@@ -89,6 +91,8 @@ static void tell_of(struct world *world, const struct workload_spec *spec)
         {"grace", spec->grace},
         {"movable", spec->movable},
         {"never_preempts", spec->never_preempts},
+        {"is_kueues", spec->is_kueues},
+        {"names_gang", spec->names_gang},
         {"host_port", spec->host_port},
         {"ordered", spec->ordered},
         {"collects_after", spec->collects_after},
@@ -104,7 +108,8 @@ static void tell_of(struct world *world, const struct workload_spec *spec)
     for (size_t i = 0; i < COUNT(numbers); i++)
         if (numbers[i].value)
             text = TEXT(world, "%s, %s %d", text, numbers[i].name, (int)numbers[i].value);
-    world_tell(world, "%s is submitted: %s%s%s%s%s%s%s", spec->name, text,
+    world_tell(world, "%s is submitted: %s%s%s%s%s%s%s%s%s", spec->name, text,
+               spec->pool ? ", in the pool " : "", or_nothing(spec->pool),
                spec->volume_rack ? ", with a volume in " : "", or_nothing(spec->volume_rack),
                spec->required_level ? ", in one " : "", or_nothing(spec->required_level),
                spec->avoids ? ", avoids " : "", or_nothing(spec->avoids));
@@ -176,6 +181,23 @@ static void make_native(const struct world *world, struct workload_spec *spec)
     spec->runs_for = 0;
 }
 
+static void draw_extras(struct world *world, struct workload_spec *spec)
+{
+    if (world->extras & FEW_CPUS) {
+        spec->cpus = (int)ONE_OF(world, 1, 4, 4, 8, 12);
+        spec->gpus = spec->lone && world_chance(world, 60) ? NO_GPUS : spec->gpus;
+    }
+    if (world->extras & OTHER_OWNERS && spec->kind != BARE_PODS && world_chance(world, 30))
+        spec->is_kueues = true;
+    if (world->extras & OTHER_OWNERS && spec->kind == PYTORCH_JOB && world_chance(world, 50))
+        spec->names_gang = true;
+    if (world->extras & NODE_POOLS) {
+        spec->tolerates = world_chance(world, 60);
+        if (!spec->spreads && world_chance(world, 30))
+            spec->pool = world_chance(world, 50) ? "first" : "second";
+    }
+}
+
 void draw_workload(struct world *world)
 {
     size_t index = world->workload_count;
@@ -202,6 +224,7 @@ void draw_workload(struct world *world)
     if (!spec.spreads && one_in(world, 23))
         spec.volume_rack = spec.namespace ? "r2" : "r1";
     make_native(world, &spec);
+    draw_extras(world, &spec);
     if (spec.kind == LEADER_WORKER_SET && !has_slice(world) && world_chance(world, 50))
         submit_slice(world, spec);
     else if (spec.kind == STATEFUL_SET && one_in(world, 4))

@@ -1,4 +1,5 @@
 #include "base/hash.h"
+#include "cluster/fields/well_known.h"
 #include "tests/sim/seeds/draw.h"
 
 static void add_setting(struct world *world, struct strings *settings, int percent, const char *key,
@@ -71,7 +72,42 @@ static void draw_faults(struct world *world)
          (int)faults->binding_delay);
 }
 
-struct world *draw_world(unsigned seed, FILE *story)
+void draw_policy_reload(struct world *world)
+{
+    const char *placement = draw_placement(world);
+    world->reloaded_at = world->now;
+    TELL(world, "the placement becomes {%s}", placement);
+    world_set_spec(world, TEXT(world, "placement: {%s}, %s", placement, world->rest_of_spec));
+}
+
+void draw_node(struct world *world, int block, int rack, int node)
+{
+    const char *name = TEXT(world, "b%d-r%d-n%d", block, rack, node);
+    bool has_pools = world->extras & NODE_POOLS;
+    int gpus = has_pools ? (int)ONE_OF(world, 4, 4, 4, 2, 8) : 4;
+    const char *pool = has_pools && world_chance(world, 35) ? "second" : "first";
+    const char *model = world->extras & GPU_MODELS && world_chance(world, 40) ? "H200" : "H100";
+    struct record *record = world_add_node(
+        world, name, gpus,
+        TEXT(world, "block: b%d, rack: r%d%s%s", block, rack,
+             has_pools ? TEXT(world, ", pool: %s", pool) : "",
+             world->extras & GPU_MODELS ? TEXT(world, ", " KEY_GPU_PRODUCT ": %s", model) : ""));
+    EACH_POD (pod, world)
+        if (pod->node && text_equal(pod->node->name, name)) {
+            pod->node = record; /* it has registered again, before its pods were collected */
+            pod->vanishes_at = pod->record.object->deleting ? pod->vanishes_at : 0;
+        }
+    bool is_tainted = text_equal(pool, "second") && world_chance(world, 50);
+    if (is_tainted)
+        world_patch(world, record, "spec: {taints: [{key: pool, effect: NoSchedule}]}");
+    if (world->extras & FEW_CPUS)
+        world_patch(world, record, "status: {allocatable: {cpu: 16}}");
+    if (world->extras & (NODE_POOLS | GPU_MODELS))
+        TELL(world, "%s has %d %s, in the %s pool%s", name, gpus, model, pool,
+             is_tainted ? ", tainted" : "");
+}
+
+struct world *draw_world(unsigned seed, unsigned extras, FILE *story)
 {
     /* Only its dice and its arena are used, as a world cannot be opened without its policy. */
     struct world before = {0};
@@ -86,8 +122,9 @@ struct world *draw_world(unsigned seed, FILE *story)
     world->story = story;
     before.dice[1] ^= (unsigned short)seed | 1; /* or the world would draw the same again */
     const char *reservations = draw_reservations(&before, world);
-    const char *spec = TEXT(world, "placement: {%s}, teams: [%s], reservations: [%s]", placement,
-                            teams, reservations);
+    world->extras = extras;
+    world->rest_of_spec = TEXT(world, "teams: [%s], reservations: [%s]", teams, reservations);
+    const char *spec = TEXT(world, "placement: {%s}, %s", placement, world->rest_of_spec);
     if (*reservations)
         world_set_spec(world, spec);
     TELL(world, "%s", spec);
@@ -100,7 +137,11 @@ struct world *draw_world(unsigned seed, FILE *story)
     fleet.dra = world_chance(world, 12);
     TELL(world, "%d blocks of %d racks of %d nodes of %d GPUs%s", fleet.blocks, fleet.racks,
          fleet.nodes, fleet.gpus, fleet.dra ? ", by DRA" : "");
-    world_add_fleet(world, fleet);
+    world->uses_dra = fleet.dra;
+    for (int block = 1; block <= fleet.blocks; block++)
+        for (int rack = 1; rack <= fleet.racks; rack++)
+            for (int node = 1; node <= fleet.nodes; node++)
+                draw_node(world, block, rack, node);
     world->autoscaler =
         (struct autoscaler){.most_nodes = (int)ONE_OF(world, 0, 0, 0, 1, 3), .gpus = fleet.gpus};
     if (world_chance(world, 40))

@@ -1,5 +1,6 @@
 #include "tests/sim/seeds/seed.h"
 
+#include "base/hash.h"
 #include "tests/sim/invariants/checks.h"
 #include "tests/sim/seeds/draw.h"
 
@@ -14,6 +15,7 @@ static void play(struct world *world)
 {
     int64_t workloads = 3 + world_draw(world, 4);
     int64_t mishaps = world_draw(world, 6);
+    mishaps += world->extras & (DRAINS | USERS_EDITS | POLICY_RELOADS) ? 2 : 0;
     while (workloads + mishaps && !invariants_violation(world).detail) {
         if (!world->workload_count || world_draw(world, workloads + mishaps) < workloads) {
             draw_workload(world);
@@ -31,7 +33,13 @@ static void play(struct world *world)
 
 struct seed_result seed_run(unsigned seed, FILE *story)
 {
-    struct world *world = draw_world(seed, story);
+    uint64_t mixed = hash_number(hash_number(HASH_START, seed), ~seed);
+    return seed_run_with(seed, (unsigned)(mixed >> 16 & mixed >> 40), story);
+}
+
+struct seed_result seed_run_with(unsigned seed, unsigned extras, FILE *story)
+{
+    struct world *world = draw_world(seed, extras, story);
     invariants_watch(world, (struct sampling){.new_leader = 3, .discarded = 4});
     play(world);
 

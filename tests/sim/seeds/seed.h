@@ -14,3 +14,5 @@ struct seed_result {
 
 /* `story` may be NULL. */
 struct seed_result seed_run(unsigned seed, FILE *story);
+/* With those of draw.h's extras, and not its own. */
+struct seed_result seed_run_with(unsigned seed, unsigned extras, FILE *story);

@@ -21,7 +21,7 @@ struct sim_pod {
     struct record record;
     struct sim_workload *workload; /* NULL for a raw pod */
     int rank;
-    int gpus;
+    int gpus, cpus;
     int host_port;
     const cJSON *affinity, *anti_affinity; /* with the next, only the first term counts */
     const cJSON *spread;

@@ -187,7 +187,7 @@ static bool fails_by_suspension(struct world *world, struct sim_workload *worklo
         return true;
     }
     bool fails = spec->failure_rules & FAILS_ON_ANY_EXIT && slot->pod->record.gone;
-    if (fails && spec->failure_rules & IGNORES_DISRUPTIONS)
+    if (fails && spec->failure_rules & IGNORES_DISRUPTIONS && !workload->was_edited)
         note_needless_harm(world, workload,
                            "fails by its FailJob rule, and could have been evicted");
     return fails;
@@ -309,7 +309,7 @@ static void add_slots(struct world *world, struct sim_workload *workload)
         (void)ARENA_PUSH(&world->arena, workload->slots, workload->slot_count);
 }
 
-struct sim_workload *world_submit(struct world *world, struct workload_spec spec)
+static struct sim_workload *add_workload(struct world *world, struct workload_spec spec)
 {
     spec.size = spec.size ? spec.size : 1;
     spec.gpus = spec.gpus ? spec.gpus : 8;
@@ -323,6 +323,12 @@ struct sim_workload *world_submit(struct world *world, struct workload_spec spec
                                       .first_size = spec.size};
     add_slots(world, workload);
     manifests_create(world, workload);
+    return workload;
+}
+
+struct sim_workload *world_submit(struct world *world, struct workload_spec spec)
+{
+    struct sim_workload *workload = add_workload(world, spec);
     for (int rank = 0; spec.on && spec.on[rank]; rank++)
         create_pod(world, workload, rank, spec.on[rank]);
     control(world, workload);
@@ -346,7 +352,10 @@ struct sim_pod *world_member(struct world *world, const char *workload, int rank
 void world_scale(struct world *world, const char *name, int size)
 {
     struct sim_workload *workload = world_workload(world, name);
+    TELL(world, "%s is scaled to %d", name, size);
+    workload->was_edited |= size < workload->spec.size;
     workload->spec.size = workload->spec.completions = size;
+    workload->first_size = MIN(workload->first_size, size);
     add_slots(world, workload);
     if (workload->spec.kind == JOB)
         world_patch(world, workload->record, "spec: {parallelism: %d, completions: %d}", size,
@@ -368,6 +377,30 @@ void world_roll_out(struct world *world, const char *name, int size)
     add_slots(world, workload);
     world_patch(world, workload->record, "spec: {leaderWorkerTemplate: {size: %d}}", size);
     restart(world, workload);
+}
+
+void world_suspend(struct world *world, const char *name, bool suspends)
+{
+    struct sim_workload *workload = world_workload(world, name);
+    TELL(world, "%s is %s by its user", name, suspends ? "suspended" : "resumed");
+    workload->suspended_by_user = suspends;
+    workload->was_edited = true;
+    const cJSON *json = api_with(world, workload->record->json,
+                                 WORDS("metadata", "annotations", KEY_SUSPENDED), NULL);
+    api_update(world, workload->record,
+               json_with(&world->arena, json, WORDS("spec", "suspend"),
+                         api_parse(world, suspends ? "true" : "false")));
+}
+
+struct sim_workload *world_submit_again(struct world *world, const char *name)
+{
+    const struct sim_workload *old = world_workload(world, name);
+    world_delete_workload(world, name);
+    struct sim_workload *workload = add_workload(world, old->spec);
+    for (int rank = 0; rank < workload->slot_count; rank++)
+        workload->slots[rank].made = old->slots[rank].made;
+    control(world, workload);
+    return workload;
 }
 
 void world_delete_workload(struct world *world, const char *name)

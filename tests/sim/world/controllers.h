@@ -32,7 +32,8 @@ struct workload_spec {
     enum controller kind;
     const char *namespace; /* "ns"; names must differ across namespaces too */
     int size;              /* 1 */
-    int gpus;              /* of each pod; 8 */
+    int gpus;              /* of each pod; 8. A lone one may have NO_GPUS. */
+    int cpus;              /* of each pod */
     int priority;
     bool lone;             /* its pods are no gang */
     const char *const *on; /* its first pods are made bound to these nodes, by rank */
@@ -48,6 +49,8 @@ struct workload_spec {
     int64_t run_time;           /* that it declares */
     bool movable;
     bool never_preempts;
+    bool is_kueues;  /* by a label on its pods */
+    bool names_gang; /* all its pods do, also a master without GPUs */
     int host_port;
     const char *avoids;      /* the workload that it shares no node with; may be itself */
     bool in_slice;           /* a role of the one slice, whose pods must share a rack */
@@ -55,6 +58,8 @@ struct workload_spec {
     bool native;             /* a Job's pods are a gang by a native group of its size */
     bool native_rack;        /* which has that topology key */
     const char *volume_rack; /* it mounts its namespace's claim `data`, which keeps to this rack */
+    const char *pool;        /* the nodes' label that it selects */
+    bool tolerates;          /* the taint `pool` */
     bool spreads;            /* over the racks, with a skew of 1 */
     const char *device_selector; /* CEL, which only the scheduler's `accepts` can enforce */
     const char *labels;          /* with the next, YAML for its pods; they have `app: NAME` too */
@@ -95,7 +100,9 @@ struct sim_workload {
     int revision;
     const char *needless_harm; /* what a stop did to it that another way would not have; or NULL */
     int64_t next_write;
-    bool ended; /* it has succeeded, failed or been deleted */
+    bool suspended_by_user;
+    bool was_edited; /* so that its controller deleted pods */
+    bool ended;      /* it has succeeded, failed or been deleted */
 };
 
 /* Its first pods are made at once, as far as its kind and its pace allow. */
@@ -109,6 +116,10 @@ struct sim_pod *world_member(struct world *world, const char *workload, int rank
 void world_scale(struct world *world, const char *name, int size);
 /* A LeaderWorkerSet gets a new template, for groups of this size. A Deployment keeps its size. */
 void world_roll_out(struct world *world, const char *name, int size);
+/* As its user does, who takes it over if topogate has suspended it. */
+void world_suspend(struct world *world, const char *name, bool suspends);
+/* A Job is deleted, and made again at once under its name. */
+struct sim_workload *world_submit_again(struct world *world, const char *name);
 /* Its pods terminate. */
 void world_delete_workload(struct world *world, const char *name);
 

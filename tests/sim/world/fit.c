@@ -35,6 +35,15 @@ int occupancy_gpus(const struct occupancy *occupancy, const struct record *node)
     return gpus;
 }
 
+static bool lacks_cpus(const struct occupancy *occupancy, const struct sim_pod *pod,
+                       const struct record *node)
+{
+    int cpus = pod->cpus;
+    for (size_t i = 0; i < occupancy->count; i++)
+        cpus += occupancy->items[i].node == node ? occupancy->items[i].pod->cpus : 0;
+    return cpus > json_at(node->json, "status.allocatable.cpu")->valuedouble;
+}
+
 static bool has_all(const struct labels *labels, const cJSON *wanted)
 {
     JSON_EACH (label, wanted)
@@ -101,6 +110,8 @@ const char *misfit(struct world *world, const struct occupancy *occupancy,
     int lingering = occupancy->with_lingering_claims ? devices_lingering(world, node) : 0;
     if (pod->gpus && occupancy_gpus(occupancy, node) + lingering + pod->gpus > node_gpus(node))
         return "Insufficient nvidia.com/gpu";
+    if (pod->cpus && lacks_cpus(occupancy, pod, node))
+        return "Insufficient cpu";
     if (node_of(node)->cordoned)
         return "node(s) were unschedulable";
     JSON_EACH (taint, json_at(node->json, "spec.taints"))

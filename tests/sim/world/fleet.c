@@ -2,6 +2,8 @@
 #include "tests/sim/world/devices.h"
 #include "tests/sim/world/world.h"
 
+#define UNREACHABLE "node.kubernetes.io/unreachable"
+
 struct record *world_add_node(struct world *world, const char *name, int gpus, const char *labels)
 {
     struct record *node = world_put(
@@ -45,11 +47,14 @@ void world_set_reachable(struct world *world, const char *node, bool reachable)
 {
     TELL(world, "%s is %s", node, reachable ? "reachable" : "unreachable");
     struct record *record = world_node(world, node);
-    const cJSON *json = json_with(
-        &world->arena, record->json, WORDS("spec", "taints"),
-        api_parse(world, reachable
-                             ? "[]"
-                             : "[{key: node.kubernetes.io/unreachable, effect: NoSchedule}]"));
+    struct json_list taints = json_list_new(&world->arena);
+    JSON_EACH (taint, json_at(record->json, "spec.taints"))
+        if (!text_equal(json_string_at(taint, "key"), UNREACHABLE))
+            json_list_add(&taints, taint);
+    if (!reachable)
+        json_list_add(&taints, api_parse(world, "{key: " UNREACHABLE ", effect: NoSchedule}"));
+    const cJSON *json =
+        json_with(&world->arena, record->json, WORDS("spec", "taints"), taints.json);
     api_update(world, record,
                json_with(&world->arena, json, WORDS("status", "conditions"),
                          api_parse(world, reachable ? "[{type: Ready, status: 'True'}]"

@@ -198,6 +198,13 @@ void world_delete_pod(struct world *world, struct sim_pod *pod)
                         world_stamp(world, spec && spec->grace ? spec->grace : USUAL_GRACE)));
 }
 
+void world_fail_pod(struct world *world, struct sim_pod *pod)
+{
+    TELL(world, "%s fails", pod->record.name);
+    api_update(world, &pod->record,
+               api_with(world, pod->record.json, WORDS("status", "phase"), "Failed"));
+}
+
 void kubelet_notice(struct world *world, struct sim_pod *pod)
 {
     const char *node = pod_of(pod)->node_name;

@@ -31,6 +31,8 @@ void world_restart_kubelet(struct world *world, const char *name, int64_t takes)
 
 /* As `kubectl delete` does: a pod that runs gets its grace period, and any other goes at once. */
 void world_delete_pod(struct world *world, struct sim_pod *pod);
+/* Its container exits with an error. */
+void world_fail_pod(struct world *world, struct sim_pod *pod);
 /* Binds it and has its kubelet begin, whatever the scheduler thinks. */
 void world_bind(struct world *world, struct sim_pod *pod, const char *node);
 

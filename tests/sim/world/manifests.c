@@ -29,7 +29,7 @@ static const struct {
 int manifests_gpus(const struct sim_workload *workload, int rank)
 {
     const struct workload_spec *spec = &workload->spec;
-    return !rank && spec->master_gpus ? MAX(spec->master_gpus, 0) : spec->gpus;
+    return MAX(!rank && spec->master_gpus ? spec->master_gpus : spec->gpus, 0);
 }
 
 static const char *operators_labels(struct world *world, const struct workload_spec *spec, int rank)
@@ -51,8 +51,9 @@ static const char *pod_labels(struct world *world, const struct workload_spec *s
 {
     bool named = !spec->lone && !spec->native && spec->kind < PYTORCH_JOB;
     bool sized = named && (spec->kind == BARE_PODS || spec->kind == REPLICA_SET);
-    return TEXT(world, "app: %s, %s%s%s%s%s%s%s%s%s%s", spec->name,
-                IF(named, KEY_GANG ": %s,", spec->name),
+    return TEXT(world, "app: %s, %s%s%s%s%s%s%s%s%s%s%s", spec->name,
+                IF(spec->is_kueues, KEY_KUEUE_QUEUE ": main,"),
+                IF(named || spec->names_gang, KEY_GANG ": %s,", spec->name),
                 IF(sized, KEY_GANG_SIZE ": '%d',", spec->size), operators_labels(world, spec, rank),
                 IF(spec->min_size, KEY_GANG_MIN_SIZE ": '%d',", spec->min_size),
                 IF(spec->required_level, "%s: %s,",
@@ -69,7 +70,8 @@ static const char *pod_labels(struct world *world, const struct workload_spec *s
 static const char *pod_rules(struct world *world, const struct workload_spec *spec)
 {
     return TEXT(
-        world, "%s%s%s%s%s%s%s%s",
+        world, "%s%s%s%s%s%s%s%s%s%s", IF(spec->pool, "nodeSelector: {pool: %s},", spec->pool),
+        IF(spec->tolerates, "tolerations: [{key: pool, operator: Exists}],"),
         IF(spec->volume_rack, "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}],"),
         IF(spec->never_preempts, "preemptionPolicy: Never,"),
         IF(spec->native, "schedulingGroup: {podGroupName: %s},", spec->name),
@@ -93,13 +95,15 @@ static const cJSON *template_of(struct world *world, const struct sim_workload *
 {
     const struct workload_spec *spec = &workload->spec;
     int gpus = manifests_gpus(workload, rank);
+    const char *limits = TEXT(world, "%s%s", IF(spec->cpus, "cpu: %d,", spec->cpus),
+                              IF(gpus && !world->uses_dra, "nvidia.com/gpu: %d", gpus));
     return api_parse(
         world,
         TEXT(world,
              "{metadata: {%slabels: {%s}}, spec: {priority: %d, containers: [{%s%s}], %s%s}}",
              IF(spec->namespace, "namespace: %s, ", spec->namespace), pod_labels(world, spec, rank),
              spec->priority, IF(spec->host_port, "ports: [{hostPort: %d}],", spec->host_port),
-             IF(gpus && !world->uses_dra, "resources: {limits: {nvidia.com/gpu: %d}}", gpus),
+             IF(*limits, "resources: {limits: {%s}}", limits),
              gpus && world->uses_dra ? devices_template(world, workload, gpus) : "",
              pod_rules(world, spec)));
 }

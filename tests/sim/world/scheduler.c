@@ -15,6 +15,8 @@ void scheduler_read_needs(struct sim_pod *pod, const cJSON *json)
     const cJSON *gpus = json_get(json_at(container, "resources.limits"), "nvidia.com/gpu");
     const cJSON *port = json_get(json_first(json_get(container, "ports")), "hostPort");
     pod->gpus = gpus ? (int)gpus->valuedouble : 0;
+    const cJSON *cpus = json_get(json_at(container, "resources.limits"), "cpu");
+    pod->cpus = cpus ? (int)cpus->valuedouble : 0;
     pod->host_port = port ? (int)port->valuedouble : 0;
     pod->affinity = json_first(
         json_at(json, "spec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution"));
@@ -117,8 +119,10 @@ static struct record *choose(struct attempt *attempt, const struct record *only)
         attempt->error = "connection refused";
         return NULL;
     }
-    struct extender_args args = {
-        .arena = &attempt->arena, .pod = pod_of(attempt->pod), .nodes = offered};
+    struct extender_args args = {.arena = &attempt->arena,
+                                 .pod = pod_of(attempt->pod),
+                                 .only_gpu_pods = !attempt->pod->gpus,
+                                 .nodes = offered};
     struct filtered filtered = server_filter(world, attempt->server, &args);
     attempt->error = filtered.error;
     args.nodes.count = 0;
@@ -183,7 +187,9 @@ static const char *preempt(struct attempt *attempt)
         return NULL;
     if (awaits_its_victims(attempt))
         return attempt->nominated->name;
-    struct extender_args args = {.arena = &attempt->arena, .pod = pod_of(attempt->pod)};
+    struct extender_args args = {.arena = &attempt->arena,
+                                 .pod = pod_of(attempt->pod),
+                                 .only_gpu_pods = !attempt->pod->gpus};
     struct strings *victims = ARENA_NEW(args.arena, struct strings, world->api.nodes.count + 1);
     EACH_NODE (node, world) {
         victims[args.nodes.count] = victims_on(attempt, node);

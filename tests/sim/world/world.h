@@ -53,7 +53,10 @@ struct world {
     int64_t now;         /* monotonic, as the first replica reads it */
     int64_t wall_offset; /* change it to step the wall clock */
     int64_t next_wake;
+    int64_t reloaded_at; /* by a seed; a write of the old policy may still be on its way */
     unsigned short dice[3];
+    unsigned extras;          /* that a seed draws */
+    const char *rest_of_spec; /* of a seed's policy, beside its placement */
 
     struct api api;
     struct server servers[SERVERS];
