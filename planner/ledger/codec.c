@@ -150,6 +150,7 @@ static void write_stop(FILE *out, const void *item)
     write_list_if_any(out, "avoided", &order->avoided);
     write_number_if_any(out, "replacements", order->replacements);
     write_number_if_any(out, "yields", order->yields);
+    write_number_if_any(out, "rollbacks", order->rollbacks);
     fputc('}', out);
 }
 
@@ -416,6 +417,7 @@ static struct stop_order read_stop(struct reader *reader, const cJSON *json)
         .avoided = read_strings(reader, json, "avoided"),
         .replacements = (int)read_int(reader, json, "replacements", 0, INT32_MAX, 0),
         .yields = (int)read_int(reader, json, "yields", 0, INT32_MAX, 0),
+        .rollbacks = (int)read_int(reader, json, "rollbacks", 0, INT32_MAX, 0),
         .until = read_int(reader, json, "until", 0, LARGEST_COUNTER, 0),
     };
 }

@@ -67,9 +67,14 @@ struct stop_order {
     int64_t until; /* the room is kept no longer */
 
     /* For CAUSE_FAILED_START, whose `sake` is the UID of the latest pod that failed to start: */
-    struct strings avoided;   /* nodes, the latest last; before `until`, not even a last resort */
-    int replacements, yields; /* the stops of each kind since its pods last ran */
+    struct strings avoided; /* nodes, the latest last; before `until`, not even a last resort */
+    int replacements, yields, rollbacks; /* the stops of each kind since its pods last ran */
 };
+
+static inline bool has_failed_to_start(const struct stop_order *memory)
+{
+    return memory->replacements || memory->yields || memory->rollbacks;
+}
 
 /* The run time by which a gang went ahead of others. Kept while one that waited then still does. */
 struct promise {

@@ -79,12 +79,28 @@ static void remember(struct cycle *cycle, const struct gang_record *record,
                      arena_printf(cycle->arena, "gang %s: %s", gang->name, event->message));
 }
 
+void failed_starts_note_rollback(struct cycle *cycle, const struct gang *gang,
+                                 const struct pod *bound)
+{
+    struct stop_order memory = failed_starts_of(cycle, gang);
+    memory.rollbacks += !text_equal(memory.sake, bound->object.uid);
+    memory.sake = bound->object.uid;
+    memory.at = cycle->timers.now.wall;
+    stops_remember(cycle, memory);
+}
+
+/* One rollback may be bad luck. More point to a rule of the scheduler's that is not known here. */
+static int rests_earned(const struct stop_order *memory)
+{
+    return memory->yields + MAX(memory->rollbacks - 1, 0);
+}
+
 /* It counts from the gang's return, so that the work which it left for has had its turn. */
 static void rest(struct cycle *cycle, struct gang_cycle *entry, const struct stop_order *memory)
 {
     const struct gang *gang = entry->gang;
-    int64_t length =
-        backoff_delay(stop_limit(cycle->policy), (unsigned)memory->yields - 1, MOST_REST_DOUBLINGS);
+    int64_t length = backoff_delay(stop_limit(cycle->policy), (unsigned)rests_earned(memory) - 1,
+                                   MOST_REST_DOUBLINGS);
     int64_t returned = memory->at;
     EACH (member, gang)
         returned = MAX(returned, member->pod->object.created);
@@ -92,13 +108,13 @@ static void rest(struct cycle *cycle, struct gang_cycle *entry, const struct sto
     for (size_t i = 0; gang->leaving && i < pods->count; i++)
         returned = MAX(returned, pods->items[i].pod->terminates_at);
     if (waits_until_wall(&cycle->timers, returned + length))
-        gang_wait(entry, WAIT_FAILED_START,
-                  arena_printf(cycle->arena,
-                               "its pods did not start, so it gave its GPUs to work that waited; "
-                               "it is planned again after %s",
-                               duration_format(length).text));
-    entry->entering.stays_unbound |=
-        waits_until_wall(&cycle->timers, memory->at + STOP_IN_VAIN_EVERY);
+        gang_wait(
+            entry, WAIT_FAILED_START,
+            arena_printf(cycle->arena, "%s; it is planned again after %s",
+                         memory->yields
+                             ? "its pods did not start, so it gave its GPUs to work that waited"
+                             : "the scheduler keeps binding only a part of it",
+                         duration_format(length).text));
 }
 
 /* Its level may have no other node for the member, while the whole gang has room in another. */
@@ -130,8 +146,10 @@ static void recall(struct cycle *cycle, struct gang_cycle *entry, struct names *
     gang->avoids_firmly = gang->avoided.count && (waits_until_wall(&cycle->timers, memory->until) ||
                                                   could_move_off(cycle, entry));
     /* Its own pods may be at fault, and would then have work stopped on one node after another. */
-    entry->entering.stays_unbound = gang->avoids_firmly;
-    if (memory->yields && !entry->bound && !entry->entering.moved)
+    entry->entering.stays_unbound =
+        gang->avoids_firmly ||
+        (rests_earned(memory) && waits_until_wall(&cycle->timers, memory->at + STOP_IN_VAIN_EVERY));
+    if (rests_earned(memory) && !entry->bound && !entry->entering.moved)
         rest(cycle, entry, memory);
 }
 
@@ -146,11 +164,11 @@ void failed_starts_open(struct cycle *cycle)
         struct stop_order *memory = &cycle->stops[i].order;
         if (!text_equal(memory->cause, CAUSE_FAILED_START))
             continue;
-        const struct gang *gang = memory->replacements || memory->yields
+        const struct gang *gang = has_failed_to_start(memory)
                                       ? cache_gang(cycle->cache, cycle->arena, memory->room.gang)
                                       : NULL;
         if (gang && gang_is_running(gang) && !start_culprit(gang))
-            memory->replacements = memory->yields = 0;
+            memory->replacements = memory->yields = memory->rollbacks = 0;
         names_add(&memories, cycle->arena, memory->workload, memory);
     }
     for (size_t i = 0; i < cycle->gang_count; i++)

@@ -110,6 +110,13 @@ static void try_elsewhere(struct cycle *cycle, struct gang_cycle *entry)
     gang->avoided = avoided;
 }
 
+/* To give up now would have stopped that work in vain. */
+static bool awaits_victims(struct cycle *cycle, const struct gang_cycle *entry)
+{
+    const struct gang_claim *claim = ledger_claim(cycle->ledger, entry->key);
+    return claim && claim->freed && waits_until_wall(&cycle->timers, claim->until);
+}
+
 /* A plan that is not being bound gives up its room. Without a rest it would be made again. */
 static void watch_bindings(struct cycle *cycle, struct gang_cycle *entry)
 {
@@ -121,7 +128,8 @@ static void watch_bindings(struct cycle *cycle, struct gang_cycle *entry)
     if (life->phase == PHASE_BINDING) {
         life->tried |= unbound.tried_since;
         if (!unbound.first ||
-            waits_until(&cycle->timers, stalled_since(life) + binding_limit(cycle->policy)))
+            waits_until(&cycle->timers, stalled_since(life) + binding_limit(cycle->policy)) ||
+            awaits_victims(cycle, entry))
             return;
         life_advance(life, PHASE_BACKING_OFF);
         life->since = cycle->timers.now.monotonic;
@@ -190,13 +198,6 @@ static const char *how_incomplete(const struct cycle *cycle, const struct gang_c
     return arena_printf(cycle->arena, "gang %s has had %zu of %zu members bound for %s",
                         entry->gang->name, entry->bound, entry->gang->size,
                         duration_format(length / SECOND * SECOND).text);
-}
-
-/* To give up now would have stopped that work in vain. */
-static bool awaits_victims(struct cycle *cycle, const struct gang_cycle *entry)
-{
-    const struct gang_claim *claim = ledger_claim(cycle->ledger, entry->key);
-    return claim && claim->freed && waits_until_wall(&cycle->timers, claim->until);
 }
 
 /* Room for members that may never come is not taken again until the gang makes progress. */
@@ -413,6 +414,9 @@ void gang_roll_back(struct cycle *cycle, const struct gang *gang)
     for (size_t i = 0; i < pods.count; i++)
         if (pod_is_spared(cycle->cache, &cycle->spared, pods.items[i]))
             return;
+    /* A start in stages that only lacked nodes has its own pace. */
+    if (gang->refused.count || !stages_order(cycle->ledger, cycle->cache, gang))
+        failed_starts_note_rollback(cycle, gang, pods.items[0]);
     stops_add(cycle, gang, CAUSE_INCOMPLETE,
               &(struct victim_choice){.victims = pods.items, .victim_count = pods.count});
 }

@@ -22,6 +22,9 @@ bool starts_repair(struct cycle *cycle, const struct queue_result *queue);
 /* For the record's latest departure, if that pod has ended without having started. */
 void failed_start_note(struct gang_record *record, const struct planner_cache *cache,
                        const struct pod *pod);
+/* `bound` is the first of its pods that are stopped, by which a repeat is known. */
+void failed_starts_note_rollback(struct cycle *cycle, const struct gang *gang,
+                                 const struct pod *bound);
 /* Before the gangs open: gives each the nodes that it avoids, and its rest. */
 void failed_starts_open(struct cycle *cycle);
 /* A copy, which is blank if nothing is remembered. */

@@ -87,8 +87,7 @@ static bool is_remembered(const struct cycle *cycle, const struct stop_order *or
     if (text_equal(order->cause, CAUSE_FAILED_START))
         return cycle->stop_bytes < LEDGER_BYTES_FOR_STOPS / 4 &&
                (cycle->timers.now.wall < order->at + FAILED_START_REMEMBERED_FOR ||
-                ((order->replacements || order->yields) &&
-                 cache_pods(cycle->cache, order->room.gang)->count));
+                (has_failed_to_start(order) && cache_pods(cycle->cache, order->room.gang)->count));
     if (text_equal(order->cause, CAUSE_STAGES))
         return stages_order_stands(cycle, order);
     return cycle->timers.now.wall < order->at + MOVE_COOL_DOWN &&

@@ -60,7 +60,7 @@ bool could_gain_from_moves(const struct decision *decision)
 {
     return (decision->cause == WAIT_ROOM || decision->cause == WAIT_IDEAL_SPAN) &&
            !members_with_nodes(decision->gang) && !decision->victim_count &&
-           !decision->claim.freed && !decision->gang->min_size &&
+           !decision->claim.freed && !decision->stays_unbound && !decision->gang->min_size &&
            span_compare(&decision->ideal, &(struct span){0}) != 0;
 }
 
@@ -453,7 +453,11 @@ static void take_turn(struct queue *queue, struct decision *decision)
     if (decision->has_holds)
         timeline_jobs(queue->claims.timeline);
     struct reservation_list own = {0};
-    if (decision->moved || decision->has_holds)
+    /* As in /filter, any of a controller's pods may have the room of one that was moved. */
+    if (turn.gang->lone)
+        turn.request.occupant.workload =
+            work_identity(snapshot->cache, turn.gang->members->pod, NULL);
+    if (turn.request.occupant.workload || decision->has_holds)
         own = reservations_yield(table, &turn.request.occupant, true);
     queue->classes.changes += own.count > 0;
     decision->work = -snapshot->nodes_searched;

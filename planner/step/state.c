@@ -41,15 +41,23 @@ static void observe_member(struct planner_state *state, struct arena *arena, con
     bool is_bound = pod_is_running(new) && !pod_is_running(old);
     add_news(state, is_bound ? NEWS_LINKS : 0);
     struct gang_record *record = record_find(state->records, key);
-    if (new && !pod_start_same(old ? old->not_started : NULL, new->not_started) &&
-        (new->not_started || record)) {
-        state->wants_a_step = true;
-        add_news(state, NEWS_STARTS);
-    }
     if (record) {
         record->bindings += is_bound;
         record->changes++;
         record->step = state->steps;
+    }
+}
+
+/* A master without GPUs is no member, but its gang starts only with it. */
+static void observe_start(struct planner_state *state, struct arena *arena, const struct pod *old,
+                          const struct pod *new)
+{
+    if (!new || pod_start_same(old ? old->not_started : NULL, new->not_started))
+        return;
+    const char *key = gang_that_needs(state->cache, arena, new).key;
+    if (key && (new->not_started || record_find(state->records, key))) {
+        state->wants_a_step = true;
+        add_news(state, NEWS_STARTS);
     }
 }
 
@@ -64,6 +72,8 @@ static void observe_pod(struct planner_state *state, const struct pod *old, cons
         add_news(state, NEWS_DEVICES);
     if (key)
         observe_member(state, &arena, key, old, new);
+    if (!cache_policy(state->cache)->placement.shadow)
+        observe_start(state, &arena, old, new);
     if (new && (!key || cache_policy(state->cache)->placement.shadow) &&
         is_unplanned_pod(state->cache, &arena, new))
         add_news(state, NEWS_UNPLANNED);

@@ -548,6 +548,18 @@ void step_release_cache(struct planner_state *state, const struct step *step)
     state->steps++;
 }
 
+/* A step has only the first few of a line of lone pods, and the others must not preempt afresh. */
+static bool has_stopped_work_and_waits(const struct planner_state *state,
+                                       const struct gang_record *record)
+{
+    struct arena arena = {0};
+    const struct pod *pod = record->life.plans_on_freed_nodes
+                                ? lone_pod_by_key(state->cache, &arena, record->key)
+                                : NULL;
+    arena_free(&arena);
+    return pod && !pod->node_name;
+}
+
 /* A record stays if its gang was in the step, was left out of it, or has changed since. */
 static void drop_records(struct planner_state *state, const struct step *step)
 {
@@ -555,7 +567,7 @@ static void drop_records(struct planner_state *state, const struct step *step)
     struct gang_record *next = NULL;
     HASH_ITER (hh, state->records, record, next) {
         bool is_left_out = step->has_left_out && record->life.least_gpus;
-        if (record->step != state->steps &&
+        if (record->step != state->steps && !has_stopped_work_and_waits(state, record) &&
             !(is_left_out && cache_pods(state->cache, record->key)->count))
             record_drop(&state->records, record);
     }

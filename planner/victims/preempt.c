@@ -31,8 +31,7 @@ static enum victim_loss loss_of(const struct candidates *candidates, const struc
 {
     const struct snapshot *view = candidates->search->view;
     const struct workload *workload = pod_workload(view->cache, pod);
-    if (workload && workload->suspension.suspended &&
-        pod_stop_method(view->cache, pod) == STOP_UNDER_WAY)
+    if (workload && workload->suspension.suspended)
         return LOSS_NONE;
     if (view->reservations->now >= pod->started + MOVE_COOL_DOWN)
         return LOSS_WHOLE;

@@ -74,7 +74,7 @@ enum stop_method pod_stop_method(const struct planner_cache *cache, const struct
                                                                                     : STOP_FOR_GOOD;
     const struct suspension *suspension = &workload->suspension;
     bool requeues = cache_policy(cache)->placement.requeue;
-    if (requeues && suspension->suspended)
+    if (suspension->suspended)
         return STOP_UNDER_WAY;
     if (workload->object.deleting)
         return STOP_FOR_GOOD;

@@ -278,6 +278,18 @@ static void a_job_that_is_submitted_again_waits_for_its_old_pods_and_stops_nothi
     world_close(world);
 }
 
+static void a_job_that_another_has_suspended_is_not_evicted_without_requeue(void **state)
+{
+    struct world *world = world_open_fleet("requeue: false", 1, 2);
+    SUBMIT(world, "low", .size = 2, .pace = 2 * SECOND, .on = WORDS("b1-r1-n1", "b1-r1-n2"));
+    world_suspend(world, "low", true);
+    SUBMIT(world, "high", .size = 2, .priority = 100);
+    world_run(world, 10 * SECOND);
+    assert_string_equal(world_stopped(world), "");
+    assert_int_equal(world_running(world, "high"), 2);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -297,6 +309,7 @@ int main(void)
         cmocka_unit_test(a_master_that_names_its_gang_may_be_a_victim_while_the_workers_wait),
         cmocka_unit_test(what_a_deleted_job_has_left_is_stopped_without_its_namesake),
         cmocka_unit_test(a_job_that_is_submitted_again_waits_for_its_old_pods_and_stops_nothing),
+        cmocka_unit_test(a_job_that_another_has_suspended_is_not_evicted_without_requeue),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

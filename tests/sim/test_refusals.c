@@ -102,6 +102,42 @@ static void a_failed_call_is_no_refusal(void **state)
     assert_true(refusals_if_attempts_end_with("Unschedulable") > 0);
 }
 
+static void a_gang_that_is_bound_only_in_part_soon_stops_no_more_work(void **state)
+{
+    const enum controller kinds[] = {JOB, STATEFUL_SET, LEADER_WORKER_SET};
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        struct world *world = world_open_fleet("", 1, 2);
+        SUBMIT(world, "low", REPLICA_SET, .size = 2, .on = WORDS("b1-r1-n1", "b1-r1-n2"));
+        struct sim_workload *high =
+            SUBMIT(world, "high", kinds[i], .size = 2, .priority = 100, .unknown_rule = NOT_RANK_1);
+        world_run(world, HOUR);
+        assert_int_equal(world_running(world, "low"), 2);
+        size_t stops = world->stopped.count;
+        world_change_leader(world, 0);
+        world_run(world, 5 * MINUTE);
+        assert_int_equal(world->stopped.count, stops);
+
+        high->spec.unknown_rule = NO_UNKNOWN_RULE;
+        world_run(world, HOUR);
+        assert_int_equal(world_running(world, "high"), 2);
+        world_close(world);
+    }
+}
+
+static void only_a_second_rollback_makes_a_gang_sit_out(void **state)
+{
+    struct world *world = world_open_fleet("holdLimit: 1m", 1, 2);
+    SUBMIT(world, "job", .size = 2, .unknown_rule = NOT_RANK_1);
+    world_run(world, 90 * SECOND);
+    assert_string_equal(world_stopped(world), "suspend Job job");
+    world_run(world, MINUTE);
+    assert_string_equal(world_stopped(world), "suspend Job job, suspend Job job");
+    assert_string_equal(world_annotation(world, "job-0.3", "topogate.io/waiting"),
+                        "gang job: the scheduler keeps binding only a part of it; it is planned "
+                        "again after 1m");
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +146,8 @@ int main(void)
         cmocka_unit_test(no_ban_ends_before_the_search_does),
         cmocka_unit_test(two_bad_nodes_do_not_drive_members_from_their_rack),
         cmocka_unit_test(a_failed_call_is_no_refusal),
+        cmocka_unit_test(a_gang_that_is_bound_only_in_part_soon_stops_no_more_work),
+        cmocka_unit_test(only_a_second_rollback_makes_a_gang_sit_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

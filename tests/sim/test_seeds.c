@@ -19,11 +19,16 @@ static void the_first_seeds_break_nothing(void **state)
 /* Faults that take a rare story. They hold for this draw, and `make sim` finds them for any. */
 static void the_seeds_that_have_shown_a_fault_break_nothing(void **state)
 {
+    static const struct {
+        unsigned seed, extras;
+    } later[] = {
+        {520, DRAINS}, {8232, UNKNOWN_RULES}, {9028, UNKNOWN_RULES}, {10932, UNKNOWN_RULES}};
     static const unsigned seeds[] = {284,   10818, 14208,  20778,  21158,  27371,  40986,
                                      50035, 64138, 112647, 115790, 123511, 187599, 196710};
     for (size_t i = 0; i < COUNT(seeds); i++)
         assert_false(seed_run_with(seeds[i], 0, NULL).failed);
-    assert_false(seed_run_with(520, DRAINS, NULL).failed);
+    for (size_t i = 0; i < COUNT(later); i++)
+        assert_false(seed_run_with(later[i].seed, later[i].extras, NULL).failed);
 }
 
 static char *story_of(unsigned seed)

@@ -281,6 +281,26 @@ static void a_pod_whose_name_must_be_freed_is_left_to_a_person(void **state)
     world_close(world);
 }
 
+static bool is_off_gpu_nodes_unless_it_has_gpus(const struct sim_pod *pod,
+                                                const struct record *node)
+{
+    return pod->gpus || !node_gpus(node);
+}
+
+/* Nothing else happens in the cluster that would make the planner look. */
+static void a_launcher_that_is_made_late_and_does_not_start_is_named(void **state)
+{
+    struct world *world = open_fleet("", 1, 2);
+    world_add_node(world, "a-cpu-node", 0, "");
+    world->scheduler.accepts = is_off_gpu_nodes_unless_it_has_gpus;
+    START_RULE(world, .node = "a-cpu-node", .fault = PULL_FAILS, .pulls_for = 5 * SECOND);
+    SUBMIT(world, "job", MPI_JOB, .size = 3, .pace = 5 * SECOND);
+    world_run(world, 30 * SECOND);
+    assert_int_equal(world_running(world, "job"), 3);
+    assert_int_equal(world_event_count(world, "GangNotStarting", "job"), 1);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -298,6 +318,7 @@ int main(void)
         cmocka_unit_test(what_would_not_survive_a_stop_is_only_told),
         cmocka_unit_test(a_gang_that_loses_a_node_gets_going_again),
         cmocka_unit_test(a_pod_whose_name_must_be_freed_is_left_to_a_person),
+        cmocka_unit_test(a_launcher_that_is_made_late_and_does_not_start_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,6 +12,7 @@ enum {
 struct wait {
     struct records intruders; /* pods that were let in ahead of it, on room that it could have */
     struct records victims;
+    const char *gainer;    /* its key; each of a workload's lone pods has a wait of its own */
     struct strings chosen; /* victims' UIDs; nothing has happened since that would excuse them */
     int64_t fits_since;    /* once its victims have gone; or 0 */
 };
@@ -24,7 +25,8 @@ struct invariants {
     int64_t counted_since;
     size_t changes_counted;
     const char *discarded; /* what the step that was dropped before this one decided */
-    size_t seen;           /* of the API server's log */
+    int64_t reloaded_at;
+    size_t seen; /* of the API server's log */
     struct wait waits[MOST_WORKLOADS];
     int64_t first_planned_at[MOST_WORKLOADS]; /* by the wall clock; or 0 */
     int64_t in_the_way_since[MOST_WORKLOADS]; /* of a gang that does not start; or 0 */

@@ -103,15 +103,18 @@ static bool is_open(const struct world *world, const struct fit_question *questi
             (is_kept_from(world, question->ledgers[i], node, question->pod) ||
              reservation_forbids(world, question->ledgers[i], node->name, question->pod, false)))
             return false;
-    return !node_label(node, KEY_HEALTH) && !is_avoided(world, node->name) &&
+    return !node_label(node, KEY_HEALTH) &&
+           (node_label(node, "rack") || !question->pod->workload->spec.native_rack) &&
+           !is_avoided(world, node->name) &&
            !maintenance_forbids(world, node_of(node), question->pod) &&
            !(question->after_stops && may_close_meanwhile(world, question, node));
 }
 
 static bool share(const struct record *a, const struct record *b, const char *level)
 {
-    return text_equal(node_label(a, "block"), node_label(b, "block")) &&
-           text_equal(node_label(a, level), node_label(b, level));
+    return a == b ||
+           (text_equal(node_label(a, "block"), node_label(b, "block")) && node_label(a, level) &&
+            text_equal(node_label(a, level), node_label(b, level)));
 }
 
 static bool keeps_together(const struct trial *trial, int at, const struct record *node)
@@ -180,7 +183,7 @@ static bool list_members(struct trial *trial, const struct sim_pod *waiting)
     int lowest = spec->master_gpus == NO_GPUS;
     const struct sim_pod *master = workload->slots->pod;
     bool surely_follows = spec->kind == MPI_JOB && !pod_is_active(master) && !spec->avoids &&
-                          !spec->host_port && !spec->spreads;
+                          !spec->host_port && !spec->spreads && !spec->cpus;
     if (lowest && !surely_follows && !(pod_is_active(master) && master->node))
         return false;
     int left = spec->completions - lowest;
@@ -263,6 +266,8 @@ bool gang_surely_fits(struct world *world, const struct fit_question *question)
     const struct sim_workload *workload = pod->workload;
     struct trial trial = {world, &workload->spec, question->occupancy, .widest = INT32_MAX};
     assert_in_range(workload->slot_count, 1, LARGEST_TRIAL);
+    if (workload->spec.unknown_rule)
+        return false;
     if (workload->spec.lone)
         trial.members[trial.count++] = (struct trial_member){.pod = pod};
     else if (workload->ended || workload_is_suspended(workload) ||

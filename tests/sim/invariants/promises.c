@@ -2,6 +2,7 @@
 #include "planner/queue/stages.h"
 #include "tests/sim/invariants/checks.h"
 #include "tests/sim/invariants/knowledge.h"
+#include "tests/sim/seeds/draw.h"
 
 #include <sys/param.h>
 
@@ -55,7 +56,7 @@ static void check_replica(const struct judged_step *step, const struct admission
     struct world *world = step->world;
     const struct sim_workload *own = admission->pod->workload;
     const struct sim_workload *other = other_of_replica(world, own);
-    if (!other || !step->knows_all || own->ended || other->ended)
+    if (!other || !step->knows_all || own->ended || other->ended || world->extras & LATE_LABELS)
         return;
     const char *rack = rack_of(world, admission->node);
     /* A late binding may have split them, and then each gang stays where it is. */

@@ -9,12 +9,13 @@
 #define AT_REST_AFTER (6 * MINUTE)
 #define RESTS_WITHIN HOUR
 
-/* When a pod last came, went, started or ended. */
+/* When a pod last came, went, started or ended. One that may never start is tried for ever. */
 static int64_t last_stir(const struct world *world)
 {
     for (size_t i = world->api.change_count; i--;) {
         const struct change *change = &world->api.changes[i];
-        if (change->event.kind != &pod_kind)
+        if (change->event.kind != &pod_kind ||
+            ((const struct sim_pod *)change->record)->workload->spec.unknown_rule)
             continue;
         const struct pod *old = (const struct pod *)change->before;
         const struct pod *new = (const struct pod *)change->event.object;
@@ -69,6 +70,14 @@ static void check_nothing_is_left(struct world *world)
 void invariants_check_recovery(struct world *world)
 {
     come_to_rest(world);
+    bool has_deleted = false;
+    for (size_t i = 0; i < world->workload_count; i++)
+        if (world->workloads[i]->spec.unknown_rule && !world->workloads[i]->ended) {
+            world_delete_workload(world, world->workloads[i]->spec.name);
+            has_deleted = true;
+        }
+    if (has_deleted)
+        come_to_rest(world);
     EACH_POD (pod, world)
         if (pod_waits(pod))
             check_waiting(world, pod);

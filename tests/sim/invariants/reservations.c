@@ -1,6 +1,7 @@
 #include "tests/sim/invariants/reservations.h"
 
 #include "tests/sim/invariants/knowledge.h"
+#include "tests/sim/seeds/draw.h"
 
 static const struct node_reservation *policy_of(const struct world *world,
                                                 const struct reserved_nodes *reserved)
@@ -58,6 +59,9 @@ static void check_pair(const struct judged_step *step, const struct reserved_nod
 static void check_kept(const struct judged_step *step, const struct reserved_nodes *old,
                        const struct reserved_nodes *new)
 {
+    /* A new label may take a node out of its selector. */
+    if (step->world->extras & LATE_LABELS && policy_of(step->world, new)->selector.count)
+        return;
     for (size_t i = 0; old->has_begun && text_equal(old->name, new->name) && i < old->nodes.count;
          i++)
         if (!strings_contain(&new->nodes, old->nodes.items[i]) &&

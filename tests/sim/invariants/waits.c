@@ -21,6 +21,9 @@ static void excuse_up_to(struct world *world, int32_t priority)
 
 void waits_catch_up(struct world *world)
 {
+    if (world->invariants->reloaded_at != world->reloaded_at)
+        excuse_up_to(world, INT32_MAX);
+    world->invariants->reloaded_at = world->reloaded_at;
     for (size_t *seen = &world->invariants->seen; *seen < world->api.change_count; ++*seen) {
         const struct change *change = &world->api.changes[*seen];
         const struct kind *kind = change->event.kind;
@@ -240,6 +243,9 @@ void check_stop(struct world *world, const struct eviction *eviction)
         return;
     waits_catch_up(world);
     struct wait *wait = wait_of(world, waiting);
+    if (!text_equal(wait->gainer, eviction->gang))
+        wait->victims.count = 0;
+    wait->gainer = arena_strdup(&world->arena, eviction->gang);
     for (size_t i = 0; i < eviction->victim_count; i++) {
         struct record *victim = api_by_uid(world, &pod_kind, eviction->victims[i].pod.uid);
         if (!victim || !((struct sim_pod *)victim)->node)

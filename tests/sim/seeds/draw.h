@@ -17,7 +17,9 @@ enum extra {
     USERS_EDITS = 8,
     POLICY_RELOADS = 16,
     GPU_MODELS = 32,
-    OTHER_OWNERS = 64, /* Kueue, and pods without GPUs that name their gang */
+    OTHER_OWNERS = 64,   /* Kueue, and pods without GPUs that name their gang */
+    LATE_LABELS = 128,   /* a node joins without its place, or is given another */
+    UNKNOWN_RULES = 256, /* of the scheduler */
 };
 
 /* With its policy, its fleet and its lasting faults. `story` may be NULL. */

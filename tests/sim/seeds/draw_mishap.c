@@ -189,6 +189,18 @@ static void edit_a_workload(struct world *world)
         world_submit_again(world, spec->name);
 }
 
+static void relabel_a_node(struct world *world)
+{
+    struct record *node = any_of(world, &world->api.nodes);
+    const char *rack = !node || !node_label(node, "rack") ? "r1"
+                       : world_chance(world, 50)          ? NULL
+                                                          : "r2";
+    if (!node)
+        return;
+    TELL(world, "%s is in the rack %s", node->name, rack ? rack : "that nothing names");
+    api_update(world, node, api_with(world, node->json, WORDS("metadata", "labels", "rack"), rack));
+}
+
 void draw_mishap(struct world *world)
 {
     const struct {
@@ -196,7 +208,8 @@ void draw_mishap(struct world *world)
         void (*befall)(struct world *);
     } extras[] = {{DRAINS, drain_a_node},
                   {USERS_EDITS, edit_a_workload},
-                  {POLICY_RELOADS, draw_policy_reload}};
+                  {POLICY_RELOADS, draw_policy_reload},
+                  {LATE_LABELS, relabel_a_node}};
     for (size_t i = 0; i < COUNT(extras); i++)
         if (world->extras & extras[i].extra && world_chance(world, 40)) {
             extras[i].befall(world);

@@ -93,6 +93,7 @@ static void tell_of(struct world *world, const struct workload_spec *spec)
         {"never_preempts", spec->never_preempts},
         {"is_kueues", spec->is_kueues},
         {"names_gang", spec->names_gang},
+        {"unknown_rule", spec->unknown_rule},
         {"host_port", spec->host_port},
         {"ordered", spec->ordered},
         {"collects_after", spec->collects_after},
@@ -181,6 +182,15 @@ static void make_native(const struct world *world, struct workload_spec *spec)
     spec->runs_for = 0;
 }
 
+/* One that is never bound may take what was freed for another, which would stop work again. */
+static bool has_unknown_rule(const struct world *world)
+{
+    for (size_t i = 0; i < world->workload_count; i++)
+        if (world->workloads[i]->spec.unknown_rule)
+            return true;
+    return false;
+}
+
 static void draw_extras(struct world *world, struct workload_spec *spec)
 {
     if (world->extras & FEW_CPUS) {
@@ -191,6 +201,9 @@ static void draw_extras(struct world *world, struct workload_spec *spec)
         spec->is_kueues = true;
     if (world->extras & OTHER_OWNERS && spec->kind == PYTORCH_JOB && world_chance(world, 50))
         spec->names_gang = true;
+    if (world->extras & UNKNOWN_RULES && !has_unknown_rule(world) && world_chance(world, 25))
+        spec->unknown_rule =
+            (enum unknown_rule)ONE_OF(world, NOT_IN_RACK_1, ONE_A_NODE, NOT_RANK_1);
     if (world->extras & NODE_POOLS) {
         spec->tolerates = world_chance(world, 60);
         if (!spec->spreads && world_chance(world, 30))

@@ -22,6 +22,14 @@ enum failure_rule {
     FAILS_ON_ANY_EXIT = 2,
 };
 
+/* What the scheduler does to a workload's pods, for reasons that no object shows. */
+enum unknown_rule {
+    NO_UNKNOWN_RULE,
+    NOT_IN_RACK_1,
+    ONE_A_NODE,
+    NOT_RANK_1,
+};
+
 enum {
     NO_GPUS = -1
 };
@@ -58,9 +66,10 @@ struct workload_spec {
     bool native;             /* a Job's pods are a gang by a native group of its size */
     bool native_rack;        /* which has that topology key */
     const char *volume_rack; /* it mounts its namespace's claim `data`, which keeps to this rack */
-    const char *pool;        /* the nodes' label that it selects */
-    bool tolerates;          /* the taint `pool` */
-    bool spreads;            /* over the racks, with a skew of 1 */
+    enum unknown_rule unknown_rule;
+    const char *pool;            /* the nodes' label that it selects */
+    bool tolerates;              /* the taint `pool` */
+    bool spreads;                /* over the racks, with a skew of 1 */
     const char *device_selector; /* CEL, which only the scheduler's `accepts` can enforce */
     const char *labels;          /* with the next, YAML for its pods; they have `app: NAME` too */
     const char *pod_spec;

@@ -175,7 +175,7 @@ static void evict_pod(struct world *world, struct sim_pod *pod)
     if (spec && workload->slots[pod->rank].pod == pod && pod_is_active(pod))
         workload->slots[pod->rank].evicted =
             world->policy->placement.requeue && !spec->is_kueues &&
-            world->now > world->reloaded_at + STOP_SHOWS_WITHIN &&
+            world->now > world->reloaded_at + 15 * SECOND &&
             !(spec->failure_rules & FAILS_ON_ANY_EXIT) && is_known(world, workload) &&
             (spec->kind == JOB || spec_is_kubeflows(spec)) && (!spec->lone || spec->size == 1);
     world_delete_pod(world, pod);

@@ -83,11 +83,13 @@ static int pods_in_domain(const struct occupancy *occupancy, const cJSON *term,
 static bool is_skewed(struct world *world, const struct occupancy *occupancy, const cJSON *term,
                       const struct record *node)
 {
+    const char *key = json_string_at(term, "topologyKey");
     int here = pods_in_domain(occupancy, term, node);
     int least = here;
     EACH_NODE (other, world)
-        least = MIN(least, pods_in_domain(occupancy, term, other));
-    return here + 1 - least > (int)json_get(term, "maxSkew")->valuedouble;
+        if (node_label(other, key))
+            least = MIN(least, pods_in_domain(occupancy, term, other));
+    return !node_label(node, key) || here + 1 - least > (int)json_get(term, "maxSkew")->valuedouble;
 }
 
 /* The first of the pods that select each other may go anywhere. */
@@ -102,6 +104,17 @@ static bool meets_affinity(const struct occupancy *occupancy, const struct sim_p
         any |= term_meets(pod->affinity, at->node, at);
     }
     return !any && term_meets(pod->affinity, node, &(struct tenant){pod, node});
+}
+
+static bool breaks_an_unknown_rule(const struct occupancy *occupancy, const struct sim_pod *pod,
+                                   const struct record *node)
+{
+    enum unknown_rule rule = pod->workload ? pod->workload->spec.unknown_rule : NO_UNKNOWN_RULE;
+    for (size_t i = 0; rule == ONE_A_NODE && i < occupancy->count; i++)
+        if (occupancy->items[i].node == node && occupancy->items[i].pod->workload == pod->workload)
+            return true;
+    return (rule == NOT_IN_RACK_1 && text_equal(node_label(node, "rack"), "r1")) ||
+           (rule == NOT_RANK_1 && pod->rank == 1);
 }
 
 const char *misfit(struct world *world, const struct occupancy *occupancy,
@@ -135,7 +148,8 @@ const char *misfit(struct world *world, const struct occupancy *occupancy,
         return "node(s) didn't match pod affinity rules";
     if (pod->spread && is_skewed(world, occupancy, pod->spread, node))
         return "node(s) didn't match pod topology spread constraints";
-    if (world->scheduler.accepts && !world->scheduler.accepts(pod, node))
+    if (breaks_an_unknown_rule(occupancy, pod, node) ||
+        (world->scheduler.accepts && !world->scheduler.accepts(pod, node)))
         return "node(s) were refused by a plugin";
     return NULL;
 }
