@@ -310,8 +310,8 @@ void gang_open(struct cycle *cycle, struct gang_cycle *entry)
     life->phase = phase_in_cluster(cycle, entry);
 
     entry->entering.stays_unbound |=
-        life->plans_on_freed_nodes >= MOST_STOPS_IN_VAIN &&
-        waits_until(&cycle->timers, life->freed_plan_at + STOP_IN_VAIN_EVERY);
+        MAX(life->in_vain.plans, life->in_vain.stops) >= MOST_STOPS_IN_VAIN &&
+        waits_until(&cycle->timers, life->in_vain.latest + STOP_IN_VAIN_EVERY);
     entry->entering.known_ideal = life->ideal;
     entry->entering.is_patient = life->is_patient && !members_with_nodes(entry->gang);
     if (entry->entering.cause || entry->entering.moved)
@@ -383,11 +383,15 @@ void gang_decided(struct cycle *cycle, struct gang_cycle *entry)
     if (decision->in_stages)
         stages_note(cycle, entry);
     peers_keep_room(cycle, decision);
+    if (decision->victim_count && life->in_vain.was_refused) {
+        life->in_vain.stops++;
+        life->in_vain.latest = cycle->timers.now.monotonic;
+    }
     if (decision->placed) {
         const struct gang_claim *claim = ledger_claim(cycle->ledger, entry->key);
         if (claim && claim->freed) {
-            life->plans_on_freed_nodes++;
-            life->freed_plan_at = cycle->timers.now.monotonic;
+            life->in_vain.plans++;
+            life->in_vain.latest = cycle->timers.now.monotonic;
         }
         if (decision->growing && life->phase != PHASE_BINDING)
             life->progress_at = cycle->timers.now.monotonic;

@@ -36,6 +36,7 @@ static void note_refusal(struct restore *restore, const struct pod *pod, const c
     life->refused_until = cycle->timers.now.monotonic + REFUSED_NODE_AVOIDED_FOR;
     waits_until(&cycle->timers, life->refused_until);
     restore->gang->refused = life->refused;
+    life->in_vain.was_refused = true;
     cycle->outbox.actions->refusals++;
     outbox_gang_event(&cycle->outbox, restore->gang, true, "GangReplanned",
                       "gang %s: the scheduler refused node %s for %s: %.600s", restore->gang->name,

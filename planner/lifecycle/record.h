@@ -32,13 +32,17 @@ struct life {
     /* While it binds or backs off: */
     bool tried; /* a scheduler has tried one of its pods with a ticket */
     unsigned backoffs;
-    uint64_t unbound_pods;         /* a hash of them: other pods are planned at once */
-    int64_t late_bindings_until;   /* 0 unless it has lost a plan while no member was bound */
-    struct strings refused;        /* nodes that the scheduler would not give it */
-    struct strings doubted;        /* where its native group failed unexplained: a last resort */
-    int64_t refused_until;         /* both lists end then */
-    unsigned plans_on_freed_nodes; /* since its latest binding */
-    int64_t freed_plan_at;
+    uint64_t unbound_pods;       /* a hash of them: other pods are planned at once */
+    int64_t late_bindings_until; /* 0 unless it has lost a plan while no member was bound */
+    struct strings refused;      /* nodes that the scheduler would not give it */
+    struct strings doubted;      /* where its native group failed unexplained: a last resort */
+    int64_t refused_until;       /* both lists end then */
+    struct stops_in_vain {       /* since its latest binding */
+        unsigned plans;          /* on nodes that were freed for it */
+        bool was_refused;
+        unsigned stops; /* since then: another gang may get the nodes first, and fail there too */
+        int64_t latest;
+    } in_vain;
 
     /* While it is incomplete, in this order: */
     enum {

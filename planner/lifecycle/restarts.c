@@ -125,9 +125,12 @@ static struct stop_order order_for(const struct cycle *cycle, const struct gang_
 
 void peers_keep_room(struct cycle *cycle, const struct decision *decision)
 {
-    for (size_t i = 0; i < decision->peer_rows.count; i++)
+    bool is_taken = false; /* by a higher priority, later in the queue */
+    for (size_t i = 0; i < decision->peer_rows.count; i++) {
+        is_taken |= decision->peer_rows.items[i]->lifted;
         reservation_lift(cycle->reservations, decision->peer_rows.items[i], true);
-    for (size_t i = 0; i < decision->peer_order_count; i++)
+    }
+    for (size_t i = 0; !is_taken && i < decision->peer_order_count; i++)
         stops_keep(cycle, decision->peer_orders[i]);
 }
 

@@ -122,7 +122,7 @@ struct gang_cycle *step_add_gang(struct cycle *cycle, struct gang *gang)
     if (life->bindings != record->bindings) {
         life->progress_at = cycle->timers.now.monotonic;
         life->repair = REPAIR_EXPECTED;
-        life->plans_on_freed_nodes = 0;
+        life->in_vain = (struct stops_in_vain){0};
     }
     /* A gang with a claim was complete before this leader met it. */
     if (gang->member_count > life->members &&
@@ -553,9 +553,8 @@ static bool has_stopped_work_and_waits(const struct planner_state *state,
                                        const struct gang_record *record)
 {
     struct arena arena = {0};
-    const struct pod *pod = record->life.plans_on_freed_nodes
-                                ? lone_pod_by_key(state->cache, &arena, record->key)
-                                : NULL;
+    const struct pod *pod =
+        record->life.in_vain.latest ? lone_pod_by_key(state->cache, &arena, record->key) : NULL;
     arena_free(&arena);
     return pod && !pod->node_name;
 }

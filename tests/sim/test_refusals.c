@@ -138,6 +138,18 @@ static void only_a_second_rollback_makes_a_gang_sit_out(void **state)
     world_close(world);
 }
 
+static void a_gang_does_not_give_up_while_its_victims_are_leaving(void **state)
+{
+    struct world *world = world_open_fleet("holdLimit: 5s", 2, 1);
+    SUBMIT(world, "low", .stops_in = 20 * SECOND, .on = WORDS("b1-r2-n1"));
+    SUBMIT(world, "high", .priority = 100, .unknown_rule = NOT_IN_RACK_1);
+    world_run(world, 25 * SECOND);
+    assert_string_equal(world_stopped(world), "suspend Job low");
+    assert_int_equal(world_event_count(world, "GangGaveUp", "high"), 0);
+    assert_string_equal(world_nodes_of(world, "high"), "b1-r2-n1");
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +160,7 @@ int main(void)
         cmocka_unit_test(a_failed_call_is_no_refusal),
         cmocka_unit_test(a_gang_that_is_bound_only_in_part_soon_stops_no_more_work),
         cmocka_unit_test(only_a_second_rollback_makes_a_gang_sit_out),
+        cmocka_unit_test(a_gang_does_not_give_up_while_its_victims_are_leaving),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -21,8 +21,11 @@ static void the_seeds_that_have_shown_a_fault_break_nothing(void **state)
 {
     static const struct {
         unsigned seed, extras;
-    } later[] = {
-        {520, DRAINS}, {8232, UNKNOWN_RULES}, {9028, UNKNOWN_RULES}, {10932, UNKNOWN_RULES}};
+    } later[] = {{520, DRAINS},
+                 {31022, OTHER_OWNERS | LATE_LABELS | UNKNOWN_RULES},
+                 {223, DRAINS | LATE_LABELS},
+                 {9028, UNKNOWN_RULES},
+                 {10932, UNKNOWN_RULES}};
     static const unsigned seeds[] = {284,   10818, 14208,  20778,  21158,  27371,  40986,
                                      50035, 64138, 112647, 115790, 123511, 187599, 196710};
     for (size_t i = 0; i < COUNT(seeds); i++)

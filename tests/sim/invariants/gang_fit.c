@@ -95,6 +95,12 @@ static bool may_close_meanwhile(const struct world *world, const struct fit_ques
     return is_in_a_minutes_reach(world, question->pod, node_of(node)->maintenance.start);
 }
 
+static bool needs_a_rack(const struct workload_spec *spec)
+{
+    return spec->native_rack || spec->base_gang || spec->segment_size ||
+           text_equal(spec->required_level, "rack");
+}
+
 static bool is_open(const struct world *world, const struct fit_question *question,
                     const struct record *node)
 {
@@ -104,7 +110,7 @@ static bool is_open(const struct world *world, const struct fit_question *questi
              reservation_forbids(world, question->ledgers[i], node->name, question->pod, false)))
             return false;
     return !node_label(node, KEY_HEALTH) &&
-           (node_label(node, "rack") || !question->pod->workload->spec.native_rack) &&
+           (node_label(node, "rack") || !needs_a_rack(&question->pod->workload->spec)) &&
            !is_avoided(world, node->name) &&
            !maintenance_forbids(world, node_of(node), question->pod) &&
            !(question->after_stops && may_close_meanwhile(world, question, node));

@@ -198,7 +198,8 @@ void waits_note_step(const struct judged_step *step, const struct admissions *ad
     for (size_t i = 0; i < admissions->count; i++) {
         struct sim_pod *pod = admissions->items[i].pod;
         excuse_up_to(world, step->knows_all ? pod_of(pod)->priority : INT32_MAX);
-        if (!step->knows_all || was_expected(step, &admissions->items[i]))
+        if (!step->knows_all || pod->workload->spec.unknown_rule ||
+            was_expected(step, &admissions->items[i]))
             continue;
         note_claim(world, step->after, pod, admissions->items[i].node);
         EACH_POD (waiting, world)
@@ -239,7 +240,8 @@ static void check_victim(struct world *world, const struct eviction *eviction,
 void check_stop(struct world *world, const struct eviction *eviction)
 {
     const struct sim_pod *waiting = waiting_pod(world, eviction->gang);
-    if (!waiting || !words_contain(WORDS(CAUSE_PREEMPTION, CAUSE_CONSOLIDATION), eviction->cause))
+    if (!waiting || waiting->workload->spec.unknown_rule ||
+        !words_contain(WORDS(CAUSE_PREEMPTION, CAUSE_CONSOLIDATION), eviction->cause))
         return;
     waits_catch_up(world);
     struct wait *wait = wait_of(world, waiting);
