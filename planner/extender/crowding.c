@@ -2,6 +2,7 @@
 
 #include "filter/filter.h"
 #include "planner/extender/extender.h"
+#include "planner/victims/work.h"
 
 #include <sys/param.h>
 
@@ -57,10 +58,25 @@ static void expect_plan(struct crowding *crowding, const struct plan *plan)
             expect(crowding, cache_node(cache, assignment->node), NULL, &assignment->demand, 1);
 }
 
+/* Then it was in the way once, perhaps of a gang that must share the claimant's domain. */
+static bool was_stopped_for(const struct extender_args *args, const struct gang_claim *claim)
+{
+    const char *workload = work_identity(args->cache, args->pod, NULL);
+    EACH (stop, extender_ledger(args))
+        if (text_equal(stop->sake, claim->gang) && text_equal(stop->workload, workload))
+            return true;
+    return false;
+}
+
 /* A claim does not say who goes where, so each node is kept for as many as could go there. */
 static void expect_claim(struct crowding *crowding, const struct gang_claim *claim)
 {
     const struct extender_args *args = crowding->args;
+    if (was_stopped_for(args, claim)) {
+        for (size_t i = 0; i < claim->nodes.count; i++)
+            names_add(&crowding->nodes, args->arena, claim->nodes.items[i], NULL);
+        return;
+    }
     const struct pod *lone = lone_pod_by_key(args->cache, args->arena, claim->gang);
     const struct gang *gang = lone ? cache_gang_of_one(args->cache, args->arena, lone, claim->gang)
                                    : cache_gang(args->cache, args->arena, claim->gang);
@@ -93,6 +109,9 @@ struct names *nodes_it_would_crowd(const struct extender_args *args)
     EACH (plan, ledger)
         if (plan->priority >= pod->priority)
             expect_plan(&crowding, plan);
+    EACH (stop, ledger)
+        if (stop->room.assignment_count && !stop->running && stop->room.priority >= pod->priority)
+            expect_plan(&crowding, &stop->room);
     EACH (claim, ledger)
         if (claim->freed && claim->priority >= pod->priority)
             expect_claim(&crowding, claim);

@@ -290,6 +290,21 @@ static void a_job_that_another_has_suspended_is_not_evicted_without_requeue(void
     world_close(world);
 }
 
+static void a_victim_without_gpus_keeps_off_what_it_freed_for_a_slices_other_role(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 1);
+    SUBMIT(world, "web", REPLICA_SET, .lone = true, .gpus = NO_GPUS, .cpus = 30,
+           .stops_in = 20 * SECOND);
+    world_run(world, SECOND);
+    for (int role = 0; role < 2; role++)
+        SUBMIT(world, role ? "decode" : "prefill", LEADER_WORKER_SET, .size = 2, .gpus = 2,
+               .cpus = 25, .priority = 100, .in_slice = true);
+    world_run(world, 30 * SECOND);
+    assert_string_equal(world_stopped(world), "evict web-0");
+    assert_int_equal(world_running(world, "prefill") + world_running(world, "decode"), 4);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -310,6 +325,7 @@ int main(void)
         cmocka_unit_test(what_a_deleted_job_has_left_is_stopped_without_its_namesake),
         cmocka_unit_test(a_job_that_is_submitted_again_waits_for_its_old_pods_and_stops_nothing),
         cmocka_unit_test(a_job_that_another_has_suspended_is_not_evicted_without_requeue),
+        cmocka_unit_test(a_victim_without_gpus_keeps_off_what_it_freed_for_a_slices_other_role),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

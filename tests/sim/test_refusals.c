@@ -138,12 +138,14 @@ static void only_a_second_rollback_makes_a_gang_sit_out(void **state)
     world_close(world);
 }
 
+/* Three refusals take up nearly all of its holdLimit. */
 static void a_gang_does_not_give_up_while_its_victims_are_leaving(void **state)
 {
-    struct world *world = world_open_fleet("holdLimit: 5s", 2, 1);
+    struct world *world = world_open_fleet("holdLimit: 5s", 1, 3);
+    world_add_node(world, "b1-r2-n1", 8, "block: b1, rack: r2");
     SUBMIT(world, "low", .stops_in = 20 * SECOND, .on = WORDS("b1-r2-n1"));
-    SUBMIT(world, "high", .priority = 100, .unknown_rule = NOT_IN_RACK_1);
-    world_run(world, 25 * SECOND);
+    SUBMIT(world, "high", .priority = 100, .required_level = "rack", .unknown_rule = NOT_IN_RACK_1);
+    world_run(world, 30 * SECOND);
     assert_string_equal(world_stopped(world), "suspend Job low");
     assert_int_equal(world_event_count(world, "GangGaveUp", "high"), 0);
     assert_string_equal(world_nodes_of(world, "high"), "b1-r2-n1");

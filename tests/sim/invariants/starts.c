@@ -66,6 +66,15 @@ void check_start_stops(const struct judged_step *step)
     }
 }
 
+/* One role of a slice holds it for both. */
+static bool has_freed_claim(const struct world *world)
+{
+    EACH (claim, world_ledger(world))
+        if (claim->freed)
+            return true;
+    return false;
+}
+
 /* A gang that would fit but for this workload, or NULL. */
 static const struct sim_pod *kept_waiting_by(struct world *world, const struct sim_workload *stuck)
 {
@@ -84,6 +93,7 @@ static const struct sim_pod *kept_waiting_by(struct world *world, const struct s
             /* Its victims are leaving already, and are not overdue. */
             !(claim && claim->freed && world_wall(world) < claim->until) &&
             !awaits_a_leaving_pod(world, pod) &&
+            !(pod->workload->spec.in_slice && has_freed_claim(world)) &&
             !world_event_count(world, "GangNotStarting", name) &&
             !world_event_count(world, "GangGaveUp", name) &&
             !world_event_count(world, "GangReplanned", name) &&

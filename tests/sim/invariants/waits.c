@@ -104,14 +104,23 @@ static bool was_rejected(const struct judged_step *step, const struct sim_pod *p
     return false;
 }
 
+/* It stops work only for its ideal span. */
+static bool is_patient(const struct judged_step *step, const struct sim_pod *pod)
+{
+    for (size_t i = 0; i < step->queue->count; i++)
+        if (key_owns(step->queue->decisions[i].gang->key, pod))
+            return step->queue->decisions[i].is_patient;
+    return false;
+}
+
 static bool could_preempt(const struct judged_step *step, const struct sim_pod *waiting)
 {
     struct world *world = step->world;
     const struct workload_spec *spec = &waiting->workload->spec;
     if (!world->policy->placement.preemption || spec->lone || spec->never_preempts ||
         awaits_its_roles(step, waiting) || is_planned_on_a_blink(step, waiting) || spec->min_size ||
-        was_rejected(step, waiting) || world->api.budget_count || step->actions->stalled_gangs ||
-        world_event_count(world, "GangGaveUp", spec->name) ||
+        was_rejected(step, waiting) || is_patient(step, waiting) || world->api.budget_count ||
+        step->actions->stalled_gangs || world_event_count(world, "GangGaveUp", spec->name) ||
         world_event_count(world, "GangNotStarting", spec->name))
         return false;
     /* Only the scheduler's refusal shows that another pod has the devices of a plan. */
@@ -140,6 +149,14 @@ static bool a_move_outranks(const struct ledger *ledger, const char *node, int32
     return false;
 }
 
+static bool takes_any_free_node(const struct ledger *ledger, int32_t above)
+{
+    EACH (claim, ledger)
+        if (claim->anywhere && claim->priority > above)
+            return true;
+    return false;
+}
+
 /* A higher priority may claim the nodes that were freed for a gang, or be moved to them. */
 static void excuse_the_outranked(const struct judged_step *step)
 {
@@ -150,6 +167,7 @@ static void excuse_the_outranked(const struct judged_step *step)
             const struct gang_claim *rival =
                 claim_against(step->after, claim->nodes.items[at], pod);
             if ((rival && rival->priority > claim->priority) ||
+                takes_any_free_node(step->after, claim->priority) ||
                 a_move_outranks(step->after, claim->nodes.items[at], claim->priority))
                 *wait_of(step->world, pod) = (struct wait){0};
         }
@@ -169,6 +187,16 @@ static bool replaces_a_reserved_node(const struct judged_step *step)
     return false;
 }
 
+/* It is closed to all once the rejected pod's like has started elsewhere. */
+static bool has_a_rejecting_node(const struct judged_step *step)
+{
+    struct node_infos nodes = cluster_nodes(cache_cluster(step->cache));
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->marks.rejects)
+            return true;
+    return false;
+}
+
 /* A pod to come is let in when its room is first held, and not when it takes that room. */
 static bool was_expected(const struct judged_step *step, const struct admission *admission)
 {
@@ -185,7 +213,7 @@ void waits_note_step(const struct judged_step *step, const struct admissions *ad
 {
     struct world *world = step->world;
     excuse_the_outranked(step);
-    if (replaces_a_reserved_node(step))
+    if (replaces_a_reserved_node(step) || has_a_rejecting_node(step))
         excuse_up_to(world, INT32_MAX);
     if (admissions->count || step->actions->eviction_count)
         waits_catch_up(world);
