@@ -78,7 +78,8 @@
 #define PACED_WRITES_RESUME_AFTER (SECOND / 4)
 
 /* The leader. */
-#define RESYNC_EVERY (SECOND / 2) /* the walks over every node, pod or workload */
+#define RESYNC_EVERY (SECOND / 2)      /* the walks over every node, pod or workload */
+#define UNPROMPTED_COMMIT_EVERY SECOND /* once there have been too many */
 #define SECRET_RETRY_AFTER (SECOND / 4)
 #define RETAKE_AFTER (3 * SECOND) /* longer than a deposed leader needs to learn that it is one */
 

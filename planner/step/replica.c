@@ -43,6 +43,7 @@ bool replica_apply(struct replica *replica, const struct watch_event *event)
         replica->state->wants_a_step = true;
     if (event->kind == &pod_kind)
         note_pods_version(replica, event);
+    replica->is_prompted |= replica->state->wants_a_step;
     return replica->state->wants_a_step || event->type == WATCH_LIST_END;
 }
 
@@ -106,6 +107,15 @@ static int64_t review_faults(struct replica *replica, struct instant now)
     return timers.wake;
 }
 
+static struct leader_step paced(const struct replica *replica, struct leader_step next, int64_t now)
+{
+    int64_t until = replica->stepped_at + UNPROMPTED_COMMIT_EVERY;
+    return next.task == LEADER_RECONCILE && !replica->is_prompted && now < until &&
+                   replica->unprompted_commits >= MOST_UNPROMPTED_COMMITS
+               ? (struct leader_step){LEADER_WAIT, until}
+               : next;
+}
+
 void round_begin(struct replica *replica, struct round *round, struct instant now)
 {
     struct leader *leader = &replica->leader;
@@ -113,7 +123,7 @@ void round_begin(struct replica *replica, struct round *round, struct instant no
     if (round->base)
         object_retain(&round->base->object);
     if (replica_is_ready(replica))
-        round->next = leader_next(leader, now.monotonic);
+        round->next = paced(replica, leader_next(leader, now.monotonic), now.monotonic);
     round->review_faults_at = replica_is_ready(replica) ? review_faults(replica, now) : NEVER;
     round->scheduler = arena_strdup(&round->arena, leader->new_scheduler);
     if (round->next.task == LEADER_FOLLOW)
@@ -175,6 +185,10 @@ void round_propose(struct replica *replica, struct round *round)
         return;
     replica->proposed = round->call == SECRET_COMMIT ? &round->ledger : NULL;
     step_release_cache(replica->state, round->step);
+    replica->unprompted_commits =
+        replica->proposed ? replica->unprompted_commits + !replica->is_prompted : 0;
+    replica->is_prompted = false;
+    replica->stepped_at = round->now.monotonic;
 }
 
 void round_end(struct replica *replica, struct round *round, struct secret_reply reply,

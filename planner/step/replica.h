@@ -14,6 +14,11 @@
 #include "planner/step/leader.h"
 #include "planner/step/step.h"
 
+enum {
+    /* More can only be steps that undo each other, which must not flood etcd. */
+    MOST_UNPROMPTED_COMMITS = 16
+};
+
 struct replica {
     struct planner_cache *cache;
     struct planner_state *state;
@@ -24,6 +29,10 @@ struct replica {
     int64_t pods_version;          /* the resourceVersion that the watch of pods has reached */
     const struct ledger *proposed; /* while it is being stored */
     struct recent_picks picks;
+
+    bool is_prompted;       /* the cluster has changed since the last step */
+    int unprompted_commits; /* since a step last stored nothing */
+    int64_t stepped_at;
 };
 
 void replica_open(struct replica *replica, const struct policy *policy, bool watches);

@@ -213,6 +213,25 @@ static void skipping_the_back_of_the_queue_changes_no_plan_or_claim(void **state
     world_close(worlds[1]);
 }
 
+static void store_something_new(struct world *world, struct server *server, struct round *round)
+{
+    round->call = SECRET_COMMIT;
+    round->ledger = round->step->actions.ledger;
+    round->ledger.generation = round->base->stored.ledger.generation + 1;
+}
+
+static void steps_that_undo_each_other_are_paced_and_delay_no_gang(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 2);
+    world->tampering.decided = store_something_new;
+    world_run(world, MINUTE);
+    assert_in_range(world_ledger(world)->generation, 60, 60 + 2 * MOST_UNPROMPTED_COMMITS);
+    SUBMIT(world, "job", .size = 2);
+    world_run(world, 100);
+    assert_int_equal(world_running(world, "job"), 2);
+    world_close(world);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -223,6 +242,7 @@ int main(void)
         cmocka_unit_test(a_gang_starts_as_soon_as_its_gate_is_lifted),
         cmocka_unit_test(a_gang_that_is_deleted_no_longer_waits),
         cmocka_unit_test(skipping_the_back_of_the_queue_changes_no_plan_or_claim),
+        cmocka_unit_test(steps_that_undo_each_other_are_paced_and_delay_no_gang),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -94,6 +94,8 @@ static void check_spin(struct world *world, const struct server *server)
     }
     if (++invariants->recent_steps > MOST_STEPS)
         violated(world, NEVER_SPINS, "%d steps are taken in a row", invariants->recent_steps);
+    if (server->replica.unprompted_commits >= MOST_UNPROMPTED_COMMITS && is_calm(world))
+        violated(world, NEVER_SPINS, "its steps undo each other");
 }
 
 static void deciding(struct world *world, struct server *server, struct round *round)

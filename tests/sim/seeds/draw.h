@@ -20,6 +20,7 @@ enum extra {
     OTHER_OWNERS = 64,   /* Kueue, and pods without GPUs that name their gang */
     LATE_LABELS = 128,   /* a node joins without its place, or is given another */
     UNKNOWN_RULES = 256, /* of the scheduler */
+    OTHER_SCHEDULERS = 512,
 };
 
 /* With its policy, its fleet and its lasting faults. `story` may be NULL. */
@@ -27,6 +28,8 @@ struct world *draw_world(unsigned seed, unsigned extras, FILE *story);
 void draw_policy_reload(struct world *world);
 void draw_node(struct world *world, int block, int rack, int node);
 void draw_workload(struct world *world);
+/* A pod that is bound there as it is made, if it fits. */
+void draw_bound_pod(struct world *world, const struct record *node);
 /* One thing that a user does, or that goes wrong. */
 void draw_mishap(struct world *world);
 void end_all_faults(struct world *world);

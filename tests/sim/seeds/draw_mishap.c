@@ -201,6 +201,13 @@ static void relabel_a_node(struct world *world)
     api_update(world, node, api_with(world, node->json, WORDS("metadata", "labels", "rack"), rack));
 }
 
+static void bind_past_topogate(struct world *world)
+{
+    const struct record *node = any_of(world, &world->api.nodes);
+    if (node)
+        draw_bound_pod(world, node);
+}
+
 void draw_mishap(struct world *world)
 {
     const struct {
@@ -209,7 +216,8 @@ void draw_mishap(struct world *world)
     } extras[] = {{DRAINS, drain_a_node},
                   {USERS_EDITS, edit_a_workload},
                   {POLICY_RELOADS, draw_policy_reload},
-                  {LATE_LABELS, relabel_a_node}};
+                  {LATE_LABELS, relabel_a_node},
+                  {OTHER_SCHEDULERS, bind_past_topogate}};
     for (size_t i = 0; i < COUNT(extras); i++)
         if (world->extras & extras[i].extra && world_chance(world, 40)) {
             extras[i].befall(world);

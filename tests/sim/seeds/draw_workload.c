@@ -1,5 +1,6 @@
 #include "base/hash.h"
 #include "tests/sim/seeds/draw.h"
+#include "tests/sim/world/fit.h"
 
 static const char *const kinds[] = {[JOB] = "Job",
                                     [BARE_PODS] = "bare pods",
@@ -243,5 +244,17 @@ void draw_workload(struct world *world)
     else if (spec.kind == STATEFUL_SET && one_in(world, 4))
         submit_replica(world, spec);
     else
+        submit(world, spec);
+}
+
+void draw_bound_pod(struct world *world, const struct record *node)
+{
+    struct occupancy occupancy = occupancy_now(world, &world->arena);
+    struct workload_spec spec = {next_name(world), BARE_PODS, .size = 1, .lone = true,
+                                 .on = WORDS(node->name)};
+    spec.gpus = (int)ONE_OF(world, 1, 2, 4);
+    spec.priority = (int)ONE_OF(world, -5, 0, 100);
+    draw_times(world, &spec);
+    if (!world->uses_dra && occupancy_gpus(&occupancy, node) + spec.gpus <= node_gpus(node))
         submit(world, spec);
 }
