@@ -66,7 +66,11 @@ static int64_t promised_end(const struct snapshot *snapshot, const struct gang_c
     /* Pods' times are whole seconds. The job that a claim waits for last ends at its very start. */
     if (job->end < claim->start)
         return job->start >= claim->since - claim->since % SECOND ? job->end : 0;
-    return pod->object.created > claim->since ? claim->start : 0; /* its time has been raised */
+    if (pod->object.created <= claim->since)
+        return 0;
+    /* Its time runs from its start, which may be well after /filter let it in. */
+    bool is_raised = pod->object.created + job->end - job->start > claim->start;
+    return is_raised ? claim->start : job->end;
 }
 
 static bool is_spared(const struct claims *claims, const struct running_job *job)

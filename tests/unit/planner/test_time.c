@@ -345,6 +345,30 @@ static void work_that_was_there_first_is_not_evicted_for_overrunning(void **stat
     assert_int_equal(of("large")->estimated_start, 0);
 }
 
+static void a_lone_pod_that_started_late_has_all_of_its_run_time(void **state)
+{
+    open_fleet("claimAfter: 0s, preemption: true", 1, 2);
+    occupy("b1-r1-n1", RUNS("1h"));
+    SUBMIT("large", 2, .priority = 0);
+    cycle();
+    now += 2 * MINUTE;
+    put_yaml(cache,
+             "{apiVersion: v1, kind: Pod, status: {startTime: '%s'}, metadata: {name: late, "
+             "namespace: ns, uid: late, creationTimestamp: '%s', annotations: {" RUNS(
+                 "59m") "}}, "
+                        "spec: {nodeName: b1-r1-n2, containers: [{name: main, resources: {limits: "
+                        "{nvidia.com/gpu: 8}}}]}}",
+             time_format(now).text, time_format(now - MINUTE).text);
+    cycle();
+    now = START + HOUR;
+    drop_object(cache, &pod_kind, "b1-r1-n1");
+    cycle();
+    assert_int_equal(of("large")->victim_count, 0);
+    now += MINUTE;
+    cycle();
+    assert_int_equal(of("large")->victim_count, 1);
+}
+
 static void short_gangs_go_first_only_if_the_policy_says_so(void **state)
 {
     for (int shortest = 0; shortest <= 1; shortest++) {
@@ -452,6 +476,7 @@ int main(void)
         TEST(a_claim_moves_away_from_backfill_that_overruns),
         TEST(with_preemption_it_is_evicted_once_it_alone_is_in_the_way),
         TEST(work_that_was_there_first_is_not_evicted_for_overrunning),
+        TEST(a_lone_pod_that_started_late_has_all_of_its_run_time),
         TEST(short_gangs_go_first_only_if_the_policy_says_so),
         TEST(only_work_that_ends_in_time_goes_where_maintenance_is_due),
         TEST(estimates_follow_each_other_until_a_run_time_is_unknown),
