@@ -126,6 +126,7 @@ static void read_stateful_set(struct reader *reader, const cJSON *json, struct w
     workload->roles[0].first_index =
         read_count(reader, read_object(reader, spec, "ordinals"), "start", 0);
     workload->ordered = !text_equal(json_string_at(spec, "podManagementPolicy"), "Parallel");
+    workload->controller_uid = owner_read(reader, json_get(json, "metadata")).uid;
 }
 
 static bool is_setting(const char *key, const char *value)

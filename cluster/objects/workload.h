@@ -46,7 +46,8 @@ struct workload {
     size_t topology_count;
     struct subgroup_policy subgroups;
     struct suspension suspension;
-    const char *ignored; /* what it asks of placement that is not read, or NULL */
+    const char *controller_uid; /* of a StatefulSet, or NULL */
+    const char *ignored;        /* what it asks of placement that is not read, or NULL */
 
     int min_replicas;  /* pods that compute which it can run with, or 0 */
     int min_available; /* the same, but counting pods without GPUs too */

@@ -34,7 +34,7 @@ static void collect_members(struct gang_builder *builder)
     struct gang_pods *pods = builder->pods;
     builder->live = ARENA_NEW(builder->context->arena, struct indexed_pod *, pods->count);
     /* Until the old workers leave they are the gang, which so keeps its leader's room. */
-    int64_t restarted_at = lws_restarted_at(pods);
+    int64_t restarted_at = lws_restarted_at(builder->context->store, pods);
     if (restarted_at)
         builder_wait(builder, "the workers of its last leader have not been deleted yet");
     for (struct indexed_pod *entry = pods->items; entry < pods->items + pods->count; entry++) {

@@ -68,7 +68,7 @@ void builder_wait(struct gang_builder *builder, const char *format, ...) PRINTF_
 bool pod_is_older(const struct pod *a, const struct pod *b);
 
 /* lws_restart.c: when a new leader was made, if the last one's workers are still there; else 0. */
-int64_t lws_restarted_at(const struct gang_pods *pods);
+int64_t lws_restarted_at(const struct store *store, const struct gang_pods *pods);
 /* rollout.c */
 void builder_find_rollout(struct gang_builder *builder);
 /* roles.c: the roles that must run together, and each live member's `role`. */

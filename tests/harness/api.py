@@ -149,9 +149,9 @@ class Api:
         """Creates a subresource, such as a pod's binding or eviction."""
         return self.request("POST", self._own_path(obj, subresource), body, **query)
 
-    def delete(self, obj, grace=0):
-        """Deletes the object, if it is there, and its dependents in the background."""
-        options = {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}
+    def delete(self, obj, grace=0, propagation="Background"):
+        """Deletes the object, if it is there, and by default its dependents in the background."""
+        options = {"gracePeriodSeconds": grace, "propagationPolicy": propagation}
         try:
             self.request("DELETE", self._own_path(obj), options)
         except ApiError as error:

@@ -1,5 +1,7 @@
 """Workloads under controllers that behave as their operators do, and beside an autoscaler."""
 
+import time
+
 from harness import fleet, gang, job, node, node_of, pod, policy, stays, template, wait_until
 from harness.autoscaler import Autoscaler
 from harness.gangs import priority_class, racks, wait_event, wait_told
@@ -62,6 +64,25 @@ def test_a_leader_without_gpus_goes_to_a_rack_that_holds_its_workers(cluster, ap
     leader = {"gpus": 0, "container": {"resources": {"requests": {"cpu": "64"}}}}
     with LeaderWorkerSet(api, "serve", 4, exclusive="rack", leader=leader):
         assert racks(cluster.wait_bound("serve", 4)) == {"b1-r1"}
+
+
+def test_a_new_leader_joins_the_workers_that_the_last_one_orphaned(cluster, api):
+    define(api, "LeaderWorkerSet")
+    api.create_all(fleet(1, 1, 3))
+    cluster.install()
+    cluster.kubelet.start()
+    with LeaderWorkerSet(api, "serve", 3):
+        old = {p["metadata"]["name"]: p for p in cluster.wait_bound("serve", 3)}
+        time.sleep(1)  # Creation times are whole seconds, and the new leader must be younger.
+        api.delete(old["serve-0"], propagation="Orphan")
+
+        def newly_bound():
+            old_uids = {p["metadata"]["uid"] for p in old.values()}
+            return [p for p in cluster.bound() if p["metadata"]["uid"] not in old_uids]
+
+        [leader] = wait_until(newly_bound, "the new leader to be bound", timeout=30)
+    assert leader["metadata"]["name"] == "serve-0"
+    assert node_of(leader) == node_of(old["serve-0"])
 
 
 def test_a_slice_and_a_grove_replica_each_keep_one_rack_from_other_work(cluster, api):

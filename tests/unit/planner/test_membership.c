@@ -288,9 +288,9 @@ static void an_ordered_stateful_set_expects_its_later_pods(void **state)
                         "data-s-7 shared s-7-tmp");
 }
 
-static void put_lws_pod(int index, int gpus, const char *annotations)
+static void put_lws_pod_at(int index, int gpus, const char *annotations, int created)
 {
-    PUT_POD(cache, .name = TEXT("l%d", index), .gpus = gpus, .metadata = SET_S,
+    PUT_POD(cache, .name = TEXT("l%d", index), .gpus = gpus, .metadata = SET_S, .created = created,
             .spec = "tolerations: [{key: added, operator: Exists}]",
             .annotations = TEXT("leaderworkerset.sigs.k8s.io/size: '3', " RDMA ", %s", annotations),
             .labels = TEXT("leaderworkerset.sigs.k8s.io/name: l, "
@@ -298,6 +298,39 @@ static void put_lws_pod(int index, int gpus, const char *annotations)
                            "leaderworkerset.sigs.k8s.io/group-index: '0', "
                            "leaderworkerset.sigs.k8s.io/worker-index: '%d'",
                            index));
+}
+
+static void put_lws_pod(int index, int gpus, const char *annotations)
+{
+    put_lws_pod_at(index, gpus, annotations, 0);
+}
+
+static void a_new_leader_waits_only_for_workers_that_will_be_collected(void **state)
+{
+    static const struct {
+        const char *set_metadata;
+        bool waits;
+    } cases[] = {
+        {"uid: s1, " OWNER("v1", "Pod", "l0", "last"), true},
+        {"uid: s2, " OWNER("v1", "Pod", "l0", "l0"), true},
+        {"uid: s1, deletionTimestamp: '2030-01-01T00:00:00Z'", true},
+        {"uid: s1, " OWNER("v1", "Pod", "l0", "l0"), false},
+        {"uid: s1", false},
+    };
+    for (int index = 0; index < 3; index++)
+        put_lws_pod_at(index, 8, "", index ? 100 : 200);
+    const char *reason = "the workers of its last leader have not been deleted yet";
+    assert_string_equal(hold("l-0"), reason);
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        put_yaml(cache,
+                 "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: s, namespace: ns, %s}, "
+                 "spec: {replicas: 2, template: " ON_FABRIC "}}",
+                 cases[i].set_metadata);
+        if (cases[i].waits)
+            assert_string_equal(hold("l-0"), reason);
+        else
+            assert_ready("l-0", "0:l0 1:l1 2:l2");
+    }
 }
 
 static void a_leaders_workers_are_expected_from_their_template(void **state)
@@ -640,6 +673,7 @@ int main(void)
         TEST(a_launcher_that_was_bound_unasked_does_not_anchor_the_gang),
         TEST(only_another_controllers_gate_is_foreign),
         TEST(an_ordered_stateful_set_expects_its_later_pods),
+        TEST(a_new_leader_waits_only_for_workers_that_will_be_collected),
         TEST(a_leaders_workers_are_expected_from_their_template),
         TEST(a_leader_without_gpus_is_no_member),
         TEST(a_job_set_joins_its_jobs),
