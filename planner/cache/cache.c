@@ -401,15 +401,26 @@ bool cache_gang_runs(const struct planner_cache *cache, const char *key)
     return false;
 }
 
+static bool read_member(const struct planner_cache *cache, struct arena *arena,
+                        const struct pod *pod, struct membership *membership)
+{
+    struct membership_context context = cache_context(cache, arena);
+    return membership_read(cache->policy, pod, membership) &&
+           pod_is_member(&context, membership, pod);
+}
+
 const char *cache_gang_key(const struct planner_cache *cache, struct arena *arena,
                            const struct pod *pod)
 {
-    struct membership_context context = cache_context(cache, arena);
     struct membership membership;
-    return membership_read(cache->policy, pod, &membership) &&
-                   pod_is_member(&context, &membership, pod)
-               ? membership_key(arena, &membership, pod)
-               : NULL;
+    return read_member(cache, arena, pod, &membership) ? membership_key(arena, &membership, pod)
+                                                       : NULL;
+}
+
+bool cache_is_member(const struct planner_cache *cache, struct arena *arena, const struct pod *pod)
+{
+    struct membership membership;
+    return read_member(cache, arena, pod, &membership);
 }
 
 int cache_pod_rank(const struct planner_cache *cache, const struct pod *pod)

@@ -71,6 +71,8 @@ bool cache_gang_runs(const struct planner_cache *cache, const char *key);
 /* The key of the pod's gang, or NULL. The pod need not be in the cache. */
 const char *cache_gang_key(const struct planner_cache *cache, struct arena *arena,
                            const struct pod *pod);
+/* Whether it has such a key, at a fraction of the cost. */
+bool cache_is_member(const struct planner_cache *cache, struct arena *arena, const struct pod *pod);
 /* The rank that cache_remember last kept for the pod, or else its own label's, or -1. */
 int cache_pod_rank(const struct planner_cache *cache, const struct pod *pod);
 /* The pod's requests, and the devices that it claims. */

@@ -33,7 +33,7 @@ static bool concerns_us(const struct extender_args *args, const char *gang)
 static bool leads_its_gang(const struct extender_args *args)
 {
     return args->ready && !pod_setting(args->pod, KEY_GANG) &&
-           cache_gang_key(args->cache, args->arena, args->pod);
+           cache_is_member(args->cache, args->arena, args->pod);
 }
 
 /* A node agent that watches the GPUs through a claim must reach every node too. */
@@ -406,7 +406,7 @@ static bool evicts_a_member(const struct extender_args *args, const struct node_
 {
     for (size_t i = 0; node && i < node->pod_count; i++)
         if (strings_contain(victims, node->pods[i]->object.uid) &&
-            cache_gang_key(args->cache, args->arena, node->pods[i]))
+            cache_is_member(args->cache, args->arena, node->pods[i]))
             return true;
     return false;
 }

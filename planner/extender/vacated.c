@@ -56,7 +56,7 @@ static bool may_be_vacated_unseen(const struct extender_args *args, const struct
     for (size_t i = 0; i < node->pod_count; i++) {
         const struct pod *pod = node->pods[i];
         if (pod_is_running(pod) && pod->priority >= args->pod->priority &&
-            cache_gang_key(args->cache, args->arena, pod))
+            cache_is_member(args->cache, args->arena, pod))
             return true;
     }
     return false;

@@ -132,7 +132,7 @@ static bool hosts_lone_pod(const struct planner_cache *cache, struct arena *aren
 {
     for (size_t i = 0; i < node->pod_count; i++)
         if (lone_pod_concerns_us(cache, arena, node->pods[i]) &&
-            !cache_gang_key(cache, arena, node->pods[i]))
+            !cache_is_member(cache, arena, node->pods[i]))
             return true;
     return false;
 }

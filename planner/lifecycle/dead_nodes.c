@@ -14,7 +14,7 @@ static void fail_if_overdue(struct cycle *cycle, const struct pod *pod)
 {
     if (!pod->object.deleting || pod->finished || !owner_is(&pod->controller, &job_kind) ||
         !scheduler_is_served(cache_policy(cycle->cache), cycle->stored, pod->scheduler_name) ||
-        !cache_gang_key(cycle->cache, cycle->arena, pod) ||
+        !cache_is_member(cycle->cache, cycle->arena, pod) ||
         pod_is_spared(cycle->cache, &(struct strings){0}, pod) ||
         waits_until_wall(&cycle->timers,
                          pod->terminates_at + MIN(OVERDUE_AFTER, cycle->policy->hold_limit)) ||

@@ -43,7 +43,7 @@ static struct remains remains_of(struct cycle *cycle, const struct stop_order *o
         add_remains(cycle, &remains, lone);
     const struct gang_pods *pods = cache_pods(cycle->cache, order->pod ? NULL : key);
     for (size_t i = 0; i < pods->count; i++)
-        if (cache_gang_key(cycle->cache, cycle->arena, pods->items[i].pod))
+        if (cache_is_member(cycle->cache, cycle->arena, pods->items[i].pod))
             add_remains(cycle, &remains, pods->items[i].pod);
     remains.has_begun |= (int)remains.running.count < order->running;
     return remains;

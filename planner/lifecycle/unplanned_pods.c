@@ -11,14 +11,14 @@ bool is_unplanned_pod(const struct planner_cache *cache, struct arena *arena, co
     if (pod->node_name || pod->object.deleting)
         return false;
     if (strings_contain(&pod->scheduling_gates, KEY_GANG))
-        return cache_policy(cache)->placement.shadow || !cache_gang_key(cache, arena, pod);
+        return cache_policy(cache)->placement.shadow || !cache_is_member(cache, arena, pod);
     return !pod->set_aside && pod->unschedulable && strstr(pod->unschedulable, MESSAGE_PREFIX);
 }
 
 static bool is_queued(struct cycle *cycle, const struct pod *pod)
 {
     return lone_lines_have(&cycle->lone_lines, cycle->cache, cycle->arena, pod) ||
-           cache_gang_key(cycle->cache, cycle->arena, pod);
+           cache_is_member(cycle->cache, cycle->arena, pod);
 }
 
 bool unplanned_pods_free(struct cycle *cycle, bool wake)

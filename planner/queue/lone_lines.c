@@ -117,7 +117,7 @@ static void take_from(struct selection *selection, struct pods *line, size_t wan
         const struct pod *pod = line->items[i];
         /* It may have become a member since the watch brought it, by a claim or a workload. */
         if ((taken >= wanted && !is_in_ledger(selection, pod)) ||
-            cache_gang_key(selection->cache, arena, pod))
+            cache_is_member(selection->cache, arena, pod))
             continue;
         struct gang *gang =
             cache_gang_of_one(selection->cache, arena, pod, lone_pod_key(arena, pod));
