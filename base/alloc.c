@@ -25,6 +25,12 @@ void *xreallocarray(void *items, size_t count, size_t size)
     return must(reallocarray(items, count ? count : 1, size));
 }
 
+void *with_room(void *pointers, size_t count)
+{
+    return count & (count - 1) ? pointers
+                               : xreallocarray(pointers, count ? count * 2 : 1, sizeof(void *));
+}
+
 char *xstrdup(const char *text)
 {
     return must(strdup(text));

@@ -13,6 +13,8 @@ void *must(void *allocated) __attribute__((returns_nonnull));
 
 void *xcalloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *xreallocarray(void *items, size_t count, size_t size) __attribute__((returns_nonnull));
+/* Makes room for one more pointer, where the capacity is the next power of two. */
+void *with_room(void *pointers, size_t count);
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 

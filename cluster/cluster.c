@@ -30,7 +30,7 @@ struct cluster {
     struct store *store;
     struct entry *entries;
     struct node_infos nodes;
-    size_t repelling_pods;
+    struct label_index labels;
     size_t closed_nodes;
     store_observer *observer;
     void *context;
@@ -116,13 +116,6 @@ static void drop_if_unused(struct cluster *cluster, struct node_info *node)
         drop(cluster, node);
 }
 
-/* Makes room for one more item, where the capacity is the next power of two. */
-static void *with_room(void *items, size_t count)
-{
-    return count & (count - 1) ? items
-                               : xreallocarray(items, count ? count * 2 : 1, sizeof(void *));
-}
-
 void node_clear_filter_cache(struct node_info *node)
 {
     for (size_t i = 0; i < FILTER_CACHE_SIZE; i++)
@@ -155,6 +148,7 @@ static bool holds_room(const struct pod *pod)
 
 static void pod_changed(struct cluster *cluster, const struct pod *old, const struct pod *new)
 {
+    label_index_update(&cluster->labels, cluster->store, old, new);
     struct node_info *left = holds_room(old) ? find_or_add(cluster, old->node_name) : NULL;
     if (left) {
         size_t at = 0;
@@ -163,16 +157,12 @@ static void pod_changed(struct cluster *cluster, const struct pod *old, const st
         if (at < left->pod_count)
             left->pods[at] = left->pods[--left->pod_count];
         usage_count_pod(left, old, -1);
-        left->repelling_pods -= old->constraints->anti_affinity.count > 0;
-        cluster->repelling_pods -= old->constraints->anti_affinity.count > 0;
     }
     if (holds_room(new)) {
         struct node_info *node = find_or_add(cluster, new->node_name);
         node->pods = with_room(node->pods, node->pod_count);
         node->pods[node->pod_count++] = new;
         usage_count_pod(node, new, 1);
-        node->repelling_pods += new->constraints->anti_affinity.count > 0;
-        cluster->repelling_pods += new->constraints->anti_affinity.count > 0;
         if (node->slices.count && pod_asks_for_devices(new))
             device_counts_update(node);
     }
@@ -289,6 +279,7 @@ void cluster_free(struct cluster *cluster)
         drop(cluster, &cluster->entries->node); // NOLINT(clang-analyzer-*): as above
     while (cluster->claim_groups)
         drop_group(cluster, cluster->claim_groups); // NOLINT(clang-analyzer-*): as above
+    label_index_clear(&cluster->labels);
     store_free(cluster->store);
     free(cluster->nodes.items);
     free(cluster);
@@ -316,9 +307,21 @@ struct node_infos cluster_nodes(const struct cluster *cluster)
     return cluster->nodes;
 }
 
-size_t cluster_repelling_pods(const struct cluster *cluster)
+void cluster_pods_selected(const struct cluster *cluster, const struct selector *selector,
+                           pod_visitor *visit, void *context)
 {
-    return cluster->repelling_pods;
+    label_index_selected(&cluster->labels, cluster->store, selector, visit, context);
+}
+
+void cluster_pods_repelling(const struct cluster *cluster, const struct pod *pod,
+                            pod_visitor *visit, void *context)
+{
+    label_index_repelling(&cluster->labels, pod, visit, context);
+}
+
+bool cluster_has_repelling_pods(const struct cluster *cluster)
+{
+    return cluster->labels.repelling != NULL;
 }
 
 size_t cluster_closed_nodes(const struct cluster *cluster)

@@ -1,6 +1,7 @@
 /* The state that nodes and pods add up to, kept current change by change. The caller locks. */
 #pragma once
 
+#include "cluster/label_index.h"
 #include "cluster/objects/node.h"
 #include "cluster/objects/pod.h"
 #include "cluster/objects/store.h"
@@ -43,7 +44,6 @@ struct node_info {
     const struct cluster *cluster;
     const struct pod **pods; /* bound and not finished; terminating ones too */
     size_t pod_count;
-    size_t repelling_pods;        /* those with anti-affinity */
     struct objects slices;        /* ResourceSlices; the node named "" has those of no node */
     struct objects device_claims; /* allocated here */
     struct resource_alias {
@@ -68,8 +68,14 @@ void cluster_free(struct cluster *cluster);
 void cluster_apply(struct cluster *cluster, const struct watch_event *event);
 
 struct node_infos cluster_nodes(const struct cluster *cluster); /* those that have a node */
-size_t cluster_repelling_pods(const struct cluster *cluster);   /* bound, with anti-affinity */
 size_t cluster_closed_nodes(const struct cluster *cluster);     /* as node_is_closed counts them */
+
+/* As label_index_selected and label_index_repelling. */
+void cluster_pods_selected(const struct cluster *cluster, const struct selector *selector,
+                           pod_visitor *visit, void *context);
+void cluster_pods_repelling(const struct cluster *cluster, const struct pod *pod,
+                            pod_visitor *visit, void *context);
+bool cluster_has_repelling_pods(const struct cluster *cluster); /* bound, with anti-affinity */
 
 /* Those that pods are bound to, and that have no node. */
 struct node_infos cluster_missing_nodes(const struct cluster *cluster, struct arena *arena);

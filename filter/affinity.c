@@ -95,14 +95,20 @@ static void note_if_attracting(void *context, const struct neighbour *other)
             note(weighing->arena, &weighing->filter->attracting, &terms->items[i], other->node);
 }
 
-/* By the pod's own term, or else by the neighbour's. */
+static void note_if_avoided(void *context, const struct neighbour *other)
+{
+    const struct weighing *weighing = context;
+    if (!is_itself(weighing, other) && term_selects(weighing->term, other->pod))
+        note(weighing->arena, &weighing->filter->repelling, weighing->term, other->node);
+}
+
 static void note_if_repelling(void *context, const struct neighbour *other)
 {
     const struct weighing *weighing = context;
-    const struct pod_term *term = other->term ? other->term : weighing->term;
-    if (!is_itself(weighing, other) &&
-        term_selects(term, other->term ? weighing->filter->pod : other->pod))
-        note(weighing->arena, &weighing->filter->repelling, term, other->node);
+    const struct pod_terms *terms = &other->pod->constraints->anti_affinity;
+    for (size_t i = 0; i < terms->count && !is_itself(weighing, other); i++)
+        if (term_selects(&terms->items[i], weighing->filter->pod))
+            note(weighing->arena, &weighing->filter->repelling, &terms->items[i], other->node);
 }
 
 /* As far as a pod says without the table of workloads: a JobSet's have different controllers. */
@@ -120,17 +126,25 @@ static bool are_siblings(const struct pod *a, const struct pod *b)
     return a->controller.uid && text_equal(a->controller.uid, b->controller.uid);
 }
 
+struct sibling_search {
+    const struct pod *pod;
+    bool found;
+};
+
+static void note_if_sibling(void *context, const struct pod *other)
+{
+    struct sibling_search *search = context;
+    search->found = search->found || (!other->node_name && pod_is_attracted(search->pod, other) &&
+                                      are_siblings(search->pod, other));
+}
+
 /* Workers that must be near their master cannot wait for it to be bound: it waits for them. */
 static bool attracted_by_sibling(const struct cluster *cluster, const struct pod *pod)
 {
-
-    STORE_EACH (entry, cluster_store(cluster), &pod_kind) {
-        const struct pod *other = (const struct pod *)store_object(entry);
-        if (!other->node_name && !other->finished &&
-            all_terms_select(&pod->constraints->affinity, other) && are_siblings(pod, other))
-            return true;
-    }
-    return false;
+    struct sibling_search search = {.pod = pod};
+    cluster_pods_selected(cluster, &pod->constraints->affinity.items->pods, note_if_sibling,
+                          &search);
+    return search.found;
 }
 
 void affinity_prepare(struct neighbours *neighbours, struct filter *filter)
@@ -139,11 +153,11 @@ void affinity_prepare(struct neighbours *neighbours, struct filter *filter)
     struct arena *arena = neighbours->arena;
     struct weighing weighing = {arena, filter, NULL};
     if (constraints->affinity.count)
-        neighbours_selected_by(neighbours, constraints->affinity.items, note_if_attracting,
-                               &weighing);
+        neighbours_selected(neighbours, &constraints->affinity.items->pods, note_if_attracting,
+                            &weighing);
     for (size_t i = 0; i < constraints->anti_affinity.count; i++) {
         weighing.term = &constraints->anti_affinity.items[i];
-        neighbours_selected_by(neighbours, weighing.term, note_if_repelling, &weighing);
+        neighbours_selected(neighbours, &weighing.term->pods, note_if_avoided, &weighing);
     }
     neighbours_repelling(neighbours, filter->pod, note_if_repelling, &weighing);
 

@@ -1,4 +1,5 @@
 #include "base/hash.h"
+#include "base/list.h"
 #include "filter/predicates.h"
 
 #include <stdlib.h>
@@ -24,11 +25,16 @@ static int compare_values(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(((const struct domains *)a)->key, ((const struct domains *)b)->key);
+}
+
 void domains_sort(struct domain_sets *sets)
 {
-    for (struct domains *set = sets->items; sets->count && set < sets->items + sets->count; set++)
-        if (set->values.count)
-            qsort(set->values.items, set->values.count, sizeof(char *), compare_values);
+    SORT(sets->items, sets->count, compare_keys);
+    for (size_t i = 0; i < sets->count; i++)
+        SORT(sets->items[i].values.items, sets->items[i].values.count, compare_values);
 }
 
 bool domains_hold(const struct domains *domains, const struct node *node)

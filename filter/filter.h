@@ -8,7 +8,7 @@
 struct filter;
 const struct filter *filter_new(struct arena *arena, const struct cluster *cluster,
                                 const struct policy *policy, const struct pod *pod);
-/* The same, for one of many pods. */
+/* The same, where the pod's neighbours are not quite the cluster's. */
 const struct filter *filter_among(struct neighbours *neighbours, const struct policy *policy,
                                   const struct pod *pod);
 

@@ -1,8 +1,8 @@
 #include "planner/cache/snapshot.h"
 
+#include "base/string_map.h"
 #include "planner/cache/snapshot_fill.h"
 
-#include <search.h>
 #include <sys/param.h>
 #include <utlist.h>
 
@@ -45,7 +45,7 @@ static struct pod_signature *known_signature(const struct snapshot *snapshot,
 static struct pod_signature *find_signature(struct snapshot *snapshot, const struct member *member)
 {
     /* A bound pod's anti-affinity tells alike pods apart by their labels. */
-    bool by_pod = !cluster_repelling_pods(cache_cluster(snapshot->cache));
+    bool by_pod = !cluster_has_repelling_pods(cache_cluster(snapshot->cache));
     struct pod_signature *signature = by_pod ? known_signature(snapshot, member, NULL) : NULL;
     if (signature)
         return signature;
@@ -145,30 +145,36 @@ static int *number_values(struct snapshot *snapshot, const char *key)
 {
     const struct topology *topology = snapshot->topology;
     int *ids = ARENA_NEW(snapshot->arena, int, (size_t)topology->leaf_count);
-    struct hsearch_data seen = {0};
-    if (!hcreate_r(2 * (size_t)topology->leaf_count, &seen))
-        must(NULL);
+    struct arena scratch = {0};
+    struct names *seen = NULL;
+    const struct name *last = NULL;
     for (int i = 0; i < topology->leaf_count; i++) {
-        ENTRY entry = {(char *)labels_get(&topology->leaves[i].node->object->labels, key), &ids[i]};
-        ENTRY *first = NULL;
-        if (entry.key && hsearch_r(entry, ENTER, &first, &seen))
-            ids[i] = (int)((int *)first->data - ids) + 1;
+        topology_look_ahead(topology, i);
+        const char *value = labels_get(&topology->leaves[i].node->object->labels, key);
+        if (!value)
+            continue;
+        /* Neighbours in the tree mostly have the same value. */
+        if (!last || !text_equal(last->text, value))
+            last = names_add(&seen, &scratch, value, &ids[i]);
+        ids[i] = (int)((int *)last->value - ids) + 1;
     }
-    hdestroy_r(&seen);
+    arena_free(&scratch);
     return ids;
 }
 
-int snapshot_label(struct snapshot *snapshot, const char *key, int position)
+const int *snapshot_label(struct snapshot *snapshot, const char *key)
 {
+    snapshot = snapshot->parent ? snapshot->parent : snapshot;
     struct label_ids *label = snapshot->labels;
     while (label && !text_equal(label->key, key))
         label = label->next;
     if (!label) {
         label = ARENA_NEW(snapshot->arena, struct label_ids, 1);
-        *label = (struct label_ids){.key = key, .ids = number_values(snapshot, key)};
+        *label = (struct label_ids){.key = arena_strdup(snapshot->arena, key),
+                                    .ids = number_values(snapshot, key)};
         LL_PREPEND(snapshot->labels, label);
     }
-    return label->ids[position];
+    return label->ids;
 }
 
 struct node_infos snapshot_nodes(const struct snapshot *snapshot, const struct strings *names)

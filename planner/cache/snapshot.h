@@ -111,8 +111,8 @@ static inline bool snapshot_is_leaving(const struct snapshot *snapshot, const st
 
 /* Those of these names that exist. */
 struct node_infos snapshot_nodes(const struct snapshot *snapshot, const struct strings *names);
-/* A number up to the count of nodes, equal for equal values of a label; 0 if the node lacks it. */
-int snapshot_label(struct snapshot *snapshot, const char *key, int position);
+/* By position: a number up to the count of nodes, equal for equal values; 0 without the label. */
+const int *snapshot_label(struct snapshot *snapshot, const char *key);
 
 /*
  * A snapshot of the same cluster and reservations, from which pods can go: with their requests,

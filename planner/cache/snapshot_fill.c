@@ -138,11 +138,11 @@ void snapshot_fill(struct snapshot *snapshot, struct pod_signature *signature)
             when_empty = at_most(node_slots(node, &signature->demand, LOAD_RESIDENT), MOST_MEMBERS);
         signature->slots[1][i] = when_empty;
         most_slots = MAX(most_slots, when_empty);
-        if (!minds_neighbours || !filter_node(signature->filter, node, LOAD_BOUND))
-            signature->slots[0][i] =
-                at_most(planned ? overlay_slots(snapshot->overlay, node, &signature->demand)
-                                : slots_under(&listing, node, LOAD_BOUND),
-                        MOST_MEMBERS);
+        int16_t now = at_most(planned ? overlay_slots(snapshot->overlay, node, &signature->demand)
+                                      : slots_under(&listing, node, LOAD_BOUND),
+                              MOST_MEMBERS);
+        if (now && !(minds_neighbours && filter_node(signature->filter, node, LOAD_BOUND)))
+            signature->slots[0][i] = now;
     }
     signature->shares_nodes = most_slots > 1;
 }

@@ -55,7 +55,7 @@ void snapshot_add_arrivals(struct snapshot *fork, const struct gang *gang,
         size_t count = neighbours->arrival_count;
         *ARENA_PUSH(fork->arena, fork->arriving, count) = member;
         *ARENA_PUSH(fork->arena, neighbours->arrivals, neighbours->arrival_count) =
-            (struct neighbour){nodes[i], member->pod, NULL};
+            (struct neighbour){nodes[i], member->pod};
         snapshot_simulate(fork, nodes[i]->position, &member->demand, -1);
     }
     snapshot_forget_signatures(fork);

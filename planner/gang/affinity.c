@@ -90,23 +90,32 @@ static void separate(const struct classes *classes, const char *label, int a, in
     between[a * classes->count + b] = between[b * classes->count + a] = true;
 }
 
+struct domain_search {
+    const struct pod_terms *terms;
+    const char *key;
+    const char *first;
+    bool several;
+};
+
+static void note_domain(void *context, const struct neighbour *other)
+{
+    struct domain_search *search = context;
+    if (search->several || other->pod->object.deleting ||
+        !all_terms_select(search->terms, other->pod))
+        return;
+    const char *value = labels_get(&other->node->object->labels, search->key);
+    search->several = search->first && value && !text_equal(search->first, value);
+    search->first = search->first ? search->first : value;
+}
+
 /* Then members may join any of those pods, and the filters keep them to such domains. */
 static bool runs_in_several(const struct cluster *cluster, const struct pod_terms *terms,
                             const char *key)
 {
-    struct node_infos nodes = cluster_nodes(cluster);
-    const char *first = NULL;
-    for (size_t i = 0; i < nodes.count; i++)
-        for (size_t j = 0; j < nodes.items[i]->pod_count; j++) {
-            const struct pod *pod = nodes.items[i]->pods[j];
-            const char *value = !pod->object.deleting && all_terms_select(terms, pod)
-                                    ? labels_get(&nodes.items[i]->object->labels, key)
-                                    : NULL;
-            if (first && value && !text_equal(first, value))
-                return true;
-            first = first ? first : value;
-        }
-    return false;
+    struct domain_search search = {.terms = terms, .key = key};
+    neighbours_selected(&(struct neighbours){.cluster = cluster}, &terms->items->pods, note_domain,
+                        &search);
+    return search.several;
 }
 
 /* The scheduler is content with any one of the pods selected; being with all suits every order. */

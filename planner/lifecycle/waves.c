@@ -4,7 +4,7 @@
 static struct bind_order order_of(struct cycle *cycle, const struct gang *gang)
 {
     int *positions = ARENA_NEW(cycle->arena, int, gang->member_count);
-    struct spread *spread = spread_new(cycle->arena, cycle->cache, NULL, gang, LOAD_BOUND);
+    struct spread *spread = spread_new(cycle->arena, cycle_snapshot(cycle), gang, LOAD_BOUND);
     for (size_t i = 0; i < gang->member_count; i++) {
         const struct member *member = &gang->members[i];
         positions[i] = !member->bound && topology_leaf(spread->topology, member->node)

@@ -264,13 +264,14 @@ static bool on_one_value(struct placement_attempt *attempt, const struct group *
                          const struct domain *within, confinement_set open, int confinement)
 {
     const struct topology *topology = attempt->topology;
-    const char *label = attempt->gang->confinements[confinement].label;
+    const int *value_at =
+        snapshot_label(attempt->snapshot, attempt->gang->confinements[confinement].label);
     struct group_search search = {.attempt = attempt, .group = group, .open = open};
     const struct domain **around =
         ARENA_NEW(&search.arena, const struct domain *, (size_t)topology->leaf_count + 1);
     struct group values = {ARENA_NEW(&search.arena, int, (size_t)within->count), 0};
     for (int at = within->first; at < within->first + within->count; at++) {
-        int value = snapshot_label(attempt->snapshot, label, at);
+        int value = value_at[at];
         if (value && !around[value]) {
             values.items[values.count++] = value;
             around[value] = domain_at(topology, at, topology->tier_count - 1);

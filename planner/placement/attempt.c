@@ -15,8 +15,7 @@ struct spread *attempt_spread(struct placement_attempt *attempt)
 {
     if (attempt->spread)
         return attempt->spread;
-    attempt->spread = spread_new(&attempt->arena, attempt->snapshot->cache,
-                                 attempt->snapshot->nodes, attempt->gang, attempt->load);
+    attempt->spread = spread_new(&attempt->arena, attempt->snapshot, attempt->gang, attempt->load);
     for (int i = 0; i < attempt->placed; i++)
         count_in_spread(attempt, attempt->order[i], attempt->positions[attempt->order[i]], 1);
     return attempt->spread;

@@ -9,7 +9,7 @@ static bool some_clique_holds(const struct placement_attempt *attempt, int confi
                               int subgroup)
 {
     const struct gang *gang = attempt->gang;
-    const char *label = gang->confinements[confinement].label;
+    const int *clique_at = snapshot_label(attempt->snapshot, gang->confinements[confinement].label);
     size_t values = (size_t)attempt->topology->leaf_count + 1;
     double *share = xcalloc(values, sizeof *share);
     int *room = xcalloc(values, sizeof *room);
@@ -23,15 +23,14 @@ static bool some_clique_holds(const struct placement_attempt *attempt, int confi
             if (member->subgroups[confinement] != subgroup || attempt->mode == PLACE_IDEAL ||
                 !topology_leaf(attempt->topology, member->node))
                 continue;
-            int value = snapshot_label(attempt->snapshot, label, member->node->position);
+            int value = clique_at[member->node->position];
             taken = value && (!taken || taken == value) ? value : -1;
         }
         if (!count)
             continue;
         memset(room, 0, values * sizeof *room);
         for (int at = 0; at < attempt->topology->leaf_count; at++)
-            room[snapshot_label(attempt->snapshot, label, at)] +=
-                attempt->signatures[first]->slots[LOAD_RESIDENT][at];
+            room[clique_at[at]] += attempt->signatures[first]->slots[LOAD_RESIDENT][at];
         for (size_t value = 1; value < values; value++)
             share[value] += room[value] ? (double)count / room[value] : 2;
     }
@@ -67,7 +66,7 @@ struct clique {
 
 struct choice {
     struct placement_attempt *attempt;
-    const char *label;
+    const int *clique_at; /* by position */
     int members;
     bool *held; /* by value */
     int *index; /* scratch, by value */
@@ -97,7 +96,7 @@ static void choose_among(struct choice *choice, const struct feasible_node *node
     struct clique *cliques = xcalloc((size_t)node_count, sizeof *cliques);
     int count = 0;
     for (int i = 0; i < node_count; i++) {
-        int value = snapshot_label(attempt->snapshot, choice->label, nodes[i].position);
+        int value = choice->clique_at[nodes[i].position];
         int *index = &choice->index[value];
         if (value && (*index >= count || cliques[*index].value != value))
             cliques[ *index = count++] =
@@ -152,17 +151,17 @@ const bool *cliques_to_avoid(struct placement_attempt *attempt, const struct dom
     if (confinement == gang->confinement_count)
         return NULL;
     size_t leaves = (size_t)attempt->topology->leaf_count;
-    struct choice choice = {.attempt = attempt,
-                            .label = gang->confinements[confinement].label,
-                            .held = ARENA_NEW(&attempt->arena, bool, leaves + 1),
-                            .index = ARENA_NEW(&attempt->arena, int, leaves + 1)};
+    struct choice choice = {
+        .attempt = attempt,
+        .clique_at = snapshot_label(attempt->snapshot, gang->confinements[confinement].label),
+        .held = ARENA_NEW(&attempt->arena, bool, leaves + 1),
+        .index = ARENA_NEW(&attempt->arena, int, leaves + 1)};
     struct group group = {ARENA_NEW(&attempt->arena, int, gang->member_count), 0};
     for (int i = 0; i < (int)gang->member_count; i++) {
         if (!attempt_has_outgrown(attempt, i))
             continue;
         if (attempt->positions[i] >= 0)
-            choice.held[snapshot_label(attempt->snapshot, choice.label, attempt->positions[i])] =
-                true;
+            choice.held[choice.clique_at[attempt->positions[i]]] = true;
         else
             group.items[group.count++] = i;
     }
@@ -171,6 +170,6 @@ const bool *cliques_to_avoid(struct placement_attempt *attempt, const struct dom
         feasible_search(attempt, &group, within, choose_in_pool, &choice);
     bool *avoid = choice.chosen ? ARENA_NEW(&attempt->arena, bool, leaves) : NULL;
     for (int at = 0; avoid && at < (int)leaves; at++)
-        avoid[at] = !choice.chosen[snapshot_label(attempt->snapshot, choice.label, at)];
+        avoid[at] = !choice.chosen[choice.clique_at[at]];
     return avoid;
 }

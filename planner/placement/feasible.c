@@ -22,10 +22,10 @@ enum {
 
 /* A node label that the group shares one value of, or that keeps it from other members. */
 struct label_rule {
-    const char *key;
-    int value;   /* together: that of the members placed so far, or 0 */
-    bool *used;  /* apart: the values that are spoken for */
-    bool within; /* apart: from each other too */
+    const int *values; /* by position */
+    int value;         /* together: that of the members placed so far, or 0 */
+    bool *used;        /* apart: the values that are spoken for */
+    bool within;       /* apart: from each other too */
 };
 
 enum {
@@ -118,13 +118,12 @@ static void keep_required_label(struct node_constraints *constraints)
 {
     const struct placement_attempt *attempt = constraints->attempt;
     const char *key = label_if_bridged(attempt->topology, attempt->gang->required_level);
-    if (key)
-        *ARENA_PUSH(&constraints->arena, constraints->together, constraints->together_count) =
-            (struct label_rule){.key = key,
-                                .value = attempt->placed
-                                             ? snapshot_label(attempt->snapshot, key,
-                                                              attempt->positions[attempt->order[0]])
-                                             : 0};
+    if (!key)
+        return;
+    const int *values = snapshot_label(attempt->snapshot, key);
+    *ARENA_PUSH(&constraints->arena, constraints->together, constraints->together_count) =
+        (struct label_rule){
+            values, .value = attempt->placed ? values[attempt->positions[attempt->order[0]]] : 0};
 }
 
 static void keep_together(struct node_constraints *constraints, const struct group *group,
@@ -138,11 +137,12 @@ static void keep_together(struct node_constraints *constraints, const struct gro
     for (int i = 0; subgroup >= 0 && rule->values && i < attempt->topology->leaf_count; i++)
         if (!confinement_allows(rule, attempt->topology->leaves[i].node))
             shun(constraints, &attempt->topology->leaves[i]);
-    if (subgroup >= 0)
-        *ARENA_PUSH(&constraints->arena, constraints->together, constraints->together_count) =
-            (struct label_rule){.key = key,
-                                .value = home >= 0 ? snapshot_label(attempt->snapshot, key, home)
-                                                   : attempt->label_values[confinement]};
+    if (subgroup < 0)
+        return;
+    const int *values = snapshot_label(attempt->snapshot, key);
+    *ARENA_PUSH(&constraints->arena, constraints->together, constraints->together_count) =
+        (struct label_rule){values,
+                            .value = home >= 0 ? values[home] : attempt->label_values[confinement]};
 }
 
 static void keep_apart(struct node_constraints *constraints, const struct group *group,
@@ -161,10 +161,12 @@ static void keep_apart(struct node_constraints *constraints, const struct group 
         within |= barred[class] && group->count > 1;
     }
     bool *used = NULL;
+    const int *values = NULL;
     if (separation->label) {
+        values = snapshot_label(attempt->snapshot, separation->label);
         used = ARENA_NEW(&constraints->arena, bool, (size_t)attempt->topology->leaf_count + 1);
         *ARENA_PUSH(&constraints->arena, constraints->apart, constraints->apart_count) =
-            (struct label_rule){.key = separation->label, .used = used, .within = within};
+            (struct label_rule){values, .used = used, .within = within};
     } else {
         constraints->one_per_node = within;
     }
@@ -173,7 +175,7 @@ static void keep_apart(struct node_constraints *constraints, const struct group 
         if (!barred[gang->members[attempt->order[i]].affinity_class])
             continue;
         if (used)
-            used[snapshot_label(attempt->snapshot, separation->label, position)] = true;
+            used[values[position]] = true;
         else
             shun(constraints, &attempt->topology->leaves[position]);
     }
@@ -227,7 +229,7 @@ static bool agrees(const struct node_constraints *constraints, int position)
          reservation_against(table, leaf->node, &attempt->occupant)))
         return false;
     for (size_t i = 0; i < constraints->together_count; i++) {
-        int value = snapshot_label(attempt->snapshot, constraints->together[i].key, position);
+        int value = constraints->together[i].values[position];
         if (!value || (constraints->together[i].value && value != constraints->together[i].value))
             return false;
     }
@@ -371,8 +373,7 @@ static int compare_pools(const struct node_constraints *constraints, int a, int 
                     ? snapshot->topology->leaves[a].model - snapshot->topology->leaves[b].model
                     : 0;
     for (size_t i = 0; !order && i < constraints->together_count; i++)
-        order = snapshot_label(snapshot, constraints->together[i].key, a) -
-                snapshot_label(snapshot, constraints->together[i].key, b);
+        order = constraints->together[i].values[a] - constraints->together[i].values[b];
     return order;
 }
 
@@ -387,12 +388,11 @@ static int compare_feasible(const void *left, const void *right, void *constrain
 /* Drops the values that other members have, and keeps one node of each that only one may have. */
 static void thin_out(const struct node_constraints *constraints, struct feasible_nodes *pool)
 {
-    struct snapshot *snapshot = constraints->attempt->snapshot;
     for (const struct label_rule *rule = constraints->apart;
          rule && rule < constraints->apart + constraints->apart_count; rule++) {
         int kept = 0;
         for (int i = 0; i < pool->count; i++) {
-            int value = snapshot_label(snapshot, rule->key, pool->items[i].position);
+            int value = rule->values[pool->items[i].position];
             if (value && rule->used[value])
                 continue;
             rule->used[value] = rule->within;
@@ -401,7 +401,7 @@ static void thin_out(const struct node_constraints *constraints, struct feasible
         }
         pool->count = kept;
         for (int i = 0; i < kept; i++)
-            rule->used[snapshot_label(snapshot, rule->key, pool->items[i].position)] = false;
+            rule->used[rule->values[pool->items[i].position]] = false;
     }
 }
 

@@ -38,12 +38,12 @@ static bool is_too_near(struct snapshot *snapshot, const struct pod_term *term, 
         if (!node || !term_selects(term, other->gang->members[i].pod))
             continue;
         taken = taken ? taken : xcalloc((size_t)snapshot->topology->leaf_count + 1, sizeof *taken);
-        taken[snapshot_label(snapshot, term->topology_key, node->position)] = true;
+        taken[snapshot_label(snapshot, term->topology_key)[node->position]] = true;
     }
     bool near = false;
     for (size_t i = 0; taken && !near && i < own->gang->member_count; i++) {
         const struct node_info *node = destination(own, i);
-        int value = node ? snapshot_label(snapshot, term->topology_key, node->position) : 0;
+        int value = node ? snapshot_label(snapshot, term->topology_key)[node->position] : 0;
         near = value && taken[value] && own->gang->members[i].pod->shape == shape;
     }
     free(taken);

@@ -81,6 +81,30 @@ static bool has_stopped_work(const struct queue *queue, const char *key)
     return claim && claim->freed;
 }
 
+struct attraction {
+    const struct pod *pod;
+    size_t count;
+};
+
+static void count_if_attracting(void *context, const struct pod *other)
+{
+    struct attraction *attraction = context;
+    attraction->count += !other->finished && pod_is_attracted(attraction->pod, other);
+}
+
+/* Most affinity selects the gang's own pods alone, which saves a look at every other gang. */
+static bool is_attracted_to_others(const struct planner_cache *cache, const struct gang *gang)
+{
+    struct attraction all = {.pod = gang->members->pod};
+    struct attraction own = all;
+    cluster_pods_selected(cache_cluster(cache), &all.pod->constraints->affinity.items->pods,
+                          count_if_attracting, &all);
+    const struct gang_pods *pods = cache_pods(cache, gang->key);
+    for (size_t i = 0; i < pods->count; i++)
+        count_if_attracting(&own, pods->items[i].pod);
+    return all.count > own.count;
+}
+
 static void find_ties(struct search *search)
 {
     struct snapshot *snapshot = search->turn->queue->snapshot;
@@ -185,7 +209,8 @@ struct joint *peers_join(struct turn *turn)
     struct search search = {.turn = turn, .pod = gang->members->pod};
     const char *label = search.label = gang->replica_label;
     if (gang->lone || members_with_nodes(gang) ||
-        !(label || pod_is_attracted(search.pod, search.pod)))
+        !(label ||
+          (pod_is_attracted(search.pod, search.pod) && is_attracted_to_others(cache, gang))))
         return NULL;
     *LIST_PUSH(context.arena, &search.roles) = pod_setting(search.pod, KEY_DISAGGREGATED_ROLE);
     find_ties(&search);

@@ -3,7 +3,6 @@
 #include "score/span/bounded_span.h"
 
 #include <limits.h>
-#include <search.h>
 #include <sys/param.h>
 
 /* Nodes times members, summed over the floors that are tried. */
@@ -25,43 +24,54 @@ bool spread_selects(const struct spread_constraint *constraint, const struct pod
            text_equal(constraint->namespace, pod->object.namespace);
 }
 
-static void fill_rule(struct arena *arena, const struct topology *topology,
-                      const struct cluster_view *view, const struct filter *filter, enum load load,
-                      size_t members, struct spread_rule *rule)
-{
-    size_t nodes = (size_t)topology->leaf_count;
-    rule->domain = ARENA_NEW(arena, int, nodes);
-    rule->pods = ARENA_NEW(arena, int, nodes + 1);
-    struct hsearch_data seen = {0};
-    if (!hcreate_r(2 * nodes, &seen))
-        must(NULL);
-    size_t all = 0;
-    ENTRY *first = NULL;
-    for (size_t i = 0; i < nodes; i++) {
-        const struct node_info *node = topology->leaves[i].node;
-        topology_look_ahead(topology, (int)i);
-        /* A node that suits the pod always counts, and it remembers that it does. */
-        if (filter_node(filter, node, LOAD_RESIDENT) &&
-            !filter_spreads_over(filter, rule->constraint, node))
-            continue;
-        ENTRY entry = {(char *)labels_get(&node->object->labels, rule->constraint->topology_key),
-                       &rule->domain[i]};
-        /* Neighbours in the tree mostly have the same value. */
-        if (!entry.key || (!(first && text_equal(first->key, entry.key)) &&
-                           !hsearch_r(entry, ENTER, &first, &seen)))
-            continue;
-        rule->domain[i] = first->data == entry.data ? ++rule->domain_count : *(int *)first->data;
-        for (size_t j = 0; j < node->pod_count; j++)
-            if ((load == LOAD_BOUND || node->pods[j]->resident) &&
-                spread_selects(rule->constraint, node->pods[j]) &&
-                !view_lacks(view, node, node->pods[j])) {
-                rule->pods[rule->domain[i]]++;
-                all++;
-            }
-    }
-    hdestroy_r(&seen);
+struct tally {
+    struct spread_rule *rule;
+    enum load load;
+    size_t all;
+};
 
-    rule->domains_holding = ARENA_NEW(arena, int, all + members + 1);
+static void count_neighbour(void *context, const struct neighbour *other)
+{
+    struct tally *tally = context;
+    int domain = tally->rule->domain[other->node->position];
+    if (domain && (tally->load == LOAD_BOUND || other->pod->resident) &&
+        spread_selects(tally->rule->constraint, other->pod)) {
+        tally->rule->pods[domain]++;
+        tally->all++;
+    }
+}
+
+static void number_domains(struct arena *arena, struct snapshot *snapshot,
+                           const struct filter *filter, struct spread_rule *rule)
+{
+    const struct topology *topology = snapshot->topology;
+    const int *values = snapshot_label(snapshot, rule->constraint->topology_key);
+    int *by_value = ARENA_NEW(arena, int, (size_t)topology->leaf_count + 1);
+    rule->domain = ARENA_NEW(arena, int, (size_t)topology->leaf_count);
+    for (int i = 0; i < topology->leaf_count; i++) {
+        const struct node_info *node = topology->leaves[i].node;
+        topology_look_ahead(topology, i);
+        int value = values[i];
+        /* A node that suits the pod always counts, and it remembers that it does. */
+        if (!value || (filter_node(filter, node, LOAD_RESIDENT) &&
+                       !filter_spreads_over(filter, rule->constraint, node)))
+            continue;
+        if (!by_value[value])
+            by_value[value] = ++rule->domain_count;
+        rule->domain[i] = by_value[value];
+    }
+}
+
+static void fill_rule(struct arena *arena, struct snapshot *snapshot, const struct filter *filter,
+                      enum load load, size_t members, struct spread_rule *rule)
+{
+    number_domains(arena, snapshot, filter, rule);
+    rule->pods = ARENA_NEW(arena, int, (size_t)rule->domain_count + 1);
+    struct tally tally = {.rule = rule, .load = load};
+    struct neighbours bound = {.cluster = cache_cluster(snapshot->cache), .view = snapshot->nodes};
+    neighbours_selected(&bound, &rule->constraint->pods, count_neighbour, &tally);
+
+    rule->domains_holding = ARENA_NEW(arena, int, tally.all + members + 1);
     rule->fewest = rule->domain_count ? INT_MAX : 0;
     for (int domain = 1; domain <= rule->domain_count; domain++) {
         rule->domains_holding[rule->pods[domain]]++;
@@ -69,11 +79,11 @@ static void fill_rule(struct arena *arena, const struct topology *topology,
     }
 }
 
-struct spread *spread_new(struct arena *arena, struct planner_cache *cache,
-                          const struct cluster_view *view, const struct gang *gang, enum load load)
+struct spread *spread_new(struct arena *arena, struct snapshot *snapshot, const struct gang *gang,
+                          enum load load)
 {
     struct spread *spread = ARENA_NEW(arena, struct spread, 1);
-    spread->topology = cache_topology(cache);
+    spread->topology = snapshot->topology;
     spread->obeys = ARENA_NEW(arena, uint64_t, gang->member_count);
     spread->counted_by = ARENA_NEW(arena, uint64_t, gang->member_count);
     size_t owners[MOST_SPREAD_RULES] = {0}; /* by rule, the first member that has it */
@@ -85,13 +95,13 @@ struct spread *spread_new(struct arena *arena, struct planner_cache *cache,
                 spread->obeys[i] |= UINT64_C(1) << at;
         if (!count || spread->obeys[i] || (size_t)spread->rule_count + count > MOST_SPREAD_RULES)
             continue;
-        const struct filter *filter = cache_filter(cache, arena, pod);
+        const struct filter *filter = cache_filter(snapshot->cache, arena, pod);
         for (size_t j = 0; j < count; j++) {
             owners[spread->rule_count] = i;
             spread->obeys[i] |= UINT64_C(1) << spread->rule_count;
             struct spread_rule *rule = &spread->rules[spread->rule_count++];
             rule->constraint = &pod->constraints->spread[j];
-            fill_rule(arena, spread->topology, view, filter, load, gang->member_count, rule);
+            fill_rule(arena, snapshot, filter, load, gang->member_count, rule);
         }
     }
     for (size_t i = 0; i < gang->member_count; i++)

@@ -1,7 +1,7 @@
 /* A gang's topology spread constraints, with the counts of pods that the scheduler will see. */
 #pragma once
 
-#include "planner/cache/cache.h"
+#include "planner/cache/snapshot.h"
 #include "score/span/least_span.h"
 
 enum {
@@ -27,9 +27,9 @@ struct spread {
 
 bool gang_has_spread(const struct gang *gang);
 bool spread_selects(const struct spread_constraint *constraint, const struct pod *pod);
-/* Counts the pods that are bound, as far as the load and the view, if any, have them. */
-struct spread *spread_new(struct arena *arena, struct planner_cache *cache,
-                          const struct cluster_view *view, const struct gang *gang, enum load load);
+/* Counts the pods that are bound, as far as the load and the snapshot have them. */
+struct spread *spread_new(struct arena *arena, struct snapshot *snapshot, const struct gang *gang,
+                          enum load load);
 
 /* Counts a member as bound (`sign` 1), or takes that back (-1). */
 void spread_count(struct spread *spread, int member, int position, int sign);

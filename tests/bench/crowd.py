@@ -17,27 +17,37 @@ from .table import Row
 
 SIZE = 8
 PAUSE_MS = 5
+HOSTNAME = "kubernetes.io/hostname"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def _term(name, key):
+    return {"topologyKey": key, "labelSelector": {"matchLabels": {"topogate.io/gang": name}}}
 
 
 def apart(name):
-    term = {
-        "topologyKey": "kubernetes.io/hostname",
-        "labelSelector": {"matchLabels": {"topogate.io/gang": name}},
-    }
-    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    return {"affinity": {"podAntiAffinity": {REQUIRED: [_term(name, HOSTNAME)]}}}
 
 
-def gang_of(name, unlike, **options):
-    more = {"affinity": apart(name)} if unlike else {}
-    return gang(name, SIZE, container=shapes.REQUESTS, **more, **options)
+def together(name):
+    return {"affinity": {"podAffinity": {REQUIRED: [_term(name, "block")]}}}
 
 
-def crowd(fleet, count, unlike, **options):
+def spread_out(name):
+    limits = {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+    return {"topologySpreadConstraints": [_term(name, HOSTNAME) | limits]}
+
+
+def gang_of(name, rule=None, **options):
+    return gang(name, SIZE, container=shapes.REQUESTS, **(rule(name) if rule else {}), **options)
+
+
+def crowd(fleet, count, rule=None, **options):
     """Gangs that run on every node, and `count` more that wait."""
-    running = [m for i in range(len(fleet) // SIZE) for m in gang_of(f"run-{i}", unlike, **options)]
+    running = [m for i in range(len(fleet) // SIZE) for m in gang_of(f"run-{i}", rule, **options)]
     for member, name in zip(running, shapes.names(fleet), strict=False):
         member["spec"]["nodeName"] = name
-    return running + [m for i in range(count) for m in gang_of(f"wait-{i}", unlike, **options)]
+    return running + [m for i in range(count) for m in gang_of(f"wait-{i}", rule, **options)]
 
 
 def with_run_times(pods):
@@ -59,7 +69,7 @@ def in_many_sizes(fleet, count):
             container={"resources": {"requests": {"cpu": f"{i // 5 % 100 + 1}00m"}}},
         )
     ]
-    return crowd(fleet, 0, False) + waiting
+    return crowd(fleet, 0) + waiting
 
 
 def in_teams(pods, teams):
@@ -91,7 +101,7 @@ def time_cycle(bench, objects, pause_ms=60_000, fabric=None, **placement):
 def filter_beside_cycles(bench, nodes, count):
     """Both servers have the same cluster, and one has a pod that keeps ending and coming back."""
     fleet = [{"metadata": {"name": real_size.node_name(index)}} for index in range(nodes)]
-    pods = [shapes.as_stored(each) for each in crowd(fleet, count, True)]
+    pods = [shapes.as_stored(each) for each in crowd(fleet, count, apart)]
     texts = [compact(each) for each in pods]
     apis = [bench.enter_context(Replay(bench, real_size.Load(nodes, 0))) for _ in range(2)]
     for api, given in zip(apis, (texts, texts[:nodes]), strict=True):
@@ -124,12 +134,15 @@ def filter_beside_cycles(bench, nodes, count):
 
 def run(bench):
     fleet, count = shapes.nodes(bench.scaled(5000, least=50) // SIZE * SIZE), bench.scaled(2000)
-    alike, unlike = (time_cycle(bench, fleet + crowd(fleet, count, u)) for u in (False, True))
+    alike, unlike = (time_cycle(bench, fleet + crowd(fleet, count, r)) for r in (None, apart))
     work = f"a cycle's CPU with {count:,} waiting gangs"
     yield Row(f"{work} that all differ, against alike", unlike, alike, "ms", 5)
-    shared = time_cycle(bench, fleet + in_teams(crowd(fleet, count, False), 200))
+    for rule, what in ((together, "affinity to themselves"), (spread_out, "a spread over hosts")):
+        ruled = time_cycle(bench, fleet + crowd(fleet, count, rule))
+        yield Row(f"{work} that each have {what}, against alike", ruled, alike, "ms", 5)
+    shared = time_cycle(bench, fleet + in_teams(crowd(fleet, count), 200))
     yield Row(f"{work} in 200 teams, against one team", shared, alike, "ms", 2)
-    lone = time_cycle(bench, fleet + crowd(fleet, 0, False) + lone_pods(10 * count))
+    lone = time_cycle(bench, fleet + crowd(fleet, 0) + lone_pods(10 * count))
     yield Row(
         f"a cycle's CPU with {10 * count:,} waiting lone pods, against those gangs",
         lone,
@@ -137,13 +150,13 @@ def run(bench):
         "ms",
     )
     between = [
-        time_cycle(bench, fleet + crowd(fleet, each, True), pause_ms=0)
+        time_cycle(bench, fleet + crowd(fleet, each, apart), pause_ms=0)
         for each in (count, max(count // 10, 1))
     ]
     yield Row(f"{work} that all differ, between flushes, against a tenth as many", *between, "ms")
     sized = time_cycle(bench, fleet + in_many_sizes(fleet, count))
     yield Row(f"{work} of 500 sorts of size and request, against alike", sized, alike, "ms", 5)
-    timed = with_run_times(crowd(fleet, count, False))
+    timed = with_run_times(crowd(fleet, count))
     in_time = time_cycle(bench, fleet + timed, shortestFirst=True, claimAfter="12h")
     yield Row(f"{work}, run times, a claim and estimates, against none", in_time, alike, "ms", 3)
     yield filter_beside_cycles(bench, len(fleet), count)

@@ -21,12 +21,12 @@ def fleet_of(nodes):
 
 def full_cluster(nodes):
     fleet = fleet_of(nodes)
-    return fleet + crowd.crowd(fleet, 0, False)
+    return fleet + crowd.crowd(fleet, 0)
 
 
 def preemption(bench, nodes):
     urgent = [
-        m for i in range(nodes // 25) for m in crowd.gang_of(f"urgent-{i}", False, priority=9)
+        m for i in range(nodes // 25) for m in crowd.gang_of(f"urgent-{i}", priority=9)
     ]
     return crowd.time_cycle(bench, full_cluster(nodes) + urgent, preemption=True)
 
@@ -41,7 +41,7 @@ def other_pods(nodes):
 
 
 def preemption_among_other_pods(bench, nodes):
-    objects = full_cluster(nodes) + other_pods(nodes) + crowd.gang_of("urgent", False, priority=9)
+    objects = full_cluster(nodes) + other_pods(nodes) + crowd.gang_of("urgent", priority=9)
     return crowd.time_cycle(bench, objects, preemption=True)
 
 
@@ -53,7 +53,7 @@ def preemption_in_vain(bench, nodes):
 
 def teams(bench, nodes):
     fleet = fleet_of(nodes)
-    pods = crowd.in_teams(crowd.crowd(fleet, nodes * 2 // 5, False), nodes // 5)
+    pods = crowd.in_teams(crowd.crowd(fleet, nodes * 2 // 5), nodes // 5)
     return crowd.time_cycle(bench, fleet + pods)
 
 
@@ -74,8 +74,8 @@ def filter_cpu(bench, objects, **fabric):
 
 
 def filter_beside_claims(bench, nodes):
-    urgent = [m for i in range(16) for m in crowd.gang_of(f"urgent-{i}", False, priority=9)]
-    objects = full_cluster(nodes) + urgent + crowd.gang_of("humble", False)
+    urgent = [m for i in range(16) for m in crowd.gang_of(f"urgent-{i}", priority=9)]
+    objects = full_cluster(nodes) + urgent + crowd.gang_of("humble")
     return filter_cpu(bench, objects, placement={"preemption": False})
 
 
@@ -94,7 +94,7 @@ def filter_beside_reservations(bench, nodes):
 
 def choice_of_reserved_nodes(bench, nodes):
     fleet = fleet_of(nodes)
-    objects = fleet + crowd.crowd(fleet, nodes // 25, False)
+    objects = fleet + crowd.crowd(fleet, nodes // 25)
     return crowd.time_cycle(bench, objects, fabric={"reservations": reservations(nodes)})
 
 

@@ -155,7 +155,8 @@ static void bind_in_waves(const struct gang *gang, const struct placement *place
         positions[i] = placement->nodes[i]->position;
         unbound[i] = i;
     }
-    struct spread *spread = spread_new(&arena, cache, NULL, gang, LOAD_BOUND);
+    struct spread *spread = spread_new(
+        &arena, snapshot_new(cache, reservations_new(&arena, 0), &arena), gang, LOAD_BOUND);
     for (int left = trial.size, released = 0; left; left--, released--) {
         for (int i = 0; i < released; i++)
             spread_count(spread, unbound[i], positions[unbound[i]], 1);
