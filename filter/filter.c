@@ -51,7 +51,8 @@ const struct filter *filter_among(struct neighbours *neighbours, const struct po
     volumes_prepare(arena, cluster, filter);
     devices_prepare(arena, cluster, filter);
     affinity_prepare(neighbours, filter);
-    filter->shape = constraints_hash_but_anti_affinity(pod->constraints);
+    filter->shape = filter->attracting.count ? constraints_hash(pod->constraints)
+                                             : constraints_hash_but_pod_terms(pod->constraints);
     return filter;
 }
 

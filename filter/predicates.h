@@ -34,7 +34,9 @@ struct filter {
     const char *nowhere; /* a cause that holds on every node, or NULL */
     uint64_t node_hash;  /* of all that the predicates on the node alone depend on */
 
-    uint64_t shape; /* of its constraints, but for anti-affinity, which `repelling` stands for */
+    /* Of its constraints. The domains below stand for its terms, unless it must be near some pod.
+     */
+    uint64_t shape;
 
     const struct trust_domain *trust_domain;
     const char *burn_in; /* the UID of its probe's run, or NULL */

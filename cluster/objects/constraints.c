@@ -249,10 +249,9 @@ static uint64_t terms_hash(uint64_t hash, const struct pod_terms *terms)
     return hash_number(hash, terms->count);
 }
 
-uint64_t constraints_hash_but_anti_affinity(const struct constraints *constraints)
+uint64_t constraints_hash_but_pod_terms(const struct constraints *constraints)
 {
-    uint64_t hash = terms_hash(constraints_node_hash(constraints), &constraints->affinity);
-
+    uint64_t hash = constraints_node_hash(constraints);
     for (size_t i = 0; i < constraints->spread_count; i++)
         hash = spread_hash(hash, &constraints->spread[i]);
     for (size_t i = 0; i < constraints->preference_count; i++)
@@ -266,5 +265,6 @@ uint64_t constraints_hash_but_anti_affinity(const struct constraints *constraint
 
 uint64_t constraints_hash(const struct constraints *constraints)
 {
-    return terms_hash(constraints_hash_but_anti_affinity(constraints), &constraints->anti_affinity);
+    uint64_t hash = terms_hash(constraints_hash_but_pod_terms(constraints), &constraints->affinity);
+    return terms_hash(hash, &constraints->anti_affinity);
 }

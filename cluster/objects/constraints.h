@@ -83,5 +83,4 @@ void constraints_merge_label_keys(struct arena *arena, struct constraints *const
 uint64_t constraints_node_hash(const struct constraints *constraints);
 /* Of all but the volume claims. */
 uint64_t constraints_hash(const struct constraints *constraints);
-
-uint64_t constraints_hash_but_anti_affinity(const struct constraints *constraints);
+uint64_t constraints_hash_but_pod_terms(const struct constraints *constraints);

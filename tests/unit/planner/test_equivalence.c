@@ -56,6 +56,31 @@ static void gangs_with_replicas_of_other_sizes_share_no_fit(void **state)
     assert_ptr_not_equal(found[0], found[2]);
 }
 
+static struct equivalence_class *class_of(struct equivalence_classes *classes, const char *name)
+{
+    return equivalence_class_of(classes, gang_named(cache, &arena, name));
+}
+
+static void gangs_that_each_attract_themselves_share_a_fit_until_a_pod_draws_one(void **state)
+{
+    for (const char *const *name = WORDS("a", "b", "c", "d", "e"); *name; name++)
+        PUT_GANG(
+            cache, 2, .name = *name, .gpus = 8, .labels = arena_printf(&arena, "job: %s", *name),
+            .spec = arena_printf(&arena,
+                                 "affinity: {podAffinity: {"
+                                 "requiredDuringSchedulingIgnoredDuringExecution: [{"
+                                 "topologyKey: %s, labelSelector: {matchLabels: {job: %s}}}]}}",
+                                 text_equal(*name, "c") ? "block" : "rack", *name));
+    PUT_POD(cache, .name = "draws-d", .labels = "job: d", .node = "b1-r1-n1");
+    PUT_POD(cache, .name = "draws-e", .labels = "job: e", .node = "b1-r1-n1");
+    struct equivalence_classes classes = {.snapshot = fresh_snapshot()};
+    assert_ptr_equal(class_of(&classes, "a"), class_of(&classes, "b"));
+    assert_ptr_not_equal(class_of(&classes, "a"), class_of(&classes, "c"));
+    assert_ptr_not_equal(class_of(&classes, "a"), class_of(&classes, "d"));
+    /* The same rack, but one of the two pods could be a victim. */
+    assert_ptr_not_equal(class_of(&classes, "d"), class_of(&classes, "e"));
+}
+
 /* A new leader's first step builds every gang that runs. */
 static void a_built_gang_keeps_little_but_its_members(void **state)
 {
@@ -71,6 +96,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         ON_FLEET(alike_gangs_that_run_cost_one_search_for_their_ideal),
         ON_FLEET(gangs_with_replicas_of_other_sizes_share_no_fit),
+        ON_FLEET(gangs_that_each_attract_themselves_share_a_fit_until_a_pod_draws_one),
         ON_FLEET(a_built_gang_keeps_little_but_its_members),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
