@@ -307,6 +307,11 @@ struct node_infos cluster_nodes(const struct cluster *cluster)
     return cluster->nodes;
 }
 
+size_t cluster_count_selected(const struct cluster *cluster, const struct selector *selector)
+{
+    return label_index_count(&cluster->labels, selector);
+}
+
 void cluster_pods_selected(const struct cluster *cluster, const struct selector *selector,
                            pod_visitor *visit, void *context)
 {

@@ -70,7 +70,8 @@ void cluster_apply(struct cluster *cluster, const struct watch_event *event);
 struct node_infos cluster_nodes(const struct cluster *cluster); /* those that have a node */
 size_t cluster_closed_nodes(const struct cluster *cluster);     /* as node_is_closed counts them */
 
-/* As label_index_selected and label_index_repelling. */
+/* As label_index_count, label_index_selected and label_index_repelling. */
+size_t cluster_count_selected(const struct cluster *cluster, const struct selector *selector);
 void cluster_pods_selected(const struct cluster *cluster, const struct selector *selector,
                            pod_visitor *visit, void *context);
 void cluster_pods_repelling(const struct cluster *cluster, const struct pod *pod,

@@ -212,8 +212,8 @@ static size_t visit_listed(const struct label_index *index, const struct require
     return key ? count : SIZE_MAX;
 }
 
-void label_index_selected(const struct label_index *index, const struct store *store,
-                          const struct selector *selector, pod_visitor *visit, void *context)
+static const struct requirement *with_fewest(const struct label_index *index,
+                                             const struct selector *selector)
 {
     const struct requirement *best = NULL;
     size_t fewest = SIZE_MAX;
@@ -222,6 +222,19 @@ void label_index_selected(const struct label_index *index, const struct store *s
         best = count < fewest ? &selector->items[i] : best;
         fewest = count < fewest ? count : fewest;
     }
+    return best;
+}
+
+size_t label_index_count(const struct label_index *index, const struct selector *selector)
+{
+    const struct requirement *best = with_fewest(index, selector);
+    return best ? visit_listed(index, best, NULL, NULL) : SIZE_MAX;
+}
+
+void label_index_selected(const struct label_index *index, const struct store *store,
+                          const struct selector *selector, pod_visitor *visit, void *context)
+{
+    const struct requirement *best = with_fewest(index, selector);
     if (best) {
         visit_listed(index, best, visit, context);
         return;

@@ -21,6 +21,8 @@ void label_index_clear(struct label_index *index);
 
 typedef void pod_visitor(void *context, const struct pod *pod);
 
+/* How many pods label_index_selected would visit, or SIZE_MAX for all. */
+size_t label_index_count(const struct label_index *index, const struct selector *selector);
 /* Both may visit more than match, in any order. The first visits none twice. */
 void label_index_selected(const struct label_index *index, const struct store *store,
                           const struct selector *selector, pod_visitor *visit, void *context);

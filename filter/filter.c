@@ -52,7 +52,7 @@ const struct filter *filter_among(struct neighbours *neighbours, const struct po
     devices_prepare(arena, cluster, filter);
     affinity_prepare(neighbours, filter);
     filter->shape = filter->attracting.count ? constraints_hash(pod->constraints)
-                                             : constraints_hash_but_pod_terms(pod->constraints);
+                                             : constraints_hash_but_pod_selectors(pod->constraints);
     return filter;
 }
 

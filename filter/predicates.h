@@ -34,8 +34,7 @@ struct filter {
     const char *nowhere; /* a cause that holds on every node, or NULL */
     uint64_t node_hash;  /* of all that the predicates on the node alone depend on */
 
-    /* Of its constraints. The domains below stand for its terms, unless it must be near some pod.
-     */
+    /* Of its constraints. The domains below stand for its terms, unless a pod draws it. */
     uint64_t shape;
 
     const struct trust_domain *trust_domain;

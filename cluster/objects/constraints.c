@@ -231,7 +231,6 @@ uint64_t constraints_node_hash(const struct constraints *constraints)
 
 static uint64_t spread_hash(uint64_t hash, const struct spread_constraint *spread)
 {
-    hash = selector_hash(hash_text(hash, spread->namespace), &spread->pods);
     hash =
         hash_number(hash_number(hash, (uint64_t)spread->max_skew), (uint64_t)spread->min_domains);
     hash = hash_number(hash_number(hash, spread->honors_node_affinity), spread->honors_taints);
@@ -249,7 +248,7 @@ static uint64_t terms_hash(uint64_t hash, const struct pod_terms *terms)
     return hash_number(hash, terms->count);
 }
 
-uint64_t constraints_hash_but_pod_terms(const struct constraints *constraints)
+uint64_t constraints_hash_but_pod_selectors(const struct constraints *constraints)
 {
     uint64_t hash = constraints_node_hash(constraints);
     for (size_t i = 0; i < constraints->spread_count; i++)
@@ -263,8 +262,17 @@ uint64_t constraints_hash_but_pod_terms(const struct constraints *constraints)
     return hash;
 }
 
+uint64_t constraints_spread_selectors_hash(uint64_t hash, const struct constraints *constraints)
+{
+    for (size_t i = 0; i < constraints->spread_count; i++)
+        hash = selector_hash(hash_text(hash, constraints->spread[i].namespace),
+                             &constraints->spread[i].pods);
+    return hash;
+}
+
 uint64_t constraints_hash(const struct constraints *constraints)
 {
-    uint64_t hash = terms_hash(constraints_hash_but_pod_terms(constraints), &constraints->affinity);
-    return terms_hash(hash, &constraints->anti_affinity);
+    uint64_t hash = constraints_hash_but_pod_selectors(constraints);
+    hash = constraints_spread_selectors_hash(hash, constraints);
+    return terms_hash(terms_hash(hash, &constraints->affinity), &constraints->anti_affinity);
 }

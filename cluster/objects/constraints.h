@@ -83,4 +83,6 @@ void constraints_merge_label_keys(struct arena *arena, struct constraints *const
 uint64_t constraints_node_hash(const struct constraints *constraints);
 /* Of all but the volume claims. */
 uint64_t constraints_hash(const struct constraints *constraints);
-uint64_t constraints_hash_but_pod_terms(const struct constraints *constraints);
+/* Nor of its affinity and anti-affinity, nor of which pods its spread constraints count. */
+uint64_t constraints_hash_but_pod_selectors(const struct constraints *constraints);
+uint64_t constraints_spread_selectors_hash(uint64_t hash, const struct constraints *constraints);

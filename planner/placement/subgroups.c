@@ -101,6 +101,12 @@ int compare_members(const struct placement_attempt *attempt, int a, int b)
         return (uintptr_t)attempt->signatures[a] < (uintptr_t)attempt->signatures[b] ? -1 : 1;
     if (members[a].affinity_class != members[b].affinity_class)
         return members[a].affinity_class - members[b].affinity_class;
+    if (attempt->has_spread && members[a].pod->shape != members[b].pod->shape) {
+        uint64_t first = constraints_spread_selectors_hash(0, members[a].pod->constraints);
+        uint64_t second = constraints_spread_selectors_hash(0, members[b].pod->constraints);
+        if (first != second)
+            return first < second ? -1 : 1;
+    }
     return attempt->model_by_role ? members[a].role - members[b].role : 0;
 }
 

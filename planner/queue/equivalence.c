@@ -1,6 +1,7 @@
 #include "planner/queue/equivalence.h"
 
 #include "base/hash.h"
+#include "planner/spread/spread.h"
 
 #include <utlist.h>
 
@@ -64,20 +65,22 @@ static bool same_request(const struct equivalence_class *known, const struct gan
 }
 
 static struct equivalence_class *class_among(struct class_table **table, struct snapshot *snapshot,
-                                             const struct gang *gang, bool shared)
+                                             const struct gang *gang, enum load load, bool shared)
 {
     struct pod_signature **signatures = snapshot_signatures(snapshot, gang);
+    uint64_t spread = shared ? spread_counted_hash(snapshot, gang, load) : 0;
     if (!*table)
         *table = ARENA_NEW(snapshot->arena, struct class_table, 1);
     uint64_t hash =
-        hash_number(gang->member_count, gang->member_count ? (uintptr_t)*signatures : 0);
+        hash_number(spread + gang->member_count, gang->member_count ? (uintptr_t)*signatures : 0);
     struct equivalence_class **list = &(*table)->buckets[hash % COUNT((*table)->buckets)];
     struct equivalence_class *class = shared ? *list : NULL;
-    while (class && !same_request(class, gang, signatures))
+    while (class && (class->spread != spread || !same_request(class, gang, signatures)))
         class = class->next;
     if (!class) {
         class = ARENA_NEW(snapshot->arena, struct equivalence_class, 1);
-        *class = (struct equivalence_class){.gang = gang, .signatures = signatures};
+        *class =
+            (struct equivalence_class){.gang = gang, .signatures = signatures, .spread = spread};
         if (shared)
             LL_PREPEND(*list, class);
     }
@@ -87,13 +90,13 @@ static struct equivalence_class *class_among(struct class_table **table, struct 
 struct equivalence_class *equivalence_class_of(struct equivalence_classes *classes,
                                                const struct gang *gang)
 {
-    return class_among(&classes->table, classes->snapshot, gang, is_newcomer(gang));
+    return class_among(&classes->table, classes->snapshot, gang, LOAD_BOUND, is_newcomer(gang));
 }
 
 struct span ideal_span(struct snapshot *snapshot, const struct gang *gang)
 {
     struct equivalence_class *class =
-        class_among(&snapshot->ideals, snapshot, gang, has_clean_record(gang));
+        class_among(&snapshot->ideals, snapshot, gang, LOAD_RESIDENT, has_clean_record(gang));
     if (!class->ideal_known)
         class->ideal =
             place_gang(snapshot, &(struct place_request){.gang = gang, .mode = PLACE_IDEAL});

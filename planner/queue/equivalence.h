@@ -26,6 +26,7 @@ struct cached_fit {
 struct equivalence_class {
     const struct gang *gang; /* the first of its kind */
     struct pod_signature **signatures;
+    uint64_t spread; /* as spread_counted_hash gives it */
     bool ideal_known;
     struct placement ideal; /* its nodes may be left out */
     struct cached_fit *fits;

@@ -1,5 +1,6 @@
 #include "planner/spread/spread.h"
 
+#include "base/hash.h"
 #include "score/span/bounded_span.h"
 
 #include <limits.h>
@@ -33,12 +34,53 @@ struct tally {
 static void count_neighbour(void *context, const struct neighbour *other)
 {
     struct tally *tally = context;
-    int domain = tally->rule->domain[other->node->position];
-    if (domain && (tally->load == LOAD_BOUND || other->pod->resident) &&
-        spread_selects(tally->rule->constraint, other->pod)) {
-        tally->rule->pods[domain]++;
-        tally->all++;
+    struct spread_rule *rule = tally->rule;
+    if ((tally->load != LOAD_BOUND && !other->pod->resident) ||
+        !spread_selects(rule->constraint, other->pod))
+        return;
+    tally->all++;
+    if (rule->domain && rule->domain[other->node->position])
+        rule->pods[rule->domain[other->node->position]]++;
+}
+
+/* Gives their number. They are counted by domain too, if the rule has its domains. */
+static size_t count_bound(const struct snapshot *snapshot, struct spread_rule *rule, enum load load)
+{
+    struct tally tally = {.rule = rule, .load = load};
+    struct neighbours bound = {.cluster = cache_cluster(snapshot->cache), .view = snapshot->nodes};
+    neighbours_selected(&bound, &rule->constraint->pods, count_neighbour, &tally);
+    return tally.all;
+}
+
+/* A selector that reaches far beyond the gang is not worth a look at its pods. */
+static bool may_count_others(const struct snapshot *snapshot, const struct gang *gang,
+                             const struct spread_constraint *constraint, enum load load)
+{
+    return cluster_count_selected(cache_cluster(snapshot->cache), &constraint->pods) >
+               2 * gang->member_count ||
+           count_bound(snapshot, &(struct spread_rule){.constraint = constraint}, load);
+}
+
+uint64_t spread_counted_hash(const struct snapshot *snapshot, const struct gang *gang,
+                             enum load load)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0, runs = 0; i < gang->member_count; i++) {
+        const struct pod *pod = gang->members[i].pod;
+        if (!pod->constraints->spread_count || (i && pod->shape == gang->members[i - 1].pod->shape))
+            continue;
+        bool others = ++runs > MOST_SPREAD_RULES;
+        for (size_t j = 0; runs <= MOST_SPREAD_RULES && j < pod->constraints->spread_count; j++) {
+            const struct spread_constraint *constraint = &pod->constraints->spread[j];
+            others = others || may_count_others(snapshot, gang, constraint, load);
+            EACH (member, gang)
+                hash = hash_number(hash, spread_selects(constraint, member->pod));
+        }
+        hash = hash_number(hash, i);
+        if (others)
+            hash = constraints_spread_selectors_hash(hash, pod->constraints);
     }
+    return hash;
 }
 
 static void number_domains(struct arena *arena, struct snapshot *snapshot,
@@ -67,11 +109,8 @@ static void fill_rule(struct arena *arena, struct snapshot *snapshot, const stru
 {
     number_domains(arena, snapshot, filter, rule);
     rule->pods = ARENA_NEW(arena, int, (size_t)rule->domain_count + 1);
-    struct tally tally = {.rule = rule, .load = load};
-    struct neighbours bound = {.cluster = cache_cluster(snapshot->cache), .view = snapshot->nodes};
-    neighbours_selected(&bound, &rule->constraint->pods, count_neighbour, &tally);
-
-    rule->domains_holding = ARENA_NEW(arena, int, tally.all + members + 1);
+    size_t bound = count_bound(snapshot, rule, load);
+    rule->domains_holding = ARENA_NEW(arena, int, bound + members + 1);
     rule->fewest = rule->domain_count ? INT_MAX : 0;
     for (int domain = 1; domain <= rule->domain_count; domain++) {
         rule->domains_holding[rule->pods[domain]]++;

@@ -27,6 +27,9 @@ struct spread {
 
 bool gang_has_spread(const struct gang *gang);
 bool spread_selects(const struct spread_constraint *constraint, const struct pod *pod);
+/* Equal for gangs whose constraints count the same members, and the same pods under the load. */
+uint64_t spread_counted_hash(const struct snapshot *snapshot, const struct gang *gang,
+                             enum load load);
 /* Counts the pods that are bound, as far as the load and the snapshot have them. */
 struct spread *spread_new(struct arena *arena, struct snapshot *snapshot, const struct gang *gang,
                           enum load load);

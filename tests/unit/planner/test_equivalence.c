@@ -81,6 +81,31 @@ static void gangs_that_each_attract_themselves_share_a_fit_until_a_pod_draws_one
     assert_ptr_not_equal(class_of(&classes, "d"), class_of(&classes, "e"));
 }
 
+static void put_spreading(const char *name, const char *counted, int skew)
+{
+    PUT_GANG(cache, 2, .name = name, .gpus = 4, .labels = arena_printf(&arena, "job: %s", name),
+             .spec = arena_printf(&arena,
+                                  "topologySpreadConstraints: [{maxSkew: %d, topologyKey: rack, "
+                                  "whenUnsatisfiable: DoNotSchedule, "
+                                  "labelSelector: {matchLabels: {job: %s}}}]",
+                                  skew, counted));
+}
+
+static void gangs_that_each_spread_themselves_share_a_fit_until_one_counts_a_pod(void **state)
+{
+    for (const char *const *name = WORDS("a", "b", "counts-one", "counts-another"); *name; name++)
+        put_spreading(*name, *name, 1);
+    put_spreading("looser", "looser", 2);
+    put_spreading("counts-a", "a", 1);
+    PUT_POD(cache, .name = "one", .labels = "job: counts-one", .node = "b1-r1-n1");
+    PUT_POD(cache, .name = "another", .labels = "job: counts-another", .node = "b1-r2-n1");
+    struct equivalence_classes classes = {.snapshot = fresh_snapshot()};
+    assert_ptr_equal(class_of(&classes, "a"), class_of(&classes, "b"));
+    for (const char *const *name = WORDS("looser", "counts-a", "counts-one"); *name; name++)
+        assert_ptr_not_equal(class_of(&classes, "a"), class_of(&classes, *name));
+    assert_ptr_not_equal(class_of(&classes, "counts-one"), class_of(&classes, "counts-another"));
+}
+
 /* A new leader's first step builds every gang that runs. */
 static void a_built_gang_keeps_little_but_its_members(void **state)
 {
@@ -97,6 +122,7 @@ int main(void)
         ON_FLEET(alike_gangs_that_run_cost_one_search_for_their_ideal),
         ON_FLEET(gangs_with_replicas_of_other_sizes_share_no_fit),
         ON_FLEET(gangs_that_each_attract_themselves_share_a_fit_until_a_pod_draws_one),
+        ON_FLEET(gangs_that_each_spread_themselves_share_a_fit_until_one_counts_a_pod),
         ON_FLEET(a_built_gang_keeps_little_but_its_members),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -253,6 +253,18 @@ static void only_living_pods_that_match_are_counted(void **state)
     assert_string_equal(spread_over_racks("", "", ""), "b1-r1-n1 b1-r2-n1");
 }
 
+static void members_that_count_different_pods_may_share_racks(void **state)
+{
+    put_fleet(cache, 1, 4, 2, 8);
+    for (int i = 0; i < 4; i++)
+        PUT_POD(cache, .name = TEXT("g-%d", i), .gpus = 8,
+                .labels = TEXT("topogate.io/gang: g, topogate.io/gang-size: '4', app: a, pair: p%d",
+                               i / 2),
+                .spec = "topologySpreadConstraints: [" SPREAD(
+                    "rack", "maxSkew: 1, matchLabelKeys: [pair]") "]");
+    assert_string_equal(nodes_of("g"), "b1-r1-n1 b1-r2-n1 b1-r1-n2 b1-r2-n2");
+}
+
 static void segments_stay_whole_under_spread(void **state)
 {
     put_fleet(cache, 1, 3, 4, 8);
@@ -368,6 +380,7 @@ int main(void)
         TEST(a_plan_is_the_least_span_that_the_scheduler_could_reach),
         TEST(the_policies_say_which_nodes_count),
         TEST(only_living_pods_that_match_are_counted),
+        TEST(members_that_count_different_pods_may_share_racks),
         TEST(segments_stay_whole_under_spread),
         TEST(pods_that_come_one_by_one_get_their_nodes_in_turn),
         TEST(a_preference_breaks_a_tie_and_never_widens_the_span),
