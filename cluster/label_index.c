@@ -97,7 +97,7 @@ static struct label_key *add_key(struct label_index *index, const struct store *
     drop_keys(index, false);
     struct label_key *key = xcalloc(1, sizeof *key + strlen(text) + 1);
     memcpy(key->text, text, strlen(text) + 1);
-    HASH_ADD_STR(index->keys, text, key);
+    HASH_ADD_STR(index->keys, text, key); // NOLINT(clang-analyzer-*): as above
     STORE_EACH (entry, store, &pod_kind) {
         const struct pod *pod = (const struct pod *)store_object(entry);
         const char *value = pod->finished ? NULL : labels_get(&pod->labels, text);

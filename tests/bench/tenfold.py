@@ -25,9 +25,7 @@ def full_cluster(nodes):
 
 
 def preemption(bench, nodes):
-    urgent = [
-        m for i in range(nodes // 25) for m in crowd.gang_of(f"urgent-{i}", priority=9)
-    ]
+    urgent = [m for i in range(nodes // 25) for m in crowd.gang_of(f"urgent-{i}", priority=9)]
     return crowd.time_cycle(bench, full_cluster(nodes) + urgent, preemption=True)
 
 
