@@ -237,6 +237,28 @@ static bool as_alike(struct group_search *search, const struct domain *domain, i
     return fits;
 }
 
+/* A spread's domains may cross the topology's. Within one of those it is searched more exactly. */
+static bool as_one_or_narrower(struct placement_attempt *attempt, const struct group *group,
+                               const struct domain *within, confinement_set open,
+                               struct segments segments)
+{
+    bool begun = attempt->placed > 0;
+    if (!as_one(attempt, group, within, segments))
+        return false;
+    if (!attempt->has_spread || attempt->exact || begun)
+        return true;
+    int tier = 0;
+    int racks = topology_rack_tier(attempt->topology);
+    while (tier < racks && in_one_tier_domain(attempt, group, tier))
+        tier++;
+    if (tier >= racks)
+        return true;
+    struct group_search search = {.attempt = attempt, .group = group, .open = open};
+    compare(&search, 0);
+    try_tier(&search, as_alike, within, tier);
+    return adopt(&search);
+}
+
 static bool in_one_domain(struct placement_attempt *attempt, const struct group *group,
                           const struct domain *within, confinement_set open, int level)
 {
@@ -405,7 +427,7 @@ static bool place_group(struct placement_attempt *attempt, const struct group *g
     struct segments segments;
     if (members_alike(attempt, group) && subgroups_as_segments(attempt, group, open, &segments)) {
         if (!repel_by_label(attempt, group))
-            return as_one(attempt, group, within, segments);
+            return as_one_or_narrower(attempt, group, within, open, segments);
         struct group_search search = {.attempt = attempt, .group = group, .open = open};
         try_narrowest_first(&search, as_alike, within);
         return adopt(&search);

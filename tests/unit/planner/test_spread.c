@@ -265,6 +265,16 @@ static void members_that_count_different_pods_may_share_racks(void **state)
     assert_string_equal(nodes_of("g"), "b1-r1-n1 b1-r2-n1 b1-r1-n2 b1-r2-n2");
 }
 
+/* Both blocks have racks named r1 and r2, so the constraint's domains cross them. */
+static void a_spread_over_domains_that_cross_blocks_stays_in_one(void **state)
+{
+    put_fleet(cache, 2, 2, 2, 8);
+    for (const char *const *node = WORDS("b1-r1-n2", "b2-r1-n1", "b2-r1-n2", "b2-r2-n2"); *node;
+         node++)
+        PUT_POD(cache, .name = *node, .gpus = 8, .node = *node);
+    assert_string_equal(spread_over_racks("", "", ""), "b1-r1-n1 b1-r2-n1");
+}
+
 static void segments_stay_whole_under_spread(void **state)
 {
     put_fleet(cache, 1, 3, 4, 8);
@@ -381,6 +391,7 @@ int main(void)
         TEST(the_policies_say_which_nodes_count),
         TEST(only_living_pods_that_match_are_counted),
         TEST(members_that_count_different_pods_may_share_racks),
+        TEST(a_spread_over_domains_that_cross_blocks_stays_in_one),
         TEST(segments_stay_whole_under_spread),
         TEST(pods_that_come_one_by_one_get_their_nodes_in_turn),
         TEST(a_preference_breaks_a_tie_and_never_widens_the_span),
