@@ -280,6 +280,14 @@ static void set_gone(struct snapshot *view, const struct gang *gang, bool gone)
     EACH (member, gang)
         if (member->bound && topology_leaf(view->topology, member->node))
             snapshot_set_gone(view, member->node->position, member->pod, &member->demand, gone);
+    const struct pod *master = gang->master;
+    const struct node_info *node = is_suspended_with_its_gang(view->cache, master)
+                                       ? cache_node(view->cache, master->node_name)
+                                       : NULL;
+    if (topology_leaf(view->topology, node)) {
+        struct resources demand = cache_demand(view->cache, view->arena, master);
+        snapshot_set_gone(view, node->position, master, &demand, gone);
+    }
     snapshot_forget_signatures(view);
 }
 

@@ -65,11 +65,6 @@ static const bool *surplus_to_evict(const struct snapshot *view, const struct ga
     return surplus && may_evict_a_part(view->cache, gang->members->pod, lost) ? surplus : NULL;
 }
 
-static bool is_suspended_with_its_gang(const struct snapshot *view, const struct pod *master)
-{
-    return pod_stop_method(view->cache, master) == STOP_SUSPENSION;
-}
-
 static void add_members(const struct candidates *candidates, struct victim *minimum)
 {
     struct victim_search *search = candidates->search;
@@ -89,8 +84,7 @@ static void add_members(const struct candidates *candidates, struct victim *mini
         if (member->bound)
             add_pod(candidates, victim, member->pod, member->node);
     }
-    if (minimum->pod_count && gang->master &&
-        is_suspended_with_its_gang(search->view, gang->master))
+    if (minimum->pod_count && is_suspended_with_its_gang(search->view->cache, gang->master))
         add_pod(candidates, minimum, gang->master,
                 cache_node(search->view->cache, gang->master->node_name));
     minimum->last_resort |= minimum->pod_count && search->request.gang->lone;
@@ -119,7 +113,7 @@ static void add_candidates(struct candidates *candidates, const struct node_info
             names_get(candidates->gangs_added, key).count)
             continue;
         bool ends_a_gang = !key && needing.key && cache_gang_runs(view->cache, needing.key);
-        if (ends_a_gang && is_suspended_with_its_gang(view, pod))
+        if (ends_a_gang && is_suspended_with_its_gang(view->cache, pod))
             continue;
         const struct gang *gang = key ? cache_gang(view->cache, view->arena, key) : NULL;
         struct victim *victim = search_add_victim(search, gang);

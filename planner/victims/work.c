@@ -95,6 +95,11 @@ bool may_evict_a_part(const struct planner_cache *cache, const struct pod *pod, 
            (harm == HARM_COUNTED && (int64_t)count <= workload->suspension.spare_failures);
 }
 
+bool is_suspended_with_its_gang(const struct planner_cache *cache, const struct pod *master)
+{
+    return master && pod_stop_method(cache, master) == STOP_SUSPENSION;
+}
+
 struct pods gang_bound_pods(struct arena *arena, const struct gang *gang)
 {
     struct pods pods = {ARENA_NEW(arena, const struct pod *, gang->member_count), 0};

@@ -37,6 +37,9 @@ bool is_kueues(const struct planner_cache *cache, const struct pod *pod);
 /* The way that harms its workload least. */
 enum stop_method pod_stop_method(const struct planner_cache *cache, const struct pod *pod);
 
+/* Of a master without GPUs. Accepts NULL. */
+bool is_suspended_with_its_gang(const struct planner_cache *cache, const struct pod *master);
+
 /* False if evicting so many of its pods would fail a workload that a suspension would not. */
 bool may_evict_a_part(const struct planner_cache *cache, const struct pod *pod, size_t count);
 

@@ -181,6 +181,19 @@ static void a_gang_whose_master_without_gpus_does_not_start_gives_way(void **sta
     world_close(world);
 }
 
+static void a_broken_job_gives_way_to_work_that_its_master_keeps_out(void **state)
+{
+    struct world *world = open_fleet("", 1, 1);
+    START_RULE(world, .workload = "bad", .fault = PULL_FAILS);
+    SUBMIT(world, "bad", PYTORCH_JOB, .size = 2, .master_gpus = NO_GPUS, .avoids = "next");
+    world_run(world, HOUR);
+    SUBMIT(world, "next");
+    world_run(world, 30 * SECOND);
+    assert_string_equal(world_stopped(world), "suspend PyTorchJob bad");
+    assert_true(runs(world, "next"));
+    world_close(world);
+}
+
 static void only_as_many_broken_jobs_give_way_as_must(void **state)
 {
     struct world *world = open_fleet("", 1, 3);
@@ -312,6 +325,7 @@ int main(void)
         cmocka_unit_test(an_init_container_at_work_has_no_limit),
         cmocka_unit_test(a_broken_job_gives_way_only_to_work_that_would_then_start),
         cmocka_unit_test(a_gang_whose_master_without_gpus_does_not_start_gives_way),
+        cmocka_unit_test(a_broken_job_gives_way_to_work_that_its_master_keeps_out),
         cmocka_unit_test(only_as_many_broken_jobs_give_way_as_must),
         cmocka_unit_test(a_broken_job_does_not_preempt_the_work_that_it_gave_way_to),
         cmocka_unit_test(a_slow_pull_gets_longer_each_time_and_ends),
