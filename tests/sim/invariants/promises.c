@@ -35,8 +35,12 @@ static void check_whole(const struct judged_step *step, const struct admission *
         return;
     /* The replica may not have seen that it was scaled up. */
     int left = spec->size == workload->first_size ? spec->completions : workload->first_size;
+    int succeeded = 0, seen_to = 0; /* the latter may have been deleted since */
     for (int rank = 0; rank < workload->slot_count; rank++)
-        left -= workload->slots[rank].pod && pod_of(workload->slots[rank].pod)->succeeded;
+        succeeded += workload->slots[rank].pod && pod_of(workload->slots[rank].pod)->succeeded;
+    EACH_KNOWN_POD (pod, step->cache)
+        seen_to += pod->succeeded && sim_pod_of(step->world, pod)->workload == workload;
+    left -= MAX(succeeded, seen_to);
     int needed = MIN(left, spec->min_size ? spec->min_size : workload->first_size) -
                  (spec->master_gpus == NO_GPUS);
     if ((int)admission->plan->assignment_count < needed)

@@ -278,7 +278,7 @@ static void control(struct world *world, struct sim_workload *workload)
     bool suspended = workload_is_suspended(workload);
     int rank = 0;
     for (int wanted = workload->ended || suspended ? 0 : workload->spec.size;
-         wanted && rank < workload->slot_count; rank++) {
+         wanted && rank < workload->spec.completions; rank++) {
         const struct slot *slot = &workload->slots[rank];
         wanted -= !slot->succeeded;
         if (!slot->succeeded && !pod_is_active(slot->pod) && may_create(world, workload, rank) &&
