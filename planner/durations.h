@@ -9,6 +9,7 @@
 /* Before a plan: a gang starts once none of its pods has come for so long. */
 #define QUIET_FOR_MEMBERS SECOND
 #define QUIET_FOR_OBJECT (5 * SECOND) /* it may be further down the same file */
+#define QUIET_FOR_DELETIONS (5 * SECOND)
 #define QUIET_FOR_BYSTANDER (5 * SECOND)
 #define QUIET_FOR_PEERS (2 * SECOND) /* a slice's other roles are objects of their own */
 

@@ -99,7 +99,7 @@ struct gang {
      */
     const struct pod *late_pod;
     const struct pod *master; /* if it is bound, and is no member; or NULL */
-    int64_t quiet_period;     /* more pods may come: it starts once none has for this long */
+    int64_t quiet_period;     /* pods may come or go: it starts once none has for this long */
     struct strings ignored;   /* what it asks of placement that is not honoured, and why */
 
     const int *indexed_ranks; /* of its entries in the index, as of this build */

@@ -161,7 +161,8 @@ bool membership_is_stale(const struct store *store, const struct membership *mem
     if (!membership->given_name && !membership->group && !membership->row->owns_jobs)
         return false;
     const struct object *found = by_name(store, membership, pod);
-    return is_another(found, membership, pod) && found->created >= pod->object.created;
+    return is_another(found, membership, pod) &&
+           (found->created >= pod->object.created || !pod->node_name);
 }
 
 const struct workload *pod_job(const struct store *store, const struct pod *pod)

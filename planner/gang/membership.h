@@ -33,7 +33,10 @@ bool same_but_for_revision(const char *a, const char *b);
 const struct workload *membership_workload(const struct store *store,
                                            const struct membership *membership,
                                            const struct pod *pod);
-/* Whether the pod's controller has been replaced by a newer one of the same name. */
+/*
+ * Whether the pod's controller has been replaced by a newer one of the same name. So too the other
+ * way round until the watch brings it, or a pod that waits would join the old one's gang.
+ */
 bool membership_is_stale(const struct store *store, const struct membership *membership,
                          const struct pod *pod);
 

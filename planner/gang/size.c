@@ -244,6 +244,7 @@ void builder_find_size(struct gang_builder *builder)
                : size < 0 ? -1
                           : MAX(size, builder->minimum);
     builder->full_size = full;
+    bool ending = workload && (workload->object.deleting || workload->stopped) && full == size;
     int others = 0;
     for (struct role_builder *role = builder->roles; role <= last; role++) {
         int own = role < last || full < 0 ? MAX(role->size, role->size < 0 ? role->live : 0)
@@ -251,7 +252,9 @@ void builder_find_size(struct gang_builder *builder)
         role->owed += own - MAX(role->size, 0);
         role->size = own;
         others += own;
-        bool ending = workload && (workload->object.deleting || workload->stopped) && full == size;
+        /* Such pods are deleted one by one, and no work must be stopped for the last few. */
+        if (ending || role->owed < role->live)
+            start_when_quiet(builder, QUIET_FOR_DELETIONS);
         role->owed = MAX(ending ? 0 : role->owed, role->live);
         gang->size += (size_t)role->owed;
     }

@@ -265,7 +265,7 @@ static void wait_for_quiet(struct cycle *cycle, struct gang_cycle *entry)
 {
     const struct gang *gang = entry->gang;
     if (gang->quiet_period && !members_with_nodes(gang) && !cycle->previews &&
-        waits_until(&cycle->timers, entry->life.grew_at + gang->quiet_period))
+        waits_until(&cycle->timers, entry->life.resized_at + gang->quiet_period))
         gang_wait(entry, WAIT_MORE_PODS, "more of its pods may be on their way");
 }
 
@@ -418,8 +418,9 @@ void gang_roll_back(struct cycle *cycle, const struct gang *gang)
     for (size_t i = 0; i < pods.count; i++)
         if (pod_is_spared(cycle->cache, &cycle->spared, pods.items[i]))
             return;
-    /* A start in stages that only lacked nodes has its own pace. */
-    if (gang->refused.count || !stages_order(cycle->ledger, cycle->cache, gang))
+    /* A start in stages that only lacked nodes has its own pace. Its order outlasts it. */
+    const struct stop_order *stages = stages_order(cycle->ledger, cycle->cache, gang);
+    if (gang->refused.count || !stages || stages->at < pods.items[0]->object.created)
         failed_starts_note_rollback(cycle, gang, pods.items[0]);
     stops_add(cycle, gang, CAUSE_INCOMPLETE,
               &(struct victim_choice){.victims = pods.items, .victim_count = pods.count});

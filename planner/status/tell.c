@@ -17,7 +17,7 @@ static void update_reason(struct outbox *outbox, struct telling *telling,
             (struct telling){.next_at = now + FIRST_TELL_AFTER, .interval = FIRST_TELL_AFTER};
     /* While its pods are still being created, any reason would be stale before it was written. */
     if (!telling->reason)
-        telling->next_at = MAX(telling->next_at, report->grew_at + FIRST_TELL_AFTER);
+        telling->next_at = MAX(telling->next_at, report->resized_at + FIRST_TELL_AFTER);
     if (text_equal(telling->reason, report->reason) ||
         waits_until(outbox->timers, telling->next_at) || !outbox_take_token(outbox))
         return;

@@ -14,8 +14,8 @@ struct telling {
 struct wait_report {
     const struct gang *gang;
     const char *reason;
-    int64_t grew_at; /* when it last gained a member */
-    size_t position; /* in the queue, or 0 */
+    int64_t resized_at; /* when it last gained or lost a member */
+    size_t position;    /* in the queue, or 0 */
     int64_t estimated_start;
     const struct gang_claim *claim; /* or NULL */
 };

@@ -125,9 +125,9 @@ struct gang_cycle *step_add_gang(struct cycle *cycle, struct gang *gang)
         life->in_vain = (struct stops_in_vain){0};
     }
     /* A gang with a claim was complete before this leader met it. */
-    if (gang->member_count > life->members &&
+    if (gang->member_count != life->members &&
         (life->members || !ledger_claim(cycle->ledger, gang->key)))
-        life->grew_at =
+        life->resized_at =
             cycle->timers.now.monotonic - (cycle->takes_over ? quiet_for(cycle, gang) : 0);
     if (gang->member_count &&
         (gang->member_count != life->members || life->changes != record->changes))
@@ -355,7 +355,7 @@ static void tell(struct cycle *cycle, struct gang_cycle *entry)
         &cycle->outbox, &life->telling,
         &(struct wait_report){.gang = entry->gang,
                               .reason = life_reason(cycle->arena, life),
-                              .grew_at = life->grew_at,
+                              .resized_at = life->resized_at,
                               .position = queues ? life->position : 0,
                               .estimated_start = life->estimated_start,
                               .claim = decision && decision->claim.gang ? &decision->claim : NULL});

@@ -278,6 +278,49 @@ static void a_job_that_is_submitted_again_waits_for_its_old_pods_and_stops_nothi
     world_close(world);
 }
 
+static void nothing_is_stopped_for_the_last_pods_of_a_job_that_has_failed(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 2);
+    SUBMIT(world, "low", .size = 2, .on = WORDS("b1-r1-n1", "b1-r1-n2"));
+    struct sim_workload *failing =
+        SUBMIT(world, "failing", .size = 4, .priority = 100, .fails_after = 1, .pace = SECOND);
+    world_run(world, 10 * SECOND);
+    world_delete_pod(world, world_member(world, "failing", 0));
+    world_run(world, 10 * SECOND);
+    assert_true(failing->ended);
+    assert_string_equal(world_stopped(world), "");
+    world_close(world);
+}
+
+static void nothing_is_stopped_for_the_last_pods_of_a_workload_that_was_deleted(void **state)
+{
+    const enum controller kinds[] = {JOB,     STATEFUL_SET,      PYTORCH_JOB, MPI_JOB,
+                                     JOB_SET, LEADER_WORKER_SET, POD_GANG};
+    for (size_t i = 0; i < COUNT(kinds); i++) {
+        struct world *world = world_open_fleet("", 1, 2);
+        SUBMIT(world, "low", .size = 2, .on = WORDS("b1-r1-n1", "b1-r1-n2"));
+        SUBMIT(world, "deleted", kinds[i], .size = 5, .priority = 100, .pace = SECOND);
+        world_run(world, 20 * SECOND);
+        world_delete_workload(world, "deleted");
+        world_run(world, 20 * SECOND);
+        assert_string_equal(world_stopped(world), "");
+        world_close(world);
+    }
+}
+
+static void nothing_is_stopped_for_pods_that_are_being_scaled_away(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 2);
+    SUBMIT(world, "low", .on = WORDS("b1-r1-n1"));
+    SUBMIT(world, "scaled", .size = 4, .priority = 100, .pace = SECOND);
+    world_run(world, 10 * SECOND);
+    world_scale(world, "scaled", 1);
+    world_run(world, 4 * SECOND);
+    assert_string_equal(world_stopped(world), "");
+    assert_string_equal(world_nodes_of(world, "scaled"), "b1-r1-n2");
+    world_close(world);
+}
+
 static void a_job_that_another_has_suspended_is_not_evicted_without_requeue(void **state)
 {
     struct world *world = world_open_fleet("requeue: false", 1, 2);
@@ -324,6 +367,9 @@ int main(void)
         cmocka_unit_test(a_master_that_names_its_gang_may_be_a_victim_while_the_workers_wait),
         cmocka_unit_test(what_a_deleted_job_has_left_is_stopped_without_its_namesake),
         cmocka_unit_test(a_job_that_is_submitted_again_waits_for_its_old_pods_and_stops_nothing),
+        cmocka_unit_test(nothing_is_stopped_for_the_last_pods_of_a_job_that_has_failed),
+        cmocka_unit_test(nothing_is_stopped_for_the_last_pods_of_a_workload_that_was_deleted),
+        cmocka_unit_test(nothing_is_stopped_for_pods_that_are_being_scaled_away),
         cmocka_unit_test(a_job_that_another_has_suspended_is_not_evicted_without_requeue),
         cmocka_unit_test(a_victim_without_gpus_keeps_off_what_it_freed_for_a_slices_other_role),
     };

@@ -1,9 +1,9 @@
-"""An elastic Job shrinks for an urgent gang, and a Job leaves a node whose maintenance begins."""
+"""Work is stopped only as far as it must be: for an urgent gang, or for maintenance."""
 
 from datetime import UTC, datetime, timedelta
 
-from harness import fleet, job, node_of, policy, wait_until
-from harness.gangs import assert_unharmed, priority_class
+from harness import fleet, job, node_of, operators, policy, stays, wait_until
+from harness.gangs import assert_unharmed, priority_class, wait_annotated
 
 
 def install(cluster):
@@ -26,6 +26,24 @@ def test_an_elastic_job_gives_up_one_pod_and_the_rest_run_on(cluster, api):
     left = [p for p in cluster.bound("low") if "deletionTimestamp" not in p["metadata"]]
     assert len(uids(left) & before) == 2
     assert not api.get("Job", "low")["spec"]["suspend"]
+
+
+def test_nothing_is_stopped_for_the_last_pods_of_a_workload_that_was_deleted(cluster, api):
+    operators.define(api, "PyTorchJob")
+    api.create_all([*fleet(1, 1, 2), priority_class("urgent", 100)])
+    install(cluster)
+    api.create(job("low", 2))
+    cluster.wait_bound("low", 2)
+    members = operators.pytorch_job(api, "urgent", 3)
+    for member in members:
+        member["spec"]["priorityClassName"] = "urgent"
+        del member["metadata"]["ownerReferences"]  # the test is a garbage collector that is busy
+    members = api.create_all(members)
+    wait_annotated(cluster, "urgent", "could never fit")
+    stays(lambda: not cluster.bound("urgent"), "longer than it would wait for more pods", 5)
+    for each in (api.get("PyTorchJob", "urgent"), *reversed(members)):
+        api.delete(each)
+        stays(lambda: not api.get("Job", "low")["spec"]["suspend"], "low runs on", 1)
 
 
 def test_a_job_is_requeued_when_the_window_begins(cluster, api):

@@ -104,6 +104,9 @@ static void check_preemption(const struct judged_step *step, const struct evicti
                  eviction->gang);
         return;
     }
+    if (gainer->workload->ended && !gainer->workload->spec.lone)
+        violated(world, STOPPED_WORK_IS_NEEDED, "work is stopped for %s, which has ended",
+                 eviction->gang);
     EACH_POD (victim, world) {
         if (!is_victim(eviction, victim) || !pod_takes_room(victim) || has_overrun(world, victim))
             continue;
@@ -180,6 +183,7 @@ void check_preemptors_start(struct world *world)
             continue;
         struct arena arena = {0};
         struct occupancy occupancy = occupancy_now(world, &arena);
+        add_nominated(world, &occupancy, pod);
         bool fits = is_calm(world) && !may_avoid_nodes(world, pod) &&
                     !awaits_a_leaving_pod(world, pod) && !awaits_a_blink(world, pod) &&
                     gang_surely_fits(
