@@ -69,8 +69,9 @@ struct gang {
     const struct gang *alike_ahead; /* the next, or NULL */
     size_t alike_behind;
 
-    size_t size;            /* members that should be running now */
-    size_t min_size;        /* 0 unless it is elastic: then it may run with this many */
+    size_t size;         /* members that should be running now */
+    size_t min_size;     /* 0 unless it is elastic: then it may run with this many */
+    size_t elastic_size; /* with those that have succeeded, if it has ever been elastic; else 0 */
     struct member *members; /* by rank; no terminating or finished pod is among them */
     size_t member_count;
     bool uniform;   /* its members are known to have one demand, filter and run time */

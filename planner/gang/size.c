@@ -289,9 +289,11 @@ void builder_find_minimum(struct gang_builder *builder)
     struct gang *gang = builder->gang;
     int minimum = stated_minimum(builder);
     int least = 0;
+    bool is_elastic = minimum && minimum < builder->full_size;
     for (size_t i = 0; i < gang->role_count; i++) {
         const struct role_builder *role = &builder->roles[i];
         int spare = role->declared ? role->declared->spare_replicas * role->hosts : 0;
+        is_elastic |= spare > 0;
         gang->roles[i].unit = unit_of(builder, role);
         /*
          * A minimum for the whole still takes some of each role, as no role is there for nothing.
@@ -302,6 +304,7 @@ void builder_find_minimum(struct gang_builder *builder)
     size_t min_size = (size_t)MAX(MAX(minimum, least), 1);
     gang->min_size =
         (minimum || least < builder->full_size) && min_size < gang->size ? min_size : 0;
+    gang->elastic_size = is_elastic ? (size_t)MAX(builder->full_size, 0) : 0;
     if (gang->min_size && gang->member_count < gang->size)
         start_when_quiet(builder, QUIET_FOR_MEMBERS);
 }

@@ -165,23 +165,28 @@ static bool is_incomplete(const struct gang_cycle *entry)
 /*
  * topogate released it, and a member from before the first binding still has no node. Such a gang
  * was never whole, so a rollback loses no work. The pods show it, so a new leader knows it too,
- * unless a binding came so late that its ticket had been taken back.
+ * unless a binding came so late that its ticket had been taken back. An elastic gang may have run
+ * without that member, if another has been lost or has succeeded since.
  */
 static bool start_failed(const struct gang_cycle *entry)
 {
     const struct gang *gang = entry->gang;
     int64_t first_bound = NEVER;
-    int64_t oldest_left = NEVER;
     EACH (member, gang) {
         if (member->bound && !labels_get(&member->pod->annotations, KEY_PLAN) &&
             !entry->life.late_bindings_until)
             return false;
         if (member->bound)
             first_bound = MIN(first_bound, member->pod->bound_at);
-        else if (!member->node && !member->placeholder)
-            oldest_left = MIN(oldest_left, member->pod->object.created);
     }
-    return first_bound && oldest_left <= first_bound;
+    size_t from_before = 0;
+    bool any_left = false;
+    EACH (member, gang) {
+        bool is_older = !member->placeholder && member->pod->object.created <= first_bound;
+        from_before += member->bound || is_older;
+        any_left |= !member->bound && !member->node && is_older;
+    }
+    return first_bound && any_left && from_before >= gang->elastic_size;
 }
 
 static bool must_roll_back(struct cycle *cycle, const struct gang_cycle *entry)
@@ -205,9 +210,11 @@ static void watch_repair(struct cycle *cycle, struct gang_cycle *entry)
 {
     struct life *life = &entry->life;
     struct gang *gang = entry->gang;
-    /* Any other whole gang has no record, and so no older progress. */
-    if (life->is_late_to_start && life->phase == PHASE_RUNNING)
+    /* One that runs has a record, and so older progress, if it is elastic or late to start. */
+    if (life->phase == PHASE_RUNNING && (life->is_late_to_start || is_incomplete(entry))) {
         life->progress_at = cycle->timers.now.monotonic;
+        life->repair = gang_has_minimum(gang) ? life->repair : REPAIR_EXPECTED;
+    }
     if (!is_incomplete(entry)) {
         if (life->repair != REPAIR_GIVEN_UP || !gang_has_minimum(gang))
             life->repair = REPAIR_EXPECTED;

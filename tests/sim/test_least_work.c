@@ -18,6 +18,40 @@ static void an_elastic_gang_gives_up_its_surplus_runs_on_and_grows_back(void **s
     world_close(world);
 }
 
+static void an_elastic_gang_that_falls_below_its_minimum_is_repaired_as_any_other(void **state)
+{
+    for (int evicts = 0; evicts <= 1; evicts++) {
+        struct world *world = world_open_fleet(evicts ? "evictIncomplete: true" : "", 1, 3);
+        SUBMIT(world, "g", .size = 4, .min_size = 3, .stops_in = 20 * SECOND);
+        world_run(world, HOUR);
+        world_delete_pod(world, world_member(world, "g", 0));
+        world_run(world, MINUTE);
+        assert_string_equal(world_stopped(world), "");
+        assert_int_equal(world_running(world, "g"), 3);
+
+        world_run(world, HOUR);
+        world_patch(world, world_node(world, "b1-r1-n2"), "spec: {unschedulable: true}");
+        world_delete_pod(world, world_member(world, "g", 1));
+        world_run(world, MINUTE);
+        assert_string_equal(world_stopped(world), "");
+        world_run(world, 10 * MINUTE);
+        assert_string_equal(world_stopped(world), evicts ? "suspend Job g" : "");
+        world_close(world);
+    }
+}
+
+static void the_last_members_of_an_elastic_job_are_left_to_finish(void **state)
+{
+    struct world *world = world_open_fleet("", 1, 3);
+    SUBMIT(world, "g", .size = 4, .min_size = 3);
+    world_run(world, HOUR);
+    world_patch(world, world_node(world, "b1-r1-n1"), "spec: {unschedulable: true}");
+    world_patch(world, &world_member(world, "g", 0)->record, "status: {phase: Succeeded}");
+    world_run(world, HOUR);
+    assert_string_equal(world_stopped(world), "");
+    world_close(world);
+}
+
 static void it_goes_whole_if_the_surplus_is_too_little_or_its_loss_would_fail_it(void **state)
 {
     for (int size = 1; size <= 2; size++) {
@@ -78,6 +112,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_elastic_gang_gives_up_its_surplus_runs_on_and_grows_back),
+        cmocka_unit_test(an_elastic_gang_that_falls_below_its_minimum_is_repaired_as_any_other),
+        cmocka_unit_test(the_last_members_of_an_elastic_job_are_left_to_finish),
         cmocka_unit_test(it_goes_whole_if_the_surplus_is_too_little_or_its_loss_would_fail_it),
         cmocka_unit_test(two_gangs_that_take_a_part_each_stop_it_whole),
         cmocka_unit_test(the_shortest_run_goes_unless_it_has_just_been_restarted),
