@@ -25,7 +25,8 @@ struct life {
     enum gang_phase phase;
     int64_t since; /* when it began binding, or backing off */
     size_t members;
-    int64_t resized_at;         /* when it last gained or lost one */
+    int64_t quiet_period;       /* the gang's, which rises when its workload goes or ends */
+    int64_t resized_at;         /* when it last gained or lost one, or that rose */
     unsigned bindings, changes; /* as many as the record had counted */
     int64_t progress_at;        /* the latest binding, or when it was first seen incomplete */
 

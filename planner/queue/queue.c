@@ -61,7 +61,7 @@ bool could_gain_from_moves(const struct decision *decision)
     return (decision->cause == WAIT_ROOM || decision->cause == WAIT_IDEAL_SPAN) &&
            !members_with_nodes(decision->gang) && !decision->victim_count &&
            !decision->claim.freed && !decision->stays_unbound && !decision->gang->min_size &&
-           span_compare(&decision->ideal, &(struct span){0}) != 0;
+           !decision->has_peers && span_compare(&decision->ideal, &(struct span){0}) != 0;
 }
 
 static uint64_t ideal_basis(const struct turn *turn)
@@ -399,6 +399,7 @@ static void decide(struct turn *turn)
     const struct joint *joint = peers_join(turn);
     if (!turn->decision->cause)
         (turn->gang->min_size ? decide_elastic : start_or_wait)(turn);
+    turn->decision->has_peers = joint != NULL;
     if (joint)
         peers_leave(turn, joint);
     turn->decision->in_stages = turn->decision->placed && turn->gang->late_pod;

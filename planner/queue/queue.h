@@ -69,6 +69,7 @@ struct decision {
     bool leads_its_team;
 
     bool placed;                /* its members now have nodes, and their room is reserved */
+    bool has_peers;             /* its turn was that of the gangs in its domain too */
     bool in_stages;             /* but for its pods to come, which have no room */
     bool growing;               /* it is elastic, and had its minimum already */
     bool goes_first;            /* room stands idle for it */

@@ -125,7 +125,7 @@ struct gang_cycle *step_add_gang(struct cycle *cycle, struct gang *gang)
         life->in_vain = (struct stops_in_vain){0};
     }
     /* A gang with a claim was complete before this leader met it. */
-    if (gang->member_count != life->members &&
+    if ((gang->member_count != life->members || gang->quiet_period > life->quiet_period) &&
         (life->members || !ledger_claim(cycle->ledger, gang->key)))
         life->resized_at =
             cycle->timers.now.monotonic - (cycle->takes_over ? quiet_for(cycle, gang) : 0);
@@ -135,6 +135,7 @@ struct gang_cycle *step_add_gang(struct cycle *cycle, struct gang *gang)
     entry->entering.is_kueues = life->is_kueues;
     life->search_at = gang->member_count == life->members ? life->search_at : 0;
     life->members = gang->member_count;
+    life->quiet_period = gang->quiet_period;
     life->bindings = record->bindings;
     life->changes = record->changes;
     life->least_gpus = 0;

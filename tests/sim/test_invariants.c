@@ -421,6 +421,18 @@ static void a_start_that_is_cut_short_or_never_given_up_is_found(void **state)
     assert_breaks(STARTS_OR_GIVES_WAY, "is not overdue", a_plain_job, DECIDED(blame_the_start));
 }
 
+static void blame_a_lost_member(struct world *world, struct server *server, struct round *round)
+{
+    for (size_t i = 0; i < round->step->actions.eviction_count; i++)
+        round->step->actions.evictions[i].cause = CAUSE_INCOMPLETE;
+}
+
+static void a_rollback_of_a_gang_that_has_run_is_found(void **state)
+{
+    assert_breaks(REPAIRS_GET_THEIR_TIME, "is rolled back", a_plain_job,
+                  DECIDED(blame_a_lost_member));
+}
+
 static void two_teams_that_wait(struct world *world)
 {
     SUBMIT(world, "runs", .size = 2, .on = WORDS("b1-r1-n1", "b1-r1-n2"));
@@ -459,6 +471,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_broken_promise_is_found),
         cmocka_unit_test(the_use_of_reserved_room_is_found),
+        cmocka_unit_test(a_rollback_of_a_gang_that_has_run_is_found),
         cmocka_unit_test(a_team_out_of_turn_is_found),
         cmocka_unit_test(a_reservation_that_is_not_kept_is_found),
         cmocka_unit_test(a_needless_victim_is_found),

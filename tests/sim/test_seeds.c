@@ -32,7 +32,7 @@ static void the_seeds_that_have_shown_a_fault_break_nothing(void **state)
         assert_false(seed_run_with(seeds[i], 0, NULL).failed);
     for (size_t i = 0; i < COUNT(later); i++)
         assert_false(seed_run_with(later[i].seed, later[i].extras, NULL).failed);
-    static const unsigned as_drawn[] = {168631, 287518};
+    static const unsigned as_drawn[] = {168631, 287518, 383595, 476301};
     for (size_t i = 0; i < COUNT(as_drawn); i++)
         assert_false(seed_run(as_drawn[i], NULL).failed);
 }

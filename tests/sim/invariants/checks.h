@@ -17,6 +17,12 @@ struct wait {
     int64_t fits_since;    /* once its victims have gone; or 0 */
 };
 
+/* Of a gang's members that are bound now. */
+struct run {
+    bool has_run;        /* whole, or with its minimum */
+    int64_t short_since; /* or 0 */
+};
+
 struct invariants {
     struct violation violation;
     struct sampling sampling;
@@ -28,6 +34,7 @@ struct invariants {
     int64_t reloaded_at;
     size_t seen; /* of the API server's log */
     struct wait waits[MOST_WORKLOADS];
+    struct run runs[MOST_WORKLOADS];
     int64_t first_planned_at[MOST_WORKLOADS]; /* by the wall clock; or 0 */
     int64_t in_the_way_since[MOST_WORKLOADS]; /* of a gang that does not start; or 0 */
 };
@@ -76,6 +83,8 @@ void check_preemptors_start(struct world *world);
 bool awaits_a_leaving_pod(struct world *world, const struct sim_pod *waiting);
 /* Whether the leader sees all, and its writes and the scheduler work. */
 bool is_calm(struct world *world);
+
+void check_repairs(const struct judged_step *step);
 
 void check_start_stops(const struct judged_step *step);
 void check_stuck_gangs_give_way(struct world *world);

@@ -22,6 +22,7 @@ const char *const invariant_names[INVARIANTS] = {
     [DISCARDING_CHANGES_NOTHING] = "a discarded decision changes nothing",
     [STARTS_OR_GIVES_WAY] =
         "a gang gives way to what waits once its start is overdue, and no sooner",
+    [REPAIRS_GET_THEIR_TIME] = "a gang that has run is not given up sooner than the policy says",
     [NEVER_SPINS] = "the planner does not take step after step for long",
     [RECOVERS] = "once the faults stop, what fits starts, and nothing stays suspended or reserved",
 };
@@ -133,6 +134,7 @@ static void decided(struct world *world, struct server *server, struct round *ro
     check_turns(&step, round->step);
     check_victims(&step);
     check_start_stops(&step);
+    check_repairs(&step);
     waits_note_step(&step, &admissions);
     if (world->invariants->discarded)
         check_discarded(&step);
