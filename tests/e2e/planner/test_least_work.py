@@ -3,11 +3,11 @@
 from datetime import UTC, datetime, timedelta
 
 from harness import fleet, job, node_of, operators, policy, stays, wait_until
-from harness.gangs import assert_unharmed, priority_class, wait_annotated
+from harness.gangs import assert_unharmed, priority_class, wait_annotated, wait_event
 
 
-def install(cluster):
-    cluster.install(policy(placement={"preemption": True, "requeue": True}))
+def install(cluster, **placement):
+    cluster.install(policy(placement={"preemption": True, "requeue": True, **placement}))
     cluster.kubelet.start()
 
 
@@ -26,6 +26,18 @@ def test_an_elastic_job_gives_up_one_pod_and_the_rest_run_on(cluster, api):
     left = [p for p in cluster.bound("low") if "deletionTimestamp" not in p["metadata"]]
     assert len(uids(left) & before) == 2
     assert not api.get("Job", "low")["spec"]["suspend"]
+
+
+def test_an_elastic_job_that_falls_below_its_minimum_is_not_rolled_back(cluster, api):
+    api.create_all(fleet(1, 1, 2))
+    install(cluster, holdLimit="2s")
+    api.create(job("train", 3, labels={"topogate.io/gang-min-size": "2"}))
+    lost, _ = cluster.wait_bound("train", 2)
+    stays(lambda: len(cluster.bound("train")) == 2, "past the second in which they were bound")
+    api.patch(api.get("Node", node_of(lost)), {"spec": {"unschedulable": True}})
+    api.delete(lost)
+    wait_event(cluster, "GangGaveUp")
+    stays(lambda: len(cluster.bound("train")) == 1, "the other member runs on")
 
 
 def test_nothing_is_stopped_for_the_last_pods_of_a_workload_that_was_deleted(cluster, api):
