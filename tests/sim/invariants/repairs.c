@@ -17,8 +17,9 @@ static void note_members(struct world *world, const struct sim_workload *workloa
             continue;
         bound++;
         with_gpus += pod->gpus > 0;
-        /* Pods' times are whole seconds, so a loss in the first one looks like a failed start. */
-        is_the_same |= pod->gpus && pod_of(pod)->bound_at + SECOND <= fell_short;
+        /* Pods' times are whole seconds, so a loss in the first two can look like a failed start.
+         */
+        is_the_same |= pod->gpus && pod_of(pod)->bound_at + 2 * SECOND <= fell_short;
     }
     if (with_gpus && bound >= (spec->min_size ? spec->min_size : spec->size))
         *run = (struct run){.has_run = true};
@@ -41,7 +42,7 @@ void check_repairs(const struct judged_step *step)
         bool rolls_back = text_equal(eviction->cause, CAUSE_INCOMPLETE);
         const struct sim_pod *victim =
             (const struct sim_pod *)api_by_uid(world, &pod_kind, eviction->victims->pod.uid);
-        if (!victim || !eviction->event_count ||
+        if (!victim || victim->workload->ended || !eviction->event_count ||
             !(rolls_back || text_equal(eviction->cause, CAUSE_REPAIR)))
             continue;
         const struct run *run = &world->invariants->runs[victim->workload->index];

@@ -49,8 +49,9 @@ void check_start_stops(const struct judged_step *step)
     struct world *world = step->world;
     bool any_waits = false;
     EACH_POD (pod, world)
-        any_waits |= pod_waits(pod) || (workload_is_ordered(pod->workload) &&
-                                        world_claim(world, pod->workload->spec.name));
+        any_waits |= pod_waits(pod) ||
+                     (workload_is_ordered(pod->workload) && pod_is_active(pod) &&
+                      world_running(world, pod->workload->spec.name) < pod->workload->spec.size);
     for (size_t i = 0; step->knows_all && i < step->actions->eviction_count; i++) {
         const struct eviction *eviction = &step->actions->evictions[i];
         bool yields = text_equal(eviction->cause, CAUSE_NOT_STARTING);

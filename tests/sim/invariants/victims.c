@@ -105,7 +105,8 @@ static void check_preemption(const struct judged_step *step, const struct evicti
         return;
     }
     /* The scheduler too would preempt for one pod, until that is deleted. */
-    if (gainer->workload->ended && !gainer->workload->spec.lone && gainer->workload->spec.size > 1)
+    const struct sim_workload *latest = world_workload(world, gainer->workload->spec.name);
+    if (latest->ended && !latest->spec.lone && latest->spec.size > 1)
         violated(world, STOPPED_WORK_IS_NEEDED, "work is stopped for %s, which has ended",
                  eviction->gang);
     EACH_POD (victim, world) {
