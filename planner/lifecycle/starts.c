@@ -284,7 +284,7 @@ static void set_gone(struct snapshot *view, const struct gang *gang, bool gone)
     const struct node_info *node = is_suspended_with_its_gang(view->cache, master)
                                        ? cache_node(view->cache, master->node_name)
                                        : NULL;
-    if (topology_leaf(view->topology, node)) {
+    if (node && topology_leaf(view->topology, node)) {
         struct resources demand = cache_demand(view->cache, view->arena, master);
         snapshot_set_gone(view, node->position, master, &demand, gone);
     }

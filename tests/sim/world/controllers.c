@@ -215,11 +215,12 @@ static void count_outcomes(struct world *world, struct sim_workload *workload)
         }
     }
     const struct workload_spec *spec = &workload->spec;
-    if (news && spec->kind == JOB)
+    bool has_status = workload->record && spec->kind == JOB;
+    if (news && has_status)
         api_update(world, workload->record,
                    json_with_number(&world->arena, workload->record->json,
                                     WORDS("status", "succeeded"), succeeded));
-    if (workload->failures > failures && spec->kind == JOB)
+    if (workload->failures > failures && has_status)
         api_update(world, workload->record,
                    json_with_number(&world->arena, workload->record->json,
                                     WORDS("status", "failed"), workload->failures));
