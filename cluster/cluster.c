@@ -151,11 +151,7 @@ static void pod_changed(struct cluster *cluster, const struct pod *old, const st
     label_index_update(&cluster->labels, cluster->store, old, new);
     struct node_info *left = holds_room(old) ? find_or_add(cluster, old->node_name) : NULL;
     if (left) {
-        size_t at = 0;
-        while (at < left->pod_count && left->pods[at] != old)
-            at++;
-        if (at < left->pod_count)
-            left->pods[at] = left->pods[--left->pod_count];
+        pods_remove(left->pods, &left->pod_count, old);
         usage_count_pod(left, old, -1);
     }
     if (holds_room(new)) {

@@ -60,11 +60,7 @@ static void set_listed(struct pod_bucket **table, uint64_t label, const struct p
         bucket->pods[bucket->count++] = pod;
         return;
     }
-    size_t at = 0;
-    while (at < bucket->count && bucket->pods[at] != pod)
-        at++;
-    if (at < bucket->count)
-        bucket->pods[at] = bucket->pods[--bucket->count];
+    pods_remove(bucket->pods, &bucket->count, pod);
     if (!bucket->count)
         drop_bucket(table, bucket);
 }

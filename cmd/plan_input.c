@@ -75,7 +75,7 @@ static struct gpu_pods look_at_gpu_pods(const struct input *input)
         found.any = true;
         found.want_a_gang |=
             pod_wants_a_gang(&context, pod) && !text_equal(pod_setting(pod, KEY_GANG), "none");
-        found.in_a_gang |= cache_gang_key(input->cache, input->arena, pod) != NULL;
+        found.in_a_gang |= cache_is_member(input->cache, input->arena, pod);
         struct ineffective_key ineffective =
             gang_find_ineffective_key(input->arena, manifest->json, template);
         if (ineffective.message)

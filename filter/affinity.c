@@ -147,10 +147,10 @@ static bool attracted_by_sibling(const struct cluster *cluster, const struct pod
     return search.found;
 }
 
-void affinity_prepare(struct neighbours *neighbours, struct filter *filter)
+void affinity_prepare(struct arena *arena, const struct neighbours *neighbours,
+                      struct filter *filter)
 {
     const struct constraints *constraints = filter->pod->constraints;
-    struct arena *arena = neighbours->arena;
     struct weighing weighing = {arena, filter, NULL};
     if (constraints->affinity.count)
         neighbours_selected(neighbours, &constraints->affinity.items->pods, note_if_attracting,

@@ -30,13 +30,12 @@ static const struct {
 const struct filter *filter_new(struct arena *arena, const struct cluster *cluster,
                                 const struct policy *policy, const struct pod *pod)
 {
-    return filter_among(&(struct neighbours){.arena = arena, .cluster = cluster}, policy, pod);
+    return filter_among(arena, &(struct neighbours){.cluster = cluster}, policy, pod);
 }
 
-const struct filter *filter_among(struct neighbours *neighbours, const struct policy *policy,
-                                  const struct pod *pod)
+const struct filter *filter_among(struct arena *arena, const struct neighbours *neighbours,
+                                  const struct policy *policy, const struct pod *pod)
 {
-    struct arena *arena = neighbours->arena;
     const struct cluster *cluster = neighbours->cluster;
     struct filter *filter = ARENA_NEW(arena, struct filter, 1);
     filter->policy = policy;
@@ -50,7 +49,7 @@ const struct filter *filter_among(struct neighbours *neighbours, const struct po
             hash_text(filter->node_hash, pod->constraints->affinity.items[i].topology_key);
     volumes_prepare(arena, cluster, filter);
     devices_prepare(arena, cluster, filter);
-    affinity_prepare(neighbours, filter);
+    affinity_prepare(arena, neighbours, filter);
     filter->shape = filter->attracting.count ? constraints_hash(pod->constraints)
                                              : constraints_hash_but_pod_selectors(pod->constraints);
     return filter;

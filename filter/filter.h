@@ -9,8 +9,8 @@ struct filter;
 const struct filter *filter_new(struct arena *arena, const struct cluster *cluster,
                                 const struct policy *policy, const struct pod *pod);
 /* The same, where the pod's neighbours are not quite the cluster's. */
-const struct filter *filter_among(struct neighbours *neighbours, const struct policy *policy,
-                                  const struct pod *pod);
+const struct filter *filter_among(struct arena *arena, const struct neighbours *neighbours,
+                                  const struct policy *policy, const struct pod *pod);
 
 /*
  * NULL if the node may hold the pod, else the cause as a constant phrase, such as "has a taint that

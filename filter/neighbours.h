@@ -3,9 +3,7 @@
 
 #include "cluster/view.h"
 
-/* Set the first two fields. */
 struct neighbours {
-    struct arena *arena;
     const struct cluster *cluster;
     const struct cluster_view *view; /* the pods that it lacks are no neighbours; may be NULL */
     struct neighbour *arrivals;      /* pods to take as bound */

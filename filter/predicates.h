@@ -53,7 +53,8 @@ struct filter {
 /* Each fills its part of the filter. The first two add theirs to `node_hash`. */
 void volumes_prepare(struct arena *arena, const struct cluster *cluster, struct filter *filter);
 void devices_prepare(struct arena *arena, const struct cluster *cluster, struct filter *filter);
-void affinity_prepare(struct neighbours *neighbours, struct filter *filter);
+void affinity_prepare(struct arena *arena, const struct neighbours *neighbours,
+                      struct filter *filter);
 
 /* Predicates on the node alone, whose results are kept. */
 bool passes_cordon(const struct filter *filter, const struct node_info *node);

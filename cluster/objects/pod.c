@@ -391,3 +391,12 @@ struct pod *pod_copy(struct arena *arena, const struct pod *pod)
     memcpy((char *)copy + after, (const char *)pod + after, sizeof *pod - after);
     return copy;
 }
+
+void pods_remove(const struct pod **pods, size_t *count, const struct pod *pod)
+{
+    size_t at = 0;
+    while (at < *count && pods[at] != pod)
+        at++;
+    if (at < *count)
+        pods[at] = pods[--*count];
+}

@@ -111,3 +111,6 @@ const struct pod *pod_read_template(struct reader *reader, const cJSON *template
 
 /* It borrows all that the pod points to, and is not counted. */
 struct pod *pod_copy(struct arena *arena, const struct pod *pod);
+
+/* Takes it out once, if it is there. The last takes its place. */
+void pods_remove(const struct pod **pods, size_t *count, const struct pod *pod);

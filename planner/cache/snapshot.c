@@ -22,7 +22,7 @@ struct snapshot *snapshot_new(struct planner_cache *cache, struct reservations *
                                   .changes_seen = reservations->changes.count,
                                   .topology = cache_topology(cache),
                                   .arena = arena,
-                                  .neighbours = {.arena = arena, .cluster = cache_cluster(cache)}};
+                                  .neighbours = {.cluster = cache_cluster(cache)}};
     size_t count = (size_t)snapshot->topology->leaf_count;
     snapshot->feasible_nodes = ARENA_NEW(arena, struct feasible_node, count);
     snapshot->capacities = ARENA_NEW(arena, struct node_capacity, count);
@@ -49,8 +49,8 @@ static struct pod_signature *find_signature(struct snapshot *snapshot, const str
     struct pod_signature *signature = by_pod ? known_signature(snapshot, member, NULL) : NULL;
     if (signature)
         return signature;
-    const struct filter *filter =
-        filter_among(&snapshot->neighbours, cache_policy(snapshot->cache), member->pod);
+    const struct filter *filter = filter_among(snapshot->arena, &snapshot->neighbours,
+                                               cache_policy(snapshot->cache), member->pod);
     signature = known_signature(snapshot, member, filter);
     if (signature)
         return signature;

@@ -408,10 +408,15 @@ static void never_stop(struct world *world, struct server *server, struct round 
     round->step->actions.eviction_count = 0;
 }
 
-static void blame_the_start(struct world *world, struct server *server, struct round *round)
+static void blame(struct round *round, const char *cause)
 {
     for (size_t i = 0; i < round->step->actions.eviction_count; i++)
-        round->step->actions.evictions[i].cause = CAUSE_NOT_STARTING;
+        round->step->actions.evictions[i].cause = cause;
+}
+
+static void blame_the_start(struct world *world, struct server *server, struct round *round)
+{
+    blame(round, CAUSE_NOT_STARTING);
 }
 
 static void a_start_that_is_cut_short_or_never_given_up_is_found(void **state)
@@ -423,8 +428,7 @@ static void a_start_that_is_cut_short_or_never_given_up_is_found(void **state)
 
 static void blame_a_lost_member(struct world *world, struct server *server, struct round *round)
 {
-    for (size_t i = 0; i < round->step->actions.eviction_count; i++)
-        round->step->actions.evictions[i].cause = CAUSE_INCOMPLETE;
+    blame(round, CAUSE_INCOMPLETE);
 }
 
 static void a_rollback_of_a_gang_that_has_run_is_found(void **state)
